@@ -1,0 +1,1 @@
+"""An MPI-parallel recommender engine."""

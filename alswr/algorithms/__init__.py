@@ -1,0 +1,1 @@
+"""Distributed algorithms on partitioned matrices. They neither read nor write files."""

@@ -1,0 +1,1 @@
+"""The public functions: resolve the ranks, read, compute, and return a model or a table."""

@@ -1,0 +1,1 @@
+"""Id dictionaries, and the sparse matrix partitioned by rows and by columns."""

@@ -1,0 +1,54 @@
+"""One rank's rows of a sparse matrix."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from alswr.parallel.partition import offsets
+
+
+@dataclass(frozen=True)
+class SparseRows:
+    """Compressed rows. Within a row the columns ascend and do not repeat."""
+
+    starts: np.ndarray
+    """int64, from 0: row r's entries run from starts[r] up to starts[r + 1]."""
+    columns: np.ndarray
+    """int32."""
+    values: np.ndarray
+    """float32."""
+    width: int
+
+    @classmethod
+    def empty(cls, rows: int, width: int) -> "SparseRows":
+        return cls(np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, "f4"), width)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    def entry_rows(self) -> np.ndarray:
+        """The row of each entry."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.counts)
+
+    def block(self, start: int, stop: int) -> "SparseRows":
+        """Consecutive rows, sharing this matrix's memory."""
+        entries = slice(self.starts[start], self.starts[stop])
+        starts = self.starts[start : stop + 1] - entries.start
+        return SparseRows(starts, self.columns[entries], self.values[entries], self.width)
+
+    def take(self, rows: np.ndarray) -> "SparseRows":
+        """A copy of the given rows, in the given order."""
+        counts = self.starts[rows + 1] - self.starts[rows]
+        starts = offsets(counts)
+        entries = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
+        return SparseRows(starts, self.columns[entries], self.values[entries], self.width)
+
+    def where(self, keep: np.ndarray) -> "SparseRows":
+        """A copy with only the entries that the mask keeps."""
+        kept = np.flatnonzero(keep)
+        starts = np.searchsorted(kept, self.starts)
+        return replace(self, starts=starts, columns=self.columns[kept], values=self.values[kept])

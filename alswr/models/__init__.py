@@ -1,0 +1,1 @@
+"""Fitted models, what they answer, and their file."""

@@ -1,0 +1,1 @@
+"""The group of ranks, its exchanges, its threads, and how it fails together."""

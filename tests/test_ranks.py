@@ -1,0 +1,10 @@
+import pytest
+
+from tests.support import ROOT, run_python
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3, 4])
+def test_collective_suite(ranks):
+    words = ["-m", "pytest", "--with-mpi", "-q", "-x", "-p", "no:cacheprovider", "tests/ranks"]
+    done = run_python(*words, ranks=ranks, cwd=ROOT, timeout=600)
+    assert done.stdout.count(" passed") == ranks
