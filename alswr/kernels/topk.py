@@ -1,0 +1,93 @@
+"""The one bounded top-K: higher scores first, and ties to the smaller id.
+
+A (float32 score, int32 id) pair is packed into one int64 key, and a smaller key is a better entry.
+The order is total, so blocks, threads and ranks may offer and merge in any order. A list is a row
+of keys kept as a heap with its worst entry first. In a kernel:
+
+    heap = at(heaps, row * top)
+    if score >= floor(heap):  # optional: a cheap test that can be made before exact scoring
+        offer(heap, top, score, candidate)
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from alswr.kernels.compiling import routine
+
+EMPTY = 0x7F800000_FFFFFFFF
+"""The key of a free place: score -inf and id -1, worse than any entry."""
+
+
+@routine
+def floor(heap: Any) -> Any:
+    """The score that a candidate must at least equal: -inf while the list has room."""
+    bits = heap[0] >> 32
+    return -np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF)).view(np.float32)
+
+
+@routine
+def offer(heap: Any, top: int, score: Any, candidate: Any) -> None:
+    """Keep the candidate if it beats the worst entry. It must be new, and its score not NaN."""
+    # Subtracting from zero gives both zeros one key.
+    bits = np.int64(np.float32(np.float32(0) - np.float32(score)).view(np.int32))
+    key = (bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32 | np.int64(candidate)
+    if key >= heap[0]:
+        return
+    place, child = 0, 1
+    while child < top:
+        child += heap[min(child + 1, top - 1)] > heap[child]
+        if heap[child] <= key:
+            break
+        heap[place] = heap[child]
+        place, child = child, 2 * child + 1
+    heap[place] = key
+
+
+class Entries(NamedTuple):
+    """Lists in long form: row by row, best first, without free places."""
+
+    rows: np.ndarray
+    ranks: np.ndarray
+    """From 1."""
+    ids: np.ndarray
+    scores: np.ndarray
+
+
+@dataclass(frozen=True)
+class Lists:
+    """The best entries so far of each row. Lists may be short."""
+
+    heaps: np.ndarray
+    """int64, rows × top. Whole rows may be sliced, gathered and sent between ranks."""
+
+    @classmethod
+    def empty(cls, rows: int, top: int) -> "Lists":
+        """Cap `top` at the number of candidates first. Every list has at least one place."""
+        return cls(np.full((rows, max(top, 1)), EMPTY, np.int64))
+
+    def __len__(self) -> int:
+        return len(self.heaps)
+
+    @property
+    def top(self) -> int:
+        return self.heaps.shape[1]
+
+    def merged(self, other: "Lists") -> "Lists":
+        """The best of both, row by row. No id may be in both lists of a row."""
+        best = np.sort(np.hstack([self.heaps, other.heaps]))[:, : self.top]
+        return Lists(best[:, ::-1].copy())
+
+    def best_first(self) -> tuple[np.ndarray, np.ndarray]:
+        """Ids (int32) and scores (float32), rows × top. Free places come last, as -1 and -inf."""
+        keys = np.sort(self.heaps)
+        bits = (keys >> 32).astype(np.int32)
+        bits ^= (bits >> 31) & 0x7FFFFFFF
+        return keys.astype(np.int32), 0 - bits.view(np.float32)
+
+    def entries(self) -> Entries:
+        ids, scores = self.best_first()
+        taken = ids >= 0
+        rows, places = np.nonzero(taken)
+        return Entries(rows, (places + 1).astype(np.int32), ids[taken], scores[taken])
