@@ -30,9 +30,9 @@ class SparseRows:
     def counts(self) -> np.ndarray:
         return np.diff(self.starts)
 
-    def entry_rows(self) -> np.ndarray:
-        """The row of each entry."""
-        return np.repeat(np.arange(len(self), dtype=np.int32), self.counts)
+    def entry_rows(self, first: int = 0) -> np.ndarray:
+        """The row of each entry, numbering the rows from `first`."""
+        return np.repeat(np.arange(first, first + len(self), dtype=np.int32), self.counts)
 
     def block(self, start: int, stop: int) -> "SparseRows":
         """Consecutive rows, sharing this matrix's memory."""

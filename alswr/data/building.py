@@ -1,0 +1,163 @@
+"""From batches of input rows to partitioned matrices."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from alswr.data.batch import Batch
+from alswr.data.distributing import Piece, distribute
+from alswr.data.encoding import IdEncoder
+from alswr.data.ids import Ids
+from alswr.data.matrix import Matrix, Summary
+from alswr.data.sparse import SparseRows
+from alswr.errors import InputError
+from alswr.kernels import grouping
+from alswr.options.reading import Duplicates
+from alswr.parallel.group import Group
+from alswr.parallel.partition import offsets, spans_by_work
+
+# The widest goes first: each field's pieces are freed once it is placed.
+_FIELDS: dict[str, type] = {"time": np.int64, "value": np.float32, "column": np.int32}
+_RULES = {"last": grouping.LAST, "sum": grouping.SUM, "mean": grouping.MEAN, "error": grouping.LAST}
+_MERGE_ENTRIES = 1 << 18
+
+
+@dataclass
+class Entries:
+    """This rank's share of one action's input rows, numbered but not yet partitioned or merged."""
+
+    users: Ids
+    items: Ids
+    pieces: list[Piece]
+    fields: frozenset[str]
+
+
+def build_matrix(group: Group, batches: Iterable[Batch], duplicates: Duplicates) -> Matrix:
+    """Collective. Rows without a value get 1."""
+    return assemble(group, collect(group, batches), duplicates)
+
+
+def build_matrices(
+    group: Group, sources: Mapping[str, Iterable[Batch]], duplicates: Duplicates
+) -> dict[str, Matrix]:
+    """Collective. A matrix for each action, all on one dictionary and partition of users.
+
+    A source is the action of its name, unless its batches have an `action` column.
+    """
+    named = (part for name, batches in sources.items() for part in _by_action(name, batches))
+    return {name: assemble(group, own, duplicates) for name, own in _collect(group, named).items()}
+
+
+def collect(group: Group, batches: Iterable[Batch]) -> Entries:
+    """Collective. The first half of `build_matrix`, for callers that look at the values first."""
+    found = _collect(group, (("", batch) for batch in batches))
+    if not found:
+        raise InputError("the input has no rows")
+    return found[""]
+
+
+def assemble(group: Group, entries: Entries, duplicates: Duplicates) -> Matrix:
+    """Collective. The second half of `build_matrix`. It empties `entries`."""
+    users, items = entries.users, entries.items
+    needed = entries.fields
+    if duplicates != "last" or "value" not in needed:
+        needed -= {"time"}
+        for piece in entries.pieces:
+            piece.fields.pop("time", None)
+    dtypes = {name: dtype for name, dtype in _FIELDS.items() if name in needed}
+    starts, fields = distribute(group, users.partition, entries.pieces, dtypes)
+    values = fields["value"] if "value" in fields else np.ones(starts[-1], np.float32)
+    unmerged = SparseRows(starts, fields["column"], values, items.total)
+    rows, repeat = _merge(group, unmerged, fields.get("time", np.zeros(0, np.int64)), duplicates)
+    if duplicates == "error":
+        _refuse_repeat(group, users, items, repeat)
+
+    ratings, before = group.sum(np.array([len(rows.columns), starts[-1]])).tolist()
+    extremes = group.gather_all((rows.values.min(initial=np.inf), rows.values.max(initial=-np.inf)))
+    low, high = min(pair[0] for pair in extremes), max(pair[1] for pair in extremes)
+    if not np.isfinite([low, high]).all():
+        raise InputError("a repeated pair's values add up to more than 3.4e38; scale them down")
+    summary = Summary(
+        users.total, items.total, ratings, before - ratings, *map(_plain, (low, high))
+    )
+    return Matrix(group, users, items, rows, summary)
+
+
+def _plain(value: np.float32) -> float:
+    """0.1 as typed, not 0.10000000149."""
+    return float(str(value))
+
+
+def _by_action(name: str, batches: Iterable[Batch]) -> Iterator[tuple[str, Batch]]:
+    for batch in batches:
+        if "action" not in batch.rows.columns:
+            yield name, batch
+            continue
+        for (action,), rows in batch.rows.partition_by("action", as_dict=True).items():
+            yield action, Batch(rows, batch.order)
+
+
+def _collect(group: Group, named: Iterable[tuple[str, Batch]]) -> dict[str, Entries]:
+    user_encoder = IdEncoder()
+    item_encoders: dict[str, IdEncoder] = defaultdict(IdEncoder)
+    pieces: dict[str, list[Piece]] = defaultdict(list)
+    for action, batch in named:
+        if len(batch.rows):
+            pieces[action].append(_encode(group, batch, user_encoder, item_encoders[action]))
+    fields = {action: frozenset(own[0].fields) for action, own in pieces.items()}
+    fields = {name: own for theirs in group.gather_all(fields) for name, own in theirs.items()}
+    users = user_encoder.finish(group)
+    return {
+        action: Entries(users, item_encoders[action].finish(group), pieces[action], fields[action])
+        for action in sorted(fields)
+    }
+
+
+def _encode(group: Group, batch: Batch, users: IdEncoder, items: IdEncoder) -> Piece:
+    def own_copy(column: pl.Series) -> np.ndarray:
+        return np.concatenate([chunk.to_numpy() for chunk in column.get_chunks()])
+
+    steps = {"user": users.encode, "item": items.encode, "value": own_copy, "time": own_copy}
+    names = [name for name in steps if name in batch.rows.columns]
+    rows, columns, *rest = group.threads.map(lambda name: steps[name](batch.rows[name]), names)
+    return Piece(batch.order, rows, {"column": columns, **dict(zip(names[2:], rest, strict=True))})
+
+
+def _merge(
+    group: Group, rows: SparseRows, times: np.ndarray, duplicates: Duplicates
+) -> tuple[SparseRows, tuple[int, int] | None]:
+    """Sort and merge the rows in place. Also returns the first repeated (row, column)."""
+    counts = rows.counts
+
+    def merge_block(span: tuple[int, int]) -> tuple[int, int] | None:
+        start, stop = span
+        longest = counts[start:stop].max()
+        scratch = np.empty(2 * longest + grouping.RADIX, np.int64), np.empty(longest, np.float32)
+        arrays = rows.starts[start : stop + 1], rows.columns, rows.values, times
+        repeat = grouping.sort_and_merge(*arrays, _RULES[duplicates], counts[start:stop], *scratch)
+        return None if repeat < 0 else (start + (repeat >> 32), repeat & 0xFFFFFFFF)
+
+    blocks = spans_by_work(rows.starts, _MERGE_ENTRIES)
+    repeats = [repeat for repeat in group.threads.map(merge_block, blocks) if repeat]
+    if not repeats:
+        return rows, None
+    starts = offsets(counts)
+    for start, stop in blocks:
+        for array in (rows.columns, rows.values):
+            packed = array[rows.starts[start] :][: starts[stop] - starts[start]]
+            array[starts[start] : starts[stop]] = packed
+    kept = slice(starts[-1])
+    return SparseRows(starts, rows.columns[kept], rows.values[kept], rows.width), repeats[0]
+
+
+def _refuse_repeat(group: Group, users: Ids, items: Ids, repeat: tuple[int, int] | None) -> None:
+    item = items.names(np.array([repeat[1]] if repeat else [], np.int32))
+    with group.agreed():
+        if repeat:
+            raise InputError(
+                f"user {users.local[repeat[0]]} has item {item[0]} more than once; "
+                "--duplicates last, sum or mean would merge such pairs"
+            )

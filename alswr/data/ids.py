@@ -1,0 +1,146 @@
+"""The dictionary between ids as typed and dense numbers.
+
+Ids are numbered in sorted order, which is what makes results independent of the layout: by number
+if all of them are plainly written integers, else by text.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from alswr.data.routing import fetch_rows, split_frame
+from alswr.errors import InputError
+from alswr.parallel.frames import exchange_frames, gather_frame
+from alswr.parallel.group import Group
+from alswr.parallel.partition import Partition
+
+MAX_IDS = 2**31 - 1
+_SAMPLES_PER_RANK = 256
+# Solving a row costs about as much as this many more entries in it.
+_ROW_WORK = 24
+
+
+@dataclass(frozen=True)
+class Ids:
+    """Each rank holds the ids of the rows that it owns, as an ascending Int64 or String series."""
+
+    group: Group
+    local: pl.Series
+    partition: Partition
+
+    @classmethod
+    def from_shards(cls, group: Group, local: pl.Series) -> "Ids":
+        """Collective. For ids that already ascend across the ranks."""
+        return cls(group, local.rename("id"), group.partition(len(local)))
+
+    @property
+    def total(self) -> int:
+        return self.partition.total
+
+    def numbers(self, ids: pl.Series) -> np.ndarray:
+        """Collective. Each id's number, or -1 if it is unknown. 10 and "10" are the same id."""
+        ids = as_integers(ids) if self.local.dtype == pl.Int64 else ids.cast(pl.String)
+        if self.group.size == 1:
+            return positions(self.local, ids)
+        firsts = gather_frame(self.group, self.local.head(1).to_frame()).to_series()
+        holders = np.flatnonzero(self.partition.counts)
+        owners = holders[np.maximum(firsts.search_sorted(ids, "right").to_numpy(), 1) - 1]
+        order = np.argsort(owners, kind="stable")
+        sending = np.bincount(owners, minlength=self.group.size)
+        asked = exchange_frames(self.group, split_frame(ids.gather(order).to_frame("id"), sending))
+        found = positions(self.local, pl.concat(asked).to_series())
+        found[found >= 0] += self.partition.start
+        numbers = np.empty(len(ids), np.int32)
+        numbers[order] = self.group.alltoallv(found, np.array([len(f) for f in asked]), sending)
+        return numbers
+
+    def names(self, numbers: np.ndarray) -> pl.Series:
+        """Collective. The ids with these numbers."""
+        return fetch_rows(self.group, self.partition, self.local, numbers)
+
+    def gathered(self) -> pl.Series:
+        """Collective. All the ids, on every rank."""
+        return gather_frame(self.group, self.local.to_frame()).to_series()
+
+
+def as_integers(ids: pl.Series) -> pl.Series:
+    """Int64, with null for an id that is not a plainly written integer, such as 007."""
+    if ids.dtype == pl.Int64:
+        return ids
+    text = ids.cast(pl.String)
+    integers = text.cast(pl.Int64, strict=False)
+    return integers.set((integers.cast(pl.String) != text).fill_null(False), None)
+
+
+def positions(ascending: pl.Series, ids: pl.Series) -> np.ndarray:
+    """Where each id stands in a sorted series of the same type, or -1."""
+    if ascending.is_empty() or ids.is_empty():
+        return np.full(len(ids), -1, np.int32)
+    if ascending.dtype == pl.Int64 and not ids.has_nulls():  # a tenth of Polars' cost per call
+        known, wanted = ascending.to_numpy(), ids.to_numpy()
+        places = np.minimum(known.searchsorted(wanted), len(known) - 1)
+        return np.where(known[places] == wanted, places, -1).astype(np.int32)
+    places = np.minimum(ascending.search_sorted(ids, "left").to_numpy(), len(ascending) - 1)
+    found = ascending.gather(places).eq_missing(ids).to_numpy()
+    return np.where(found, places.astype(np.int32), np.int32(-1))
+
+
+def number_ids(group: Group, ids: pl.Series, entries: np.ndarray) -> tuple[Ids, np.ndarray]:
+    """Collective. Build the dictionary of all ranks' ids, by a sample sort; ids may repeat.
+
+    `entries` counts each id's entries, by which the blocks are balanced. Returns the dictionary
+    and the number of each given id.
+    """
+    integers = as_integers(ids)
+    ids = ids.cast(pl.String) if group.sum(integers.null_count()) else integers
+    if group.size == 1:
+        distinct, numbers = _distinct(ids)
+        return Ids.from_shards(group, distinct), numbers
+
+    order = ids.arg_sort().to_numpy()
+    ascending = pl.DataFrame({"id": ids.gather(order), "entries": entries[order]})
+    sending = _split_by_samples(group, ascending["id"])
+    parts = exchange_frames(group, split_frame(ascending, sending))
+    received = pl.concat(parts)
+    distinct, places = _distinct(received["id"])
+    held = group.partition(len(distinct))
+    if held.total > MAX_IDS:
+        raise InputError(f"{held.total:,} different ids are more than the limit of {MAX_IDS:,}")
+    numbers = np.empty(len(ids), np.int32)
+    receiving = np.array([len(part) for part in parts])
+    numbers[order] = group.alltoallv(places + np.int32(held.start), receiving, sending)
+
+    work = np.bincount(places, received["entries"].to_numpy(), len(distinct)) + _ROW_WORK
+    partition = _balanced(group, work)
+    moved = split_frame(distinct.to_frame("id"), partition.overlap(held.start, held.stop))
+    local = pl.concat(exchange_frames(group, moved), rechunk=True).to_series()
+    return Ids(group, local, partition), numbers
+
+
+def _distinct(ids: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The different ids in order, and each given id's place among them."""
+    order = ids.arg_sort()
+    ascending = ids.gather(order)
+    is_new = ascending.ne_missing(ascending.shift(1))
+    places = np.empty(len(ids), np.int32)
+    places[order.to_numpy()] = np.cumsum(is_new.to_numpy(), dtype=np.int32) - 1
+    return ascending.filter(is_new).rechunk(), places
+
+
+def _split_by_samples(group: Group, ascending: pl.Series) -> np.ndarray:
+    """How many of these ids each rank should merge, so that all get about as many."""
+    step = max(1, group.sum(len(ascending)) // (group.size * _SAMPLES_PER_RANK))
+    samples = gather_frame(group, ascending.gather_every(step).to_frame()).to_series().sort()
+    if ascending.is_empty():
+        return np.zeros(group.size, np.int64)
+    splitters = samples.gather(np.arange(1, group.size) * len(samples) // group.size)
+    return np.diff([0, *ascending.search_sorted(splitters, "left"), len(ascending)])
+
+
+def _balanced(group: Group, work: np.ndarray) -> Partition:
+    """Blocks of equal work, from the work of the consecutive rows that each rank now holds."""
+    totals = group.gather_all(work.sum())
+    middles = sum(totals[: group.rank]) + np.cumsum(work) - work / 2
+    marks = sum(totals) * np.arange(group.size + 1) / group.size
+    return Partition(group.sum(np.searchsorted(middles, marks)), group.rank)

@@ -1,0 +1,56 @@
+"""The interactions of users with items, partitioned by rows and by columns."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from alswr.data.distributing import Piece, distribute
+from alswr.data.ids import Ids
+from alswr.data.sparse import SparseRows
+from alswr.parallel.group import Group
+from alswr.parallel.partition import Partition, spans_by_work
+
+_PIECE_ENTRIES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Summary:
+    users: int
+    items: int
+    ratings: int
+    """After repeated pairs were merged."""
+    duplicates: int
+    value_min: float
+    value_max: float
+
+
+@dataclass
+class Matrix:
+    group: Group
+    users: Ids
+    items: Ids
+    by_user: SparseRows
+    """This rank's users. Columns are global item numbers."""
+    summary: Summary
+    _by_item: SparseRows | None = field(default=None, init=False, repr=False)
+
+    def by_item(self) -> SparseRows:
+        """Collective. This rank's items, with global user numbers for columns. Made once."""
+        if self._by_item is None:
+            self._by_item = transpose(
+                self.group, self.by_user, self.users.partition, self.items.partition
+            )
+        return self._by_item
+
+
+def transpose(group: Group, local: SparseRows, rows: Partition, columns: Partition) -> SparseRows:
+    """Collective. From this rank's block of `rows` to its block of `columns`."""
+
+    def piece(span: tuple[int, int]) -> Piece:
+        block, first = local.block(*span), rows.start + span[0]
+        fields = {"column": block.entry_rows(first), "value": block.values}
+        return Piece((first,), block.columns, fields)
+
+    pieces = group.threads.map(piece, spans_by_work(local.starts, _PIECE_ENTRIES))
+    starts, fields = distribute(group, columns, pieces, {"column": np.int32, "value": np.float32})
+    return SparseRows(starts, fields["column"], fields["value"], rows.total)
