@@ -46,7 +46,8 @@ def _send_to_owners(
         grouping.tally(owners, 0, sending)
         receiving = group.alltoall(sending)
         parts = {}
-        for name, array in {"rows": piece.rows, **piece.fields}.items():
+        for name in ("rows", *dtypes):
+            array = piece.rows if name == "rows" else piece.fields[name]
             by_owner = np.empty_like(array)
             grouping.scatter(owners, 0, offsets(sending), _raw(array), _raw(by_owner))
             arrived = group.alltoallv(by_owner, sending, receiving)
@@ -78,7 +79,7 @@ def _group_rows(
     cursors = np.cumsum(cursors, axis=0) - cursors + starts[:-1]
 
     def place(name: str) -> np.ndarray:
-        target = np.empty(total, dtypes[name])
+        target: np.ndarray = np.empty(total, dtypes[name])
 
         def place_share(share: tuple[int, np.ndarray]) -> None:
             own = cursors[share[0]].copy()

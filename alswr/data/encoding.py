@@ -49,6 +49,7 @@ class _IntegerTable:
     """A hash table that codes integers in order of arrival, and grows as it fills."""
 
     def __init__(self) -> None:
+        self.count = 0
         self._allocate(bits=16)
 
     def encode(self, ids: pl.Series) -> np.ndarray:

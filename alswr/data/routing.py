@@ -52,9 +52,9 @@ def fetch_rows(group: Group, partition: Partition, local: Table, numbers: np.nda
             table = route.sparse(local)
         else:
             table = route.series(local) if isinstance(local, pl.Series) else route.array(local)
-    if isinstance(table, np.ndarray):
-        return table.take(numbers, axis=0)  # type: ignore[return-value]
-    return table.gather(numbers) if isinstance(table, pl.Series) else table.take(numbers)
+    if isinstance(local, SparseRows):
+        return table.take(numbers)
+    return table.gather(numbers) if isinstance(local, pl.Series) else table.take(numbers, axis=0)
 
 
 def split_frame(frame: pl.DataFrame, counts: np.ndarray) -> list[pl.DataFrame]:

@@ -233,14 +233,16 @@ Float = Annotated[Value, "float32"]
 Integer = Annotated[Value, "int64"]
 
 
-@intrinsic
-def at(_: Any, array: Any, offset: Any) -> Any:
+def _at(_: Any, array: Any, offset: Any) -> Any:
     """In a kernel, a pointer into an array. Indexing it skips the check for negative indices."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.gep(_address(context, builder, array, arguments[0]), [arguments[1]])
 
     return types.CPointer(array.dtype)(array, types.int64), emit
+
+
+at: Callable[[Any, Any], Any] = intrinsic(_at)
 
 
 def _address(context: Any, builder: Any, kind: Any, argument: Any) -> Any:
