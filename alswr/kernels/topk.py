@@ -20,11 +20,18 @@ EMPTY = 0x7F800000_FFFFFFFF
 """The key of a free place: score -inf and id -1, worse than any entry."""
 
 
+def _ordered(bits: Any) -> Any:
+    """Turns a float's bits into an integer that sorts as the float does, and back."""
+    return bits ^ ((bits >> 31) & 0x7FFFFFFF)
+
+
+_ordered_in_kernel = routine(_ordered)
+
+
 @routine
 def floor(heap: Any) -> Any:
     """The score that a candidate must at least equal: -inf while the list has room."""
-    bits = heap[0] >> 32
-    return -np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF)).view(np.float32)
+    return -np.int32(_ordered_in_kernel(heap[0] >> 32)).view(np.float32)
 
 
 @routine
@@ -32,7 +39,7 @@ def offer(heap: Any, top: int, score: Any, candidate: Any) -> None:
     """Keep the candidate if it beats the worst entry. It must be new, and its score not NaN."""
     # Subtracting from zero gives both zeros one key.
     bits = np.int64(np.float32(np.float32(0) - np.float32(score)).view(np.int32))
-    key = (bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32 | np.int64(candidate)
+    key = _ordered_in_kernel(bits) << 32 | np.int64(candidate)
     if key >= heap[0]:
         return
     place, child = 0, 1
@@ -67,6 +74,12 @@ class Lists:
         """Cap `top` at the number of candidates first. Every list has at least one place."""
         return cls(np.full((rows, max(top, 1)), EMPTY, np.int64))
 
+    @classmethod
+    def of(cls, ids: np.ndarray, scores: np.ndarray) -> "Lists":
+        """The inverse of `best_first`, for entries in any order."""
+        bits = _ordered((0 - scores).view(np.int32)).astype(np.int64)
+        return cls(np.sort(np.where(ids < 0, EMPTY, bits << 32 | ids))[:, ::-1].copy())
+
     def __len__(self) -> int:
         return len(self.heaps)
 
@@ -79,11 +92,14 @@ class Lists:
         best = np.sort(np.hstack([self.heaps, other.heaps]))[:, : self.top]
         return Lists(best[:, ::-1].copy())
 
+    def renumbered(self, first_id: int) -> "Lists":
+        """With `first_id` added to every id."""
+        return Lists(np.where(self.heaps == EMPTY, EMPTY, self.heaps + first_id))
+
     def best_first(self) -> tuple[np.ndarray, np.ndarray]:
         """Ids (int32) and scores (float32), rows × top. Free places come last, as -1 and -inf."""
         keys = np.sort(self.heaps)
-        bits = (keys >> 32).astype(np.int32)
-        bits ^= (bits >> 31) & 0x7FFFFFFF
+        bits = _ordered((keys >> 32).astype(np.int32))
         return keys.astype(np.int32), 0 - bits.view(np.float32)
 
     def entries(self) -> Entries:

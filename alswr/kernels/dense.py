@@ -1,0 +1,273 @@
+"""Dense products fused with the top-K, so that no block of scores reaches memory.
+
+Candidates are packed into panels, one candidate a lane. A tile of a few queries against one panel
+stays in registers and is compared there with each list's floor. Every path adds a score's terms in
+one order, (offset + bias) + q₀c₀ + q₁c₁ + ..., so grouping cannot change a score. A NaN bias fails
+every comparison, which hides that candidate.
+"""
+
+from collections.abc import Callable
+from functools import reduce
+from operator import or_
+from typing import Any
+
+import numpy as np
+from numba.cpython.unsafe import numbers
+
+from alswr.kernels.compiling import kernel, routine
+from alswr.kernels.shape import LANES, SHAPE
+from alswr.kernels.topk import floor, offer
+from alswr.kernels.vector import (
+    Float,
+    Integer,
+    Pointer,
+    Value,
+    Variable,
+    at,
+    loop,
+    splat,
+    unrolled,
+    when,
+)
+
+# Three quarters of the registers hold sums, and the rest one row of the panel and a query's value.
+TILE_ROWS = 6
+PANEL = LANES * SHAPE.registers // 8
+PANEL_MASK = {64: np.int64, 16: np.uint16}[PANEL]
+"""An integer type with one bit for each candidate of a panel."""
+_VECTORS = range(0, PANEL, LANES)
+_lowest_bit: Any = numbers.trailing_zeros
+
+
+def _emit_tile(
+    rows: list[Value],
+    queries: Pointer,
+    offsets: Pointer,
+    panel: Pointer,
+    biases: Pointer,
+    width: Value,
+    floor_of: Callable[[Value, int], Value],
+    scores: Pointer,
+    masks: Pointer,
+) -> Value:
+    """Zero if no score reaches its floor. Else stores the scores, and masks of those that do."""
+    totals = [[Variable(biases.load(v) + offsets[row]) for v in _VECTORS] for row in rows]
+    sources = [queries + row * width for row in rows]
+    for d in loop(0, width):
+        columns = [panel.load(d * PANEL + v) for v in _VECTORS]
+        for source, sums in zip(sources, totals, strict=True):
+            factor = splat(source[d])
+            for column, total in zip(columns, sums, strict=True):
+                total.value += column * factor
+    reached = [
+        [total.value >= floor_of(row, v) for v, total in zip(_VECTORS, sums, strict=True)]
+        for row, sums in zip(rows, totals, strict=True)
+    ]
+    found = reduce(or_, (hit for hits in reached for hit in hits)).bits()
+    with when(found > 0):
+        for r, (sums, hits) in enumerate(zip(totals, reached, strict=True)):
+            for v, total in zip(_VECTORS, sums, strict=True):
+                scores.store(r * PANEL + v, total.value)
+            bits = (hit.bits() * (1 << v) for v, hit in zip(_VECTORS, hits, strict=True))
+            masks[r] = reduce(or_, bits)
+    return found
+
+
+def _one_sided_tile(height: int) -> Callable[..., Any]:
+    def tile(
+        rows: Pointer,
+        queries: Pointer,
+        offsets: Pointer,
+        floors: Pointer,
+        panel: Pointer,
+        biases: Pointer,
+        width: Value,
+        scores: Pointer,
+        masks: Pointer,
+    ) -> Integer:
+        return _emit_tile(
+            [rows[r] for r in range(height)],
+            *(queries, offsets, panel, biases, width),
+            lambda row, _: floors[row],
+            *(scores, masks),
+        )
+
+    return unrolled(tile)
+
+
+_full_tile, _single_tile = _one_sided_tile(TILE_ROWS), _one_sided_tile(1)
+
+
+@unrolled
+def _two_sided_tile(
+    first: Value,
+    last: Value,
+    queries: Pointer,
+    offsets: Pointer,
+    floors: Pointer,
+    panel: Pointer,
+    edge: Pointer,
+    width: Value,
+    scores: Pointer,
+    masks: Pointer,
+) -> Integer:
+    """`edge` holds the panel's biases, and then its candidates' own floors."""
+
+    def lower_floor(row: Value, v: int) -> Value:
+        theirs = edge.load(PANEL + v)
+        return (theirs < floors[row]).choose(theirs, floors[row])
+
+    rows = [(first + r < last).choose(first + r, last) for r in range(TILE_ROWS)]
+    return _emit_tile(rows, queries, offsets, panel, edge, width, lower_floor, scores, masks)
+
+
+@unrolled
+def _one_score(start: Value, query: Pointer, candidate: Pointer, width: Value) -> Float:
+    total = Variable(start)
+    for d in loop(0, width):
+        total.value += candidate[d] * query[d]
+    return total.value
+
+
+@routine
+def _pack_lane(panel: Any, lane: int, vector: Any, width: int) -> None:
+    for d in range(width):
+        panel[d * PANEL + lane] = vector[d]
+
+
+@kernel
+def pack_panels(vectors: np.ndarray, order: np.ndarray, panels: np.ndarray) -> None:
+    width = vectors.shape[1]
+    for place in range(len(order)):
+        panel = at(panels, place // PANEL * PANEL * width)
+        _pack_lane(panel, place % PANEL, at(vectors, order[place] * width), width)
+
+
+@routine
+def _toggle(mask: Any, places: Any, columns: Any, start: int, stop: int) -> None:
+    for entry in range(start, stop):
+        place = np.int64(places[columns[entry]])
+        if place >= 0:
+            mask[place // PANEL] ^= 1 << place % PANEL
+
+
+@kernel
+def scan_panels(table: Any, request: Any, heaps: np.ndarray, scratch: Any) -> None:
+    """Offer each query the packed candidates, until bounds show that none of the rest can enter.
+
+    The queries go through in blocks, each panel serving a whole block from the L1 cache.
+    """
+    panels, biases, ids, places, norm_bounds, bias_bounds = table
+    queries, offsets, norms, ceilings, starts, columns = request
+    barred, active, floors, scores, masks = scratch
+    width, top, block = queries.shape[1], heaps.shape[1], len(barred)
+    for first in range(0, len(queries), block):
+        last = min(first + block, len(queries))
+        count = last - first
+        for q in range(first, last):
+            active[q - first] = q
+            floors[q] = -np.inf
+            _toggle(
+                at(barred, (q - first) * len(panels)), places, columns, starts[q], starts[q + 1]
+            )
+        for p in range(len(panels)):
+            before, count = count, 0
+            for i in range(before):
+                q = active[i]
+                active[count] = q
+                count += ceilings[q] + bias_bounds[p] + norms[q] * norm_bounds[p] >= floors[q]
+            if count == 0:
+                break
+            panel, bias = at(panels, p * PANEL * width), at(biases, p * PANEL)
+            done = 0
+            while done < count:
+                # A last tile that overhangs scores stale queries too, and those rows are ignored.
+                rows, height = at(active, done), min(TILE_ROWS, count - done)
+                if height > 2:
+                    found = _full_tile(
+                        rows, queries, offsets, floors, panel, bias, width, scores, masks
+                    )
+                else:
+                    height = 1
+                    found = _single_tile(
+                        rows, queries, offsets, floors, panel, bias, width, scores, masks
+                    )
+                done += height
+                for r in range(height if found else 0):
+                    q, hits = rows[r], masks[r]
+                    if hits:
+                        hits &= ~np.int64(barred[q - first, p])
+                        heap = at(heaps, q * top)
+                        while hits:
+                            lane = _lowest_bit(hits)
+                            hits &= hits - 1
+                            offer(heap, top, scores[r, lane], ids[p * PANEL + lane])
+                        floors[q] = floor(heap)
+        for q in range(first, last):
+            _toggle(
+                at(barred, (q - first) * len(panels)), places, columns, starts[q], starts[q + 1]
+            )
+
+
+@kernel
+def score_listed(
+    vectors: np.ndarray,
+    biases: np.ndarray,
+    queries: np.ndarray,
+    offsets: np.ndarray,
+    starts: np.ndarray,
+    columns: np.ndarray,
+    heaps: np.ndarray,
+) -> None:
+    """Offer each query only the candidates in its sparse row."""
+    width, top = queries.shape[1], heaps.shape[1]
+    for q in range(len(queries)):
+        for entry in range(starts[q], starts[q + 1]):
+            c = columns[entry]
+            start = biases[c] + offsets[q]
+            score = _one_score(start, at(queries, q * width), at(vectors, c * width), width)
+            if not np.isnan(score):
+                offer(at(heaps, q * top), top, score, c)
+
+
+@routine
+def _offer_above(heaps: Any, floors: Any, row: int, score: Any, candidate: int) -> None:
+    if score >= floors[row]:
+        heap = at(heaps, row * heaps.shape[1])
+        offer(heap, heaps.shape[1], score, candidate)
+        floors[row] = max(floors[row], floor(heap))
+
+
+@kernel
+def meet_blocks(left: Any, right: Any, scratch: Any) -> None:
+    """Score each pair once, and offer it to both rows' lists. A block may meet itself."""
+    vectors, biases, floors, heaps, first_id = left
+    their_vectors, their_biases, their_floors, their_heaps, their_first_id = right
+    panel, edge, scores, masks = scratch
+    width, itself = vectors.shape[1], first_id == their_first_id
+    bias, column_floors = at(edge, 0), at(edge, PANEL)
+    for start in range(0, len(their_vectors), PANEL):
+        lanes = min(PANEL, len(their_vectors) - start)
+        for lane in range(lanes):
+            _pack_lane(at(panel, 0), lane, at(their_vectors, (start + lane) * width), width)
+            bias[lane], column_floors[lane] = their_biases[start + lane], their_floors[start + lane]
+        for lane in range(lanes, PANEL):
+            bias[lane] = np.nan
+        rows = start + lanes if itself else len(vectors)
+        for first in range(0, rows, TILE_ROWS):
+            last = min(first + TILE_ROWS, rows) - 1
+            if not _two_sided_tile(
+                first, last, vectors, biases, floors, panel, edge, width, scores, masks
+            ):
+                continue
+            for row in range(first, last + 1):
+                hits = masks[row - first]
+                while hits:
+                    lane = _lowest_bit(hits)
+                    hits &= hits - 1
+                    column, score = start + lane, scores[row - first, lane]
+                    if itself and column <= row:
+                        continue
+                    _offer_above(heaps, floors, row, score, their_first_id + column)
+                    _offer_above(their_heaps, their_floors, column, score, first_id + row)
+                    column_floors[lane] = their_floors[column]
