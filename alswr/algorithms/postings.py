@@ -1,0 +1,63 @@
+"""Builds what the sparse product reads and writes: postings of candidates, and counters."""
+
+import numpy as np
+
+from alswr.data.sparse import SparseRows
+from alswr.kernels import product
+from alswr.kernels.product import BEGIN, DENSE, END, SPAN, Counters, Postings, Runs
+from alswr.kernels.shape import LANES, aligned_zeros, padded
+from alswr.parallel.partition import offsets, spans_by_work
+from alswr.parallel.threads import Threads
+
+# Few enough that the places being written stay in the cache.
+_ENTRIES_PER_TASK = 1 << 20
+_LEAST_ENTRIES_PER_SEARCH = 16
+
+
+def runs(rows: SparseRows, order: np.ndarray) -> Runs:
+    """The rows in that order, without copying their entries."""
+    return Runs(rows.starts[order], rows.starts[order + 1], rows.columns, rows.values)
+
+
+def column_counts(rows: Runs, width: int) -> np.ndarray:
+    counts = np.zeros(width, np.int64)
+    product.count_columns(rows, counts)
+    return counts
+
+
+def index_rows(threads: Threads, rows: Runs, width: int) -> Postings:
+    """For each column, the rows that have it. Long rows go first, to make prefixes dense."""
+    starts = offsets(column_counts(rows, width))
+    entries = int(starts[-1])
+    spans = np.zeros((width + 1, SPAN), np.int64)
+    spans[:, BEGIN] = spans[:, END] = starts
+    postings = Postings(
+        spans, aligned_zeros(0), np.empty(entries, np.int32), np.empty(entries, np.float32)
+    )
+    lengths = np.zeros(width, np.int64)
+
+    def post(span: tuple[int, int]) -> None:
+        product.post(rows, *span, postings)
+        product.choose_prefixes(postings, *span, lengths)
+
+    # Every task searches every row for its columns.
+    step = max(_ENTRIES_PER_TASK, _LEAST_ENTRIES_PER_SEARCH * len(rows.starts))
+    tasks = spans_by_work(starts, min(step, entries / threads.count + 1))
+    threads.map(post, tasks)
+    spans[:, DENSE] = offsets(lengths)
+    filled = postings._replace(dense=aligned_zeros(int(spans[-1, DENSE])))
+    threads.map(lambda span: product.fill_prefixes(filled, *span), tasks)
+    return filled
+
+
+def as_postings(rows: SparseRows) -> Postings:
+    """Rows that already list the candidates of each column."""
+    spans = np.zeros((len(rows) + 1, SPAN), np.int64)
+    spans[:-1, BEGIN], spans[:-1, END] = rows.starts[:-1], rows.starts[1:]
+    return Postings(spans, aligned_zeros(0), rows.columns, rows.values)
+
+
+def new_counters(candidates: int, dtype: type) -> Counters:
+    size = padded(candidates) + LANES
+    sums, touched_sums = aligned_zeros(2, size * np.dtype(dtype).itemsize // 4).view(dtype)
+    return Counters(sums, np.zeros(size, np.int32), touched_sums)
