@@ -16,6 +16,12 @@ class InputError(AlswrError, ValueError):
     exit_status = 2
 
 
+class Interrupted(AlswrError):
+    """A signal stopped the job, which saved a checkpoint. The same command resumes it."""
+
+    exit_status = 75
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional library, or say how to install it."""
     try:

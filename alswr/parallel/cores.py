@@ -3,11 +3,32 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from alswr.parallel.cgroups import Limit, cpu_limit
 
 
-def allowed_cores() -> frozenset[int]:
-    if hasattr(os, "sched_getaffinity"):
-        return frozenset(os.sched_getaffinity(0))
+class Allowance(NamedTuple):
+    """The cores that a process may run on, and the quota of CPU time that it draws from."""
+
+    cores: frozenset[int]
+    quota: Limit
+
+    @classmethod
+    def here(cls) -> "Allowance":
+        return cls(allowed_cores(), cpu_limit())
+
+    def threads(self, on_host: Sequence["Allowance"]) -> int:
+        """This rank's share, given the allowances of the host's ranks, its own included."""
+        by_affinity = share_of_cores(self.cores, [other.cores for other in on_host])
+        by_quota = self.quota.amount / sum(other.quota == self.quota for other in on_host)
+        return max(1, int(min(by_affinity, by_quota)))
+
+
+def allowed_cores(process: int = 0) -> frozenset[int]:
+    with suppress(AttributeError, OSError):
+        return frozenset(os.sched_getaffinity(process))
     return frozenset(range(os.cpu_count() or 1))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from alswr.errors import AlswrError
 from alswr.options.keywords import check_number
-from alswr.parallel.cores import allowed_cores, share_of_cores
+from alswr.parallel.cores import Allowance
 from alswr.parallel.partition import Partition, offsets, spans
 from alswr.parallel.threads import Threads
 from alswr.progress import log
@@ -35,9 +35,9 @@ class Group:
         self.wait_seconds = 0.0
         self.exchange_seconds = 0.0
         self.bytes_received = 0
-        cores = allowed_cores()
         if threads is None:
-            threads = share_of_cores(cores, self.gather_on_host(cores))
+            mine = Allowance.here()
+            threads = mine.threads(self.gather_on_host(mine))
         check_number("threads", threads, 1, 4096, whole=True)
         self.threads = Threads(threads)
 
