@@ -242,7 +242,7 @@ def _at(_: Any, array: Any, offset: Any) -> Any:
     return types.CPointer(array.dtype)(array, types.int64), emit
 
 
-at: Callable[[Any, Any], Any] = intrinsic(_at)
+at: Any = intrinsic(_at)
 
 
 def _address(context: Any, builder: Any, kind: Any, argument: Any) -> Any:
