@@ -49,6 +49,13 @@ def tally(rows: np.ndarray, first_row: int, counts: np.ndarray) -> None:
 
 
 @kernel
+def mark(rows: np.ndarray, present: np.ndarray) -> None:
+    table = at(present, 0)
+    for i in range(len(rows)):
+        table[rows[i]] = True
+
+
+@kernel
 def find_owners(rows: np.ndarray, bounds: np.ndarray, owners: np.ndarray) -> None:
     """A binary search without branches, which random rows would mispredict."""
     table = at(bounds, 0)

@@ -1,0 +1,1 @@
+"""Alternating least squares: the objective, the half-step, and the loop round it."""

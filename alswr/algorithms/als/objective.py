@@ -1,0 +1,39 @@
+"""What ALS minimises."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from alswr.data.sparse import SparseRows
+
+
+@dataclass(frozen=True, kw_only=True)
+class Objective:
+    """Every constant of the loss. A saved model keeps them, so that it can fold in new rows."""
+
+    implicit: bool
+    reg: float
+    reg_power: float
+    """A row with n entries has the penalty reg·n^reg_power."""
+    alpha: float = 0.0
+    least_confidence: float = 1.0
+    """Implicit confidence is least_confidence + alpha·|value|."""
+    log_scale: float = 0.0
+    """If above 0, an implicit value v counts as ln(1 + v / log_scale)."""
+    mean: float = 0.0
+    bias_reg: float = 0.0
+    """The penalty on a squared bias, or 0 for a model without biases."""
+    nonnegative: bool = False
+
+    def penalties(self, rows: SparseRows) -> np.ndarray:
+        """Implicit rows count their likes only, as Spark's do. A row without any counts as one."""
+        counts = rows.counts
+        if self.implicit and self.reg_power and rows.values.min(initial=1) <= 0:
+            counts = rows.where(rows.values > 0).counts
+        return (self.reg * np.maximum(counts, 1) ** float(self.reg_power)).astype(np.float32)
+
+    def strengths(self, values: np.ndarray) -> np.ndarray:
+        """The values as the solvers see them."""
+        if not self.log_scale:
+            return values
+        return np.copysign(np.log1p(np.abs(values) / np.float32(self.log_scale)), values)

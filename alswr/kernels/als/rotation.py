@@ -1,0 +1,49 @@
+"""Multiplies rows by a square matrix. Unlike BLAS, it rounds a row alike wherever it stands."""
+
+import numpy as np
+
+from alswr.kernels.compiling import kernel
+from alswr.kernels.shape import LANES, aligned_zeros, padded
+from alswr.kernels.vector import Pointer, Value, Variable, at, loop, splat, unrolled
+
+ROWS = 8
+
+
+def packed(matrix: np.ndarray) -> np.ndarray:
+    """The matrix, padded and laid out one strip of LANES columns after another."""
+    width = padded(len(matrix))
+    square = np.zeros((width, width), np.float32)
+    square[: len(matrix), : len(matrix)] = matrix
+    strips = aligned_zeros(width // LANES, width, LANES)
+    strips[:] = square.reshape(width, -1, LANES).swapaxes(0, 1)
+    return strips
+
+
+@kernel
+def rotate(rows: np.ndarray, strips: np.ndarray, out: np.ndarray, scratch: np.ndarray) -> None:
+    """out = rows @ matrix, where `out` may be `rows`. The scratch holds 2 × ROWS rows."""
+    width = rows.shape[1]
+    source, product = at(scratch, 0), at(scratch, ROWS * width)
+    for first in range(0, len(rows), ROWS):
+        size = min(ROWS, len(rows) - first) * width
+        _copy(source, at(rows, first * width), size)
+        _multiply(product, source, strips, width)
+        _copy(at(out, first * width), product, size)
+
+
+@unrolled
+def _copy(target: Pointer, source: Pointer, size: Value) -> None:
+    for j in loop(0, size, LANES):
+        target.store(j, source.load(j))
+
+
+@unrolled
+def _multiply(product: Pointer, rows: Pointer, strips: Pointer, width: Value) -> None:
+    for j in loop(0, width, LANES):
+        totals = [Variable(splat(0.0)) for _ in range(ROWS)]
+        for i in loop(0, width):
+            column = strips.load(j * width + i * LANES)
+            for r, total in enumerate(totals):
+                total.value += column * rows[r * width + i]
+        for r, total in enumerate(totals):
+            product.store(r * width + j, total.value)

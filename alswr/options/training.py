@@ -1,0 +1,82 @@
+"""The settings of an ALS model."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from alswr.errors import InputError
+from alswr.options.keywords import check_choice, check_number
+
+MAX_FACTORS = 1024
+
+Solver = Literal["auto", "cholesky", "cg"]
+Preset = Literal["spark", "mahout", "implicit"]
+ExchangeMethod = Literal["auto", "allgather", "routed"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions:
+    implicit: bool | None = None
+    """Values are strengths of interest, such as plays or clicks. By default the values decide."""
+
+    explicit: bool | None = None
+    """Values are ratings to be predicted."""
+
+    factors: int = 64
+    """The length of each user's and item's vector, from 1 to 1,024."""
+
+    reg: float | Literal["auto"] = "auto"
+    """The penalty λ, or auto to choose it on held-out data."""
+
+    alpha: float | Literal["auto"] = "auto"
+    """Implicit confidence is 1 + α·|value|. With auto it is chosen on held-out data."""
+
+    reg_power: float | None = None
+    """A row with n ratings has the penalty λ·n^power. With a numeric λ it is 1 for explicit models
+    and 0 for implicit ones."""
+
+    iterations: int | None = None
+    """Run exactly this many. By default training stops when it has converged."""
+
+    solver: Solver = "auto"
+    """Exact Cholesky, three conjugate-gradient steps, or for each row whichever is sooner."""
+
+    bias: bool = True
+    """Give an explicit model a mean and user and item biases. --no-bias is the paper's model."""
+
+    nonnegative: bool = False
+    """Keep every factor at or above zero."""
+
+    preset: Preset | None = None
+    """Minimise the same objective as that peer, with its default λ and α."""
+
+    seed: int = 0
+    """Decides the starting vectors and the held-out data."""
+
+    exchange: ExchangeMethod = "auto"
+    """How ranks share factors: all to all, only the rows needed, or whichever moves less."""
+
+    def __post_init__(self) -> None:
+        if self.implicit is not None and self.implicit == self.explicit:
+            raise InputError("choose one of --implicit and --explicit")
+        check_number("factors", self.factors, 1, MAX_FACTORS, whole=True)
+        check_number("seed", self.seed, 0, 2**63 - 1, whole=True)
+        for name in ("reg", "alpha"):
+            if getattr(self, name) != "auto":
+                check_number(name, getattr(self, name), 0)
+        if self.reg_power is not None:
+            check_number("reg_power", self.reg_power, 0, 2)
+        if self.iterations is not None:
+            check_number("iterations", self.iterations, 1, whole=True)
+        check_choice("solver", self.solver, Solver)
+        check_choice("exchange", self.exchange, ExchangeMethod)
+        if self.preset is not None:
+            check_choice("preset", self.preset, Preset)
+        if self.nonnegative and self.solver == "cg":
+            raise InputError("--nonnegative is always solved exactly; leave out --solver cg")
+        if self.preset == "implicit" and self.wants_implicit is False:
+            raise InputError("--preset implicit has no explicit model")
+
+    @property
+    def wants_implicit(self) -> bool | None:
+        """None if the data is to decide."""
+        return self.implicit if self.explicit is None else not self.explicit
