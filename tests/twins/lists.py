@@ -34,3 +34,17 @@ def assert_best(lists, scores, top):
     np.testing.assert_allclose(found, own, rtol=1e-5, atol=1e-5)
     ascending = np.sort(ids)
     assert np.all((np.diff(ascending) > 0) | (ascending[:, 1:] < 0))
+
+
+def metrics_of_one_list(shown, wanted, top):
+    ranks = [rank for rank, item in enumerate(shown, 1) if item in wanted]
+    best_ranks = range(1, min(top, len(wanted)) + 1)
+    return {
+        "precision": len(ranks) / top,
+        "recall": len(ranks) / len(wanted),
+        "hit_rate": float(bool(ranks)),
+        "ndcg": sum(1 / np.log2(r + 1) for r in ranks)
+        / sum(1 / np.log2(r + 1) for r in best_ranks),
+        "map": sum(hits / rank for hits, rank in enumerate(ranks, 1)) / len(best_ranks),
+        "mrr": 1 / ranks[0] if ranks else 0,
+    }
