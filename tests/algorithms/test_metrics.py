@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from alswr.algorithms.limits import marked
 from alswr.algorithms.metrics import ranking_sums, ranking_values
-from tests.twins.lists import metrics_of_one_list
+from tests.list_twins import metrics_of_one_list
 
 
 def test_one_hit_in_second_place():

@@ -8,8 +8,8 @@ from alswr.algorithms.limits import Limits, marked
 from alswr.data.sparse import SparseRows
 from alswr.kernels.shape import SHAPE, SHAPES
 from alswr.parallel.threads import Threads
+from tests.list_twins import best_by_sorting, listed
 from tests.support import ROOT, run_python
-from tests.twins.lists import best_by_sorting, listed
 
 ONE, THREE = Threads(1), Threads(3)
 

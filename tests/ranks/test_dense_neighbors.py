@@ -4,7 +4,7 @@ import pytest
 from alswr.algorithms import dense_neighbors as module
 from alswr.algorithms.dense_neighbors import MEASURES, dense_neighbors
 from alswr.parallel.group import Group
-from tests.twins.lists import assert_best, listed, similarities
+from tests.list_twins import assert_best, listed, similarities
 
 pytestmark = pytest.mark.mpi
 
