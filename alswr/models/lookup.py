@@ -1,0 +1,45 @@
+"""Ids as callers give them, found among a model's. Nothing here communicates."""
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from alswr.data.ids import as_integers, positions
+from alswr.errors import InputError
+
+
+def id_series(values: Sequence[Any]) -> pl.Series:
+    """Python's ids as Int64 if they are all such integers, else as trimmed text."""
+    kinds = set(map(type, values))
+    if odd := [k for k in kinds if not issubclass(k, str | numbers.Integral) or k is bool]:
+        raise InputError(f"an id must be an integer or text, not a {odd[0].__name__}")
+    if not any(issubclass(kind, str) for kind in kinds):
+        try:
+            return pl.Series("id", np.array(list(map(int, values)), np.int64))
+        except OverflowError:
+            pass
+    return pl.Series("id", [str(value).strip() for value in values], pl.String)
+
+
+def places_among(ascending: pl.Series, ids: pl.Series) -> np.ndarray:
+    """Where each id stands in a sorted series, or -1. 10 and "10" are the same id."""
+    is_integer = ascending.dtype == pl.Int64
+    return positions(ascending, as_integers(ids) if is_integer else ids.cast(pl.String))
+
+
+def places_in(distinct: pl.Series, ids: pl.Series) -> np.ndarray:
+    """The same, in a series of any order."""
+    order = distinct.arg_sort()
+    return np.append(order.to_numpy().astype(np.int32), -1)[places_among(distinct[order], ids)]
+
+
+def typed_like(known: pl.Series, ids: pl.Series) -> pl.Series:
+    """The different ids in their order, in the model's type unless one of them cannot be."""
+    if ids.dtype != known.dtype:
+        integers = as_integers(ids)
+        fits = known.dtype == pl.Int64 and not integers.has_nulls()
+        ids = integers if fits else ids.cast(pl.String)
+    return ids.unique(maintain_order=True) if len(ids) > 1 else ids

@@ -1,0 +1,62 @@
+"""Popular items, for users the model knows nothing of and for lists that come up short."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from alswr.algorithms.dense import Candidates
+from alswr.algorithms.limits import Limits, with_cells
+from alswr.data.ids import Ids
+from alswr.data.sparse import SparseRows
+from alswr.kernels.topk import Lists
+from alswr.parallel.group import Group
+from alswr.parallel.partition import spans
+from alswr.parallel.threads import Threads
+
+
+class Listed(NamedTuple):
+    """Finished lists, best first."""
+
+    ids: np.ndarray
+    """rows × top, with -1 in free places."""
+    scores: np.ndarray
+    from_model: np.ndarray
+    """How many entries at the head of each list are the model's own."""
+
+
+def count_popularity(group: Group, seen: SparseRows, items: Ids, explicit: bool) -> np.ndarray:
+    """Collective. How many users have each of this rank's items. A dislike does not count."""
+    counts = np.zeros(items.total, np.int64)
+    for start, stop in spans(len(seen.columns), max(1 << 22, items.total)):
+        columns = seen.columns[start:stop]
+        liked = columns if explicit else columns[seen.values[start:stop] > 0]
+        counts += np.bincount(liked, minlength=items.total)
+    return group.sum(counts)[items.partition.start : items.partition.stop].astype(np.int32)
+
+
+class Popular:
+    """Ranks items by the share of users who have them. It is a model of biases alone."""
+
+    def __init__(self, counts: np.ndarray, users: int) -> None:
+        self._candidates = Candidates(np.zeros((len(counts), 1), np.float32), counts)
+        self._users = max(users, 1)
+
+    def completed(self, threads: Threads, lists: Lists, limits: Limits) -> Listed:
+        """The lists, with free places filled by the most popular items that the limits permit."""
+        ids, scores = lists.best_first()
+        from_model = (ids >= 0).sum(1)
+        short = np.flatnonzero(from_model < lists.top)
+        if len(short):
+            own, taken = limits.take(short), from_model[short]
+            rows, places = np.nonzero(ids[short] >= 0)
+            left_out = with_cells(own.left_out, rows, ids[short[rows], places])
+            own = Limits(own.top, left_out, own.allowed, own.only)
+            extra = self._candidates.best(threads, np.zeros((len(short), 1)), own).entries()
+            places = taken[extra.rows] + extra.ranks - 1
+            fits = places < lists.top
+            rows, shares = extra.rows[fits], extra.scores[fits] / self._users
+            # Scores must still fall down a list, so shares are scaled to below the model's last.
+            last = np.where(taken > 0, scores[short, taken - 1], 1)[rows]
+            ids[short[rows], places[fits]] = extra.ids[fits]
+            scores[short[rows], places[fits]] = np.where(last > 0, last * shares, last + shares - 1)
+        return Listed(ids, scores, from_model)

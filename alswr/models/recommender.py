@@ -1,0 +1,229 @@
+"""What every kind of model does to turn its scores into lists."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from alswr import progress
+from alswr.algorithms.dense import Scorer
+from alswr.algorithms.dense_neighbors import merged_over_ranks
+from alswr.algorithms.limits import Limits, marked
+from alswr.data.ids import Ids
+from alswr.data.routing import fetch_rows
+from alswr.data.sparse import SparseRows
+from alswr.errors import InputError
+from alswr.kernels.topk import Lists
+from alswr.models.history import History, named_sources, read_history
+from alswr.models.lookup import places_among, typed_like
+from alswr.models.popular import Listed, Popular
+from alswr.models.request import Details, allowed_by_rules, asked_ids, limits_for
+from alswr.options.keywords import from_keywords
+from alswr.options.reading import Duplicates, ReadOptions
+from alswr.options.recommending import RecommendOptions
+from alswr.options.rules import RuleOptions
+from alswr.parallel.group import Group
+from alswr.parallel.partition import Partition, offsets, spans
+
+__all__ = ["History", "Limits", "Recommender", "Scorer"]
+
+_BLOCK_ENTRIES = 1 << 19
+_BLOCK_ROWS = 1 << 15
+_SOURCES = pl.Series("source", ["model", "popular"])
+
+
+class Recommender(ABC):
+    """A model that is sharded by users. Tables on the item side are gathered on first use.
+
+    Every method is collective. A subclass supplies scorers, which never communicate, so that lists
+    can stream out while they are computed.
+    """
+
+    explicit = False
+    duplicates: Duplicates = "sum"
+    """What a repeated pair in a fresh history becomes."""
+    primary = "primary"
+    secondary: Mapping[str, Ids] = MappingProxyType({})
+    """The other actions' ids."""
+    needs_recency = False
+
+    def __init__(
+        self, group: Group, users: Ids, items: Ids, seen: SparseRows, popularity: np.ndarray
+    ) -> None:
+        """`seen` has this rank's users, and `popularity` counts for this rank's items."""
+        self.group, self.users, self.items, self.seen = group, users, items, seen
+        self.item_counts = popularity
+        self._item_ids: pl.Series | None = None
+        self._popular: Popular | None = None
+
+    @abstractmethod
+    def _stored_scorer(self, users: np.ndarray | None, limits: Limits) -> Scorer:
+        """For these global user numbers; or, with None on all ranks, for this rank's own users."""
+
+    @abstractmethod
+    def _history_scorer(self, history: History, limits: Limits) -> Scorer:
+        """For this rank's rows of a fresh history, none of which is empty."""
+
+    def _predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """An explicit model's clipped predictions for global numbers, where -1 is unknown."""
+        raise InputError("this model ranks items, and does not predict ratings")
+
+    def _user_scorer(self, items: np.ndarray, limits: Limits) -> Lists:
+        """The best of this rank's users, by local row, for items that all ranks name alike."""
+        raise InputError("--for-item needs an ALS model")
+
+    def recommend(self, users: Any = None, top: int = 10, **options: Any) -> pl.DataFrame:
+        """Each user's best items: this rank's part of a table of user, rank, item, score, source.
+
+        Without `users` or `history` it serves everybody. The options are those of the `recommend`
+        command, and all ranks pass the same.
+        """
+        kinds = RecommendOptions, RuleOptions, ReadOptions
+        frames = list(self.stream(*from_keywords({"users": users, "top": top, **options}, *kinds)))
+        return frames[0] if len(frames) == 1 else pl.concat(frames)
+
+    def best_users(self, items: Any, top: int = 10, include_seen: bool = False) -> pl.DataFrame:
+        """Each item's best users, as this rank's part of a table of item, rank, user, score."""
+        return self.recommend(for_item=items, top=top, include_seen=include_seen)
+
+    def stream(
+        self, options: RecommendOptions, rules: RuleOptions, reading: ReadOptions
+    ) -> Iterator[pl.DataFrame]:
+        """The table of `recommend` in one or more bounded frames. Iterating is not collective."""
+        group, item_ids = self.group, self.item_ids()
+        details = None
+        if options.items is not None:
+            details = Details.read(group, options.items, reading, item_ids)
+        if options.for_item is not None:
+            if rules.need_details:
+                raise InputError("--for-item cannot be combined with rules on items")
+            return iter([self._audiences(options, details)])
+        allowed = allowed_by_rules(group, details, rules)
+        if options.is_fresh:
+            history = self.read_history(options.history, options.also, reading)
+            users, known = history.users, ~history.is_empty()
+            limits = limits_for(
+                group, options, users, history.rows[self.primary], item_ids, allowed
+            )
+            history = history if known.all() else history.where(known)
+            blocks = self._lists(lambda own: self._history_scorer(history, own), known, limits)
+        else:
+            users, numbers = self._asked_users(options)
+            known = np.ones(len(users), bool) if numbers is None else numbers >= 0
+            limits = limits_for(group, options, users, self.seen_by(numbers), item_ids, allowed)
+            blocks = self.stored_lists(numbers, limits)
+        if unknown := group.sum(len(known) - np.count_nonzero(known)):
+            whom = "no item that the model knows" if options.is_fresh else "no place in the model"
+            group.say(f"Popular items go to {unknown:,} of the users, who have {whom}")
+        return (_frame(users[rows], item_ids, listed, details) for rows, listed in blocks)
+
+    def item_ids(self) -> pl.Series:
+        """All the items' ids, in order."""
+        if self._item_ids is None:
+            self._item_ids = self.items.gathered()
+        return self._item_ids
+
+    def popularity(self) -> np.ndarray:
+        """How many users have each item."""
+        return self.group.allgatherv(self.item_counts, self.items.partition)
+
+    def read_history(self, history: Any, also: Any, reading: ReadOptions) -> History:
+        return read_history(
+            self.group,
+            named_sources(self.primary, history, also),
+            reading,
+            {self.primary: self.items, **self.secondary},
+            explicit=self.explicit,
+            duplicates=self.duplicates,
+            with_recency=self.needs_recency,
+        )
+
+    def seen_by(self, users: np.ndarray | None) -> SparseRows:
+        """The stored rows of these user numbers. An unknown user, -1, has an empty one."""
+        if users is None:
+            return self.seen
+        known = users >= 0
+        rows = fetch_rows(self.group, self.users.partition, self.seen, users[known])
+        return rows if known.all() else replace(rows, starts=rows.starts[offsets(known)])
+
+    def stored_lists(
+        self, users: np.ndarray | None, limits: Limits
+    ) -> Iterator[tuple[slice, Listed]]:
+        """Finished lists for user numbers, in blocks of rows. Iterating is not collective."""
+        known = np.ones(len(self.seen), bool) if users is None else users >= 0
+        scored = None if users is None else users[known]
+        return self._lists(lambda own: self._stored_scorer(scored, own), known, limits)
+
+    def _lists(
+        self, scorer_for: Callable[[Limits], Scorer], known: np.ndarray, limits: Limits
+    ) -> Iterator[tuple[slice, Listed]]:
+        score = scorer_for(limits if known.all() else limits.take(np.flatnonzero(known)))
+        if self._popular is None:
+            self._popular = Popular(self.popularity(), self.users.total)
+        popular, known_before = self._popular, offsets(known)
+        step = min(_BLOCK_ROWS, _BLOCK_ENTRIES // limits.top + 1)
+
+        def blocks() -> Iterator[tuple[slice, Listed]]:
+            with progress.task("Recommending", len(known)) as advance:
+                for start, stop in spans(len(known), step) if len(known) else [(0, 0)]:
+                    first, last = int(known_before[start]), int(known_before[stop])
+                    lists = Lists.empty(stop - start, limits.top)
+                    if last > first:
+                        lists.heaps[known[start:stop]] = score(first, last).heaps
+                    own = limits.block(start, stop)
+                    yield slice(start, stop), popular.completed(self.group.threads, lists, own)
+                    advance(stop - start)
+
+        return blocks()
+
+    def _asked_users(self, options: RecommendOptions) -> tuple[pl.Series, np.ndarray | None]:
+        """This rank's share of the users to serve, and their numbers unless they are its own."""
+        if options.user is None and options.users is None:
+            return self.users.local, None
+        users = typed_like(self.users.local, asked_ids(self.group, options.user, options.users))
+        if self.group.size > 1:
+            share = Partition.even(len(users), self.group.rank, self.group.size)
+            users = users[share.start : share.stop]
+        return users, self.users.numbers(users)
+
+    def _audiences(self, options: RecommendOptions, details: Details | None) -> pl.DataFrame:
+        group, item_ids = self.group, self.item_ids()
+        asked = typed_like(item_ids, asked_ids(group, options.for_item))
+        items = places_among(item_ids, asked)
+        if (items < 0).any():
+            raise InputError(f"the model has no item {asked[int(items.argmin())]}")
+        left_out = SparseRows.empty(len(items), len(self.seen))
+        if not options.include_seen:
+            row_of = np.full(len(item_ids), -1, np.int32)
+            row_of[items] = np.arange(len(items))
+            seen = self.seen.where((row_of >= 0)[self.seen.columns])
+            left_out = marked(row_of[seen.columns], seen.entry_rows(), len(items), len(seen))
+        lists = self._user_scorer(items, Limits(min(options.top, self.users.total), left_out))
+        share = Partition.even(len(items), group.rank, group.size)
+        best = merged_over_ranks(group, lists, share, self.users.partition.start).entries()
+        items = items[share.start + best.rows]
+        columns = {"item": item_ids.gather(items), "rank": best.ranks}
+        frame = pl.DataFrame({**columns, "user": self.users.names(best.ids), "score": best.scores})
+        return frame if details is None else details.beside(frame, items)
+
+
+def _frame(
+    users: pl.Series, item_ids: pl.Series, listed: Listed, details: Details | None
+) -> pl.DataFrame:
+    taken = listed.ids >= 0
+    rows, places = np.nonzero(taken)
+    items = listed.ids[taken]
+    frame = pl.DataFrame(
+        {
+            "user": users.gather(rows),
+            "rank": (places + 1).astype(np.int32),
+            "item": item_ids.gather(items),
+            "score": listed.scores[taken],
+            "source": _SOURCES.gather((places >= listed.from_model[rows]).astype(np.uint32)),
+        }
+    )
+    return frame if details is None else details.beside(frame, items)
