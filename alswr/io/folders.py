@@ -1,0 +1,105 @@
+"""Folders of part files that appear whole or not at all, here or behind a URL."""
+
+import posixpath
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from alswr.errors import InputError
+from alswr.io.files import check_not_input, check_writable, hidden_beside
+from alswr.io.places import Place, explained, file_system, is_remote, local_path, shown
+from alswr.parallel.group import Group
+
+_PART = re.compile(r"\.?(part-[\w.-]+|_SUCCESS(\.crc)?)")
+
+
+def is_folder(place: Place) -> bool:
+    with explained("write", place):
+        if is_remote(place):
+            system, path = file_system(place)
+            return system.isdir(path)
+        return Path(local_path(place)).is_dir()
+
+
+def check_folder(group: Group, folder: Place, inputs: Iterable[object] = ()) -> None:
+    """Collective. Refuse a folder that cannot be written, or that holds more than part files."""
+    with group.agreed():
+        if group.is_root:
+            check_not_input(folder, inputs)
+            target = _target(folder)
+            if others := [name for name in _contents(target) if not _PART.fullmatch(name)]:
+                raise InputError(
+                    f"cannot replace {shown(folder)}: it holds {others[0]}, which is no part file"
+                )
+            try:
+                check_writable(hidden_beside(target))
+            except InputError as error:
+                reason = str(error).rpartition(": ")[2]
+                raise InputError(f"cannot write {shown(folder)}: {reason}") from None
+
+
+@contextmanager
+def publishing(group: Group, folder: Place) -> Iterator[str]:
+    """Collective. A hidden folder that replaces `folder` once the block ends well on all ranks.
+
+    Each rank writes its files there with `files.replacing`. The block must not communicate.
+    """
+    target = _target(folder)
+    staging = group.broadcast(hidden_beside(target))
+    try:
+        with group.agreed(), explained("write", folder):
+            if group.is_root and not is_remote(staging):
+                Path(staging).mkdir()
+        with group.agreed():
+            yield staging
+        with group.agreed(), explained("write", folder):
+            if group.is_root:
+                (_swap_remote if is_remote(target) else _swap_local)(staging, target)
+    finally:
+        if group.is_root:
+            with suppress(InputError), explained("remove", staging):
+                _remove(staging)
+
+
+def _target(folder: Place) -> str:
+    return str(folder).rstrip("/") if is_remote(folder) else str(Path(local_path(folder)).resolve())
+
+
+def _contents(folder: str) -> list[str]:
+    with explained("write", folder):
+        if not is_remote(folder):
+            return [path.name for path in Path(folder).iterdir()] if Path(folder).exists() else []
+        system, path = file_system(folder)
+        names = system.ls(path, detail=False) if system.exists(path) else []
+        return [posixpath.basename(name) for name in names if not name.endswith("/")]
+
+
+def _swap_local(staging: str, target: str) -> None:
+    Path(staging, "_SUCCESS").touch()
+    old = hidden_beside(target)
+    if Path(target).exists():
+        shutil.copymode(target, staging)
+        Path(target).rename(old)
+    Path(staging).rename(target)
+    _remove(old)
+
+
+def _swap_remote(staging: str, target: str) -> None:
+    """Where a rename is a copy, as on S3, _SUCCESS goes first and comes back last."""
+    system, path = file_system(target)
+    if system.exists(f"{path}/_SUCCESS"):
+        system.rm_file(f"{path}/_SUCCESS")
+    _remove(target)
+    system.mv(file_system(staging)[1], path, recursive=True)
+    system.pipe_file(f"{path}/_SUCCESS", b"")
+
+
+def _remove(folder: str) -> None:
+    if not is_remote(folder):
+        shutil.rmtree(folder, ignore_errors=True)
+        return
+    system, path = file_system(folder)
+    if system.exists(path):
+        system.rm(path, recursive=True)

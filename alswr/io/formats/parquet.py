@@ -1,0 +1,68 @@
+"""Parquet. Each rank reads only the rows and columns that it needs."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from functools import partial
+from itertools import accumulate
+
+import polars as pl
+
+from alswr.errors import import_extra
+from alswr.io.formats.base import Reader
+from alswr.io.listing import File
+from alswr.io.places import explained, is_remote
+from alswr.io.source import BATCH_ROWS, SAMPLE_ROWS, Piece, Rows, Wanted
+from alswr.parallel.group import Group
+from alswr.parallel.partition import spans
+
+
+class Parquet(Reader):
+    description = "Parquet"
+
+    def __init__(self, file: File) -> None:
+        self.file = file
+        with self._explained():
+            if is_remote(file.place):
+                with file.open() as stream:
+                    footer = import_extra("pyarrow.parquet", "remote").read_metadata(stream)
+                sizes = (footer.row_group(at).num_rows for at in range(footer.num_row_groups))
+                self.starts = [0, *accumulate(sizes)]
+            else:
+                self.starts = [0, self._scan().select(pl.len()).collect().item()]
+        self.sample = self._load(0, SAMPLE_ROWS, None).frame
+
+    def pieces(self, group: Group, wanted: Wanted) -> Iterator[Piece | None]:
+        total = self.starts[-1]
+        columns = [column for column in wanted if column in self.sample.columns]
+        readers = 1 if self.file.private else group.size
+        cuts = list(spans(total, max(1, min(BATCH_ROWS, -(-total // readers)))))
+        for first in range(0, len(cuts), readers):
+            mine = cuts[first : first + readers][group.rank :]
+            yield Piece(mine[0], partial(self._load, *mine[0], columns)) if mine else None
+
+    def _load(self, start: int, stop: int, columns: list[str] | None) -> Rows:
+        with self._explained():
+            if is_remote(self.file.place):
+                frame = self._fetch(start, stop, columns)
+            else:
+                chosen = pl.all() if columns is None else pl.selectors.by_name(columns)
+                frame = self._scan().select(chosen).slice(start, stop - start).collect()
+        return Rows(frame, lambda row: f"{self.file.name}, row {start + row + 1}")
+
+    def _scan(self) -> pl.LazyFrame:
+        return pl.scan_parquet(self.file.place, glob=False, hive_partitioning=False)
+
+    def _fetch(self, start: int, stop: int, columns: list[str] | None) -> pl.DataFrame:
+        """Polars would download all of a Python file, so PyArrow picks out the row groups."""
+        starts = self.starts
+        groups = [
+            at for at in range(len(starts) - 1) if starts[at] < stop and starts[at + 1] > start
+        ]
+        with self.file.open() as stream:
+            parquet = import_extra("pyarrow.parquet", "remote").ParquetFile(stream)
+            table = parquet.read_row_groups(groups, columns)
+        return pl.DataFrame(table.slice(start - starts[groups[0]] if groups else 0, stop - start))
+
+    def _explained(self) -> AbstractContextManager[None]:
+        kinds = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+        return explained("read", self.file.place, kinds)

@@ -1,0 +1,89 @@
+"""The usual names of columns."""
+
+import re
+from collections.abc import Sequence
+
+from alswr.errors import InputError
+
+_USERS = "user customer visitor reviewer member client shopper listener reader account person"
+_ITEMS = (
+    "item movie product film book artist song track article anime game business recipe video app "
+    "venue location poi content news post album joke beer"
+)
+
+
+def _ids(nouns: str) -> str:
+    endings = ("id", "ids", "idx", "index", "no", "number", "key", "code")
+    return " ".join(noun + ending for noun in nouns.split() for ending in endings)
+
+
+# Where several columns fit a role, the earlier line wins.
+_NAMES = {
+    "user": [
+        _ids("user") + " uid",
+        "user users",
+        _ids(_USERS) + " custid",
+        _USERS + " username customername reviewername",
+        _ids("session basket order playlist transaction") + " session basket",
+    ],
+    "item": [
+        _ids("item") + " iid",
+        "item items",
+        _ids(_ITEMS) + " asin isbn sku skuid stockcode",
+        _ITEMS + " itemname productname movietitle artistname parentasin",
+    ],
+    "value": [
+        "rating ratings",
+        "value score stars overall preference pref bookrating userrating rate reviewscore",
+        "weight count counts plays playcount listencount quantity qty strength confidence clicks",
+    ],
+    "time": [
+        "timestamp ts unixtime unixreviewtime epoch timestampms",
+        "time datetime eventtime createdat ratedat updatedat invoicedate",
+        "date dt day eventdate ratingdate reviewdate reviewtime orderdate purchasedate",
+    ],
+    "other": [
+        "id docid documentid doc document title name text body description genre genres category "
+        "tag tags year action event eventtype type behavior"
+    ],
+}
+_TIERS = {role: [frozenset(line.split()) for line in lines] for role, lines in _NAMES.items()}
+
+
+def plain(name: str) -> str:
+    """A name without case, spacing, or the type that RecBole puts after a colon."""
+    return re.sub(r"[\W_]+", "", re.sub(r":(token|float)$", "", name)).casefold()
+
+
+def role_of(name: str) -> str | None:
+    key = plain(name)
+    return next((role for role, tiers in _TIERS.items() if any(key in t for t in tiers)), None)
+
+
+def named_for(role: str, columns: Sequence[str]) -> list[str]:
+    """The columns whose names fit a role best."""
+    fits = ([column for column in columns if plain(column) in tier] for tier in _TIERS[role])
+    return next(filter(None, fits), [])
+
+
+def is_index(name: str) -> bool:
+    """Whether pandas or R would give a frame's row labels this name."""
+    return name in ("", "Unnamed: 0", "__index_level_0__")
+
+
+def by_position(count: int) -> list[str]:
+    """The names of columns that have none."""
+    return [str(position) for position in range(count)]
+
+
+def find_column(columns: Sequence[str], wanted: str | int, option: str) -> str:
+    """The column that an option names, in any letter case, or gives by its position from 0."""
+    text = str(wanted)
+    if isinstance(wanted, str):
+        similar = [column for column in columns if plain(column) == plain(text)]
+        if text in columns or len(similar) == 1:
+            return text if text in columns else similar[0]
+    if text.isdecimal() and int(text) < len(columns):
+        return columns[int(text)]
+    listed = ", ".join(columns[:20]) + (", ..." if len(columns) > 20 else "")
+    raise InputError(f"{option} {wanted}: there is no such column; the columns are {listed}")

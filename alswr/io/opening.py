@@ -1,0 +1,21 @@
+"""Opens any input as a source."""
+
+import os
+from typing import Any
+
+from alswr.errors import InputError
+from alswr.io.formats.base import Request
+from alswr.io.memory import open_memory
+from alswr.io.parts import open_files
+from alswr.io.places import is_database
+from alswr.io.source import Source
+from alswr.parallel.group import Group
+
+
+def open_source(group: Group, data: Any, request: Request) -> Source:
+    """Collective."""
+    if is_database(data):
+        raise InputError("databases cannot be read")
+    if isinstance(data, str | os.PathLike):
+        return open_files(group, data, request)
+    return open_memory(group, data)

@@ -1,0 +1,174 @@
+"""The one writer of tables: to a file, a folder of parts, a database or standard output."""
+
+import gzip
+import os
+import sys
+import typing
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePosixPath
+from typing import Protocol
+
+import polars as pl
+
+from alswr.errors import AlswrError, InputError
+from alswr.io import encoders, folders
+from alswr.io.files import check_writable, replacing
+from alswr.io.listing import is_stream
+from alswr.io.places import Place, is_database, shown
+from alswr.options.writing import OutFormat, WriteOptions
+from alswr.parallel.group import Group
+
+Frames = Iterable[pl.DataFrame]
+
+_ENDINGS = {f".{name}": name for name in typing.get_args(OutFormat)}
+_ENDINGS |= {".ndjson": "jsonl", ".pq": "parquet"}
+
+
+class Output(Protocol):
+    def write(self, frames: Frames) -> None:
+        """Collective. Write all ranks' rows in rank order, whole or not at all.
+
+        Each rank gives at least one frame, which may be empty. `frames` must not communicate.
+        """
+
+
+def open_output(
+    group: Group, out: Place | None, options: WriteOptions, inputs: Iterable[object] = ()
+) -> Output:
+    """Collective. Check the output before the work, and refuse one that is among the `inputs`."""
+    if is_database(out):
+        raise InputError("databases cannot be written")
+    if options.out_table is not None:
+        raise InputError("--out-table needs a database URL as the output")
+    if out is None or out == "-":
+        if options.out_format == "parquet":
+            raise InputError("Parquet needs a file; give one with -o")
+        if options.out_format is None and group.broadcast(sys.stdout.isatty()):
+            from alswr.io.terminal import show_table
+
+            return _Joined(group, show_table)
+        return _JoinedText(group, options.out_format or "csv", _print)
+    name = PurePosixPath(os.fspath(out).lower())
+    zipped = name.suffix == ".gz"
+    ending = (name.with_suffix("") if zipped else name).suffix
+    format = options.out_format or _ENDINGS.get(ending)
+    with group.agreed():
+        is_folder = group.is_root and not is_stream(out) and _is_folder(out, ending)
+        if group.is_root and not is_folder:
+            if (format is None and not is_stream(out)) or (zipped and format == "parquet"):
+                raise InputError(
+                    f"cannot tell the format of {shown(out)}: end it in .csv, .tsv, .parquet or "
+                    ".jsonl, or in / for a folder, or give --out-format"
+                )
+            check_writable(out, inputs)
+    if group.broadcast(is_folder):
+        folders.check_folder(group, out, inputs)
+        return _Parts(group, out, format or "csv")
+    if format == "parquet":
+        return _Joined(group, partial(_save_parquet, out))
+    return _JoinedText(group, format or "csv", partial(_save_text, out, zipped))
+
+
+def _is_folder(out: Place, ending: str) -> bool:
+    return not ending or os.fspath(out).endswith("/") or folders.is_folder(out)
+
+
+@dataclass(frozen=True)
+class _Parts:
+    group: Group
+    folder: Place
+    format: str
+
+    def write(self, frames: Frames) -> None:
+        with folders.publishing(self.group, self.folder) as staging:
+            part = f"{staging}/part-{self.group.rank:05}.{self.format}"
+            if self.format == "parquet":
+                _save_parquet(part, frames)
+            else:
+                _save_text(part, False, encoders.as_text(frames, self.format, header=True))
+
+
+@dataclass(frozen=True)
+class _JoinedText:
+    group: Group
+    format: str
+    save: Callable[[Iterable[bytes]], None]
+
+    def write(self, frames: Frames) -> None:
+        texts = encoders.as_text(frames, self.format, header=self.group.is_root)
+        _through_root(self.group, texts, texts, bytes, self.save)
+
+
+@dataclass(frozen=True)
+class _Joined:
+    group: Group
+    save: Callable[[Frames], None]
+
+    def write(self, frames: Frames) -> None:
+        _through_root(self.group, frames, encoders.as_arrow(frames), pl.read_ipc_stream, self.save)
+
+
+Part = typing.TypeVar("Part")
+
+
+def _through_root(
+    group: Group,
+    own: Iterable[Part],
+    packed: Iterable[bytes],
+    unpack: Callable[[bytes], Part],
+    save: Callable[[Iterable[Part]], None],
+) -> None:
+    """Collective. The root saves its `own` parts, and then those that the other ranks `packed`."""
+    relay = encoders.Relay(group)
+    failure: AlswrError | None = None
+
+    def from_others() -> Iterator[bytes]:
+        with group.agreed():
+            if not group.is_root:
+                relay.keep(packed)
+            elif failure:
+                raise failure
+        yield from relay.deliver()
+
+    others = from_others()
+
+    def parts() -> Iterator[Part]:
+        yield from own
+        yield from map(unpack, others)
+
+    if group.is_root:
+        try:
+            save(parts())
+        except AlswrError as error:
+            failure = error
+    # Wherever the root stopped, it goes through the rest of the exchange with the others.
+    try:
+        for _ in others:
+            pass
+    except AlswrError as error:
+        failure = error
+    with group.agreed():
+        if failure:
+            raise failure
+
+
+def _save_parquet(out: Place, frames: Frames) -> None:
+    with replacing(out) as path:
+        encoders.write_parquet(frames, path)
+
+
+def _save_text(out: Place, zipped: bool, texts: Iterable[bytes]) -> None:
+    with replacing(out) as path, path.open("wb") as file:
+        if zipped:
+            with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed:
+                packed.writelines(texts)
+        else:
+            file.writelines(texts)
+
+
+def _print(texts: Iterable[bytes]) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.writelines(texts)
+    sys.stdout.buffer.flush()

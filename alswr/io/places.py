@@ -1,0 +1,84 @@
+"""Paths and URLs: what kind they are, how they are shown, and how they fail."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import unquote
+
+from alswr.errors import AlswrError, InputError, import_extra
+
+Place = str | os.PathLike[str]
+
+_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+_]+)://")
+_DATABASES = ("mysql", "mariadb", "postgres", "postgresql", "sqlite")
+_PASSWORD = re.compile(r"://[^/:]*:(?!\d+/)(.*)@")
+_SECRET_PARAMETER = re.compile(r"[?&][\w-]*(?:pass|pwd|secret|token|sig|key)[\w-]*=([^&]*)", re.I)
+# A scheme's own file system, and the extra that installs it.
+_CLIENTS = {"s3": ("s3fs", "s3"), "s3a": ("s3fs", "s3"), "hdfs": ("hdfs_native.fsspec", "hdfs")}
+
+
+def scheme(place: Place) -> str | None:
+    found = _SCHEME.match(os.fspath(place))
+    return found[1].lower().partition("+")[0] if found else None
+
+
+def is_database(place: object) -> bool:
+    return isinstance(place, str) and scheme(place) in _DATABASES
+
+
+def is_remote(place: Place) -> bool:
+    return scheme(place) not in (None, "file")
+
+
+def local_path(place: Place) -> str:
+    return os.path.expanduser(os.fspath(place).removeprefix("file://"))  # noqa: PTH111
+
+
+def shown(place: Place) -> str:
+    """The place as messages and model files may hold it: without passwords."""
+    text = os.fspath(place)
+    if scheme(text):
+        for pattern in (_PASSWORD, _SECRET_PARAMETER):
+            for found in reversed(list(pattern.finditer(text))):
+                text = f"{text[: found.start(1)]}***{text[found.end(1) :]}"
+    return text
+
+
+def file_system(url: Place) -> tuple[Any, str]:
+    """The fsspec file system of a URL, and the path within it."""
+    module, extra = _CLIENTS.get(scheme(url) or "", ("fsspec", "remote"))
+    client = import_extra(module, extra)
+    fsspec = import_extra("fsspec", extra)
+    if extra == "hdfs":
+        # fsspec's own choice needs a JVM and libhdfs on every node.
+        fsspec.register_implementation("hdfs", client.HdfsFileSystem, clobber=True)
+    # Other ranks change folders, so a remembered listing would be stale.
+    return fsspec.url_to_fs(os.fspath(url), use_listings_cache=False)
+
+
+@contextmanager
+def explained(
+    verb: str, place: Place, kinds: tuple[type[BaseException], ...] = ()
+) -> Iterator[None]:
+    """Turn the system's errors, and `kinds`, into one message.
+
+    The clients of remote stores and databases share no base class, so for a URL any error counts.
+    """
+    caught = (Exception if is_remote(place) else OSError, *kinds)
+    try:
+        yield
+    except AlswrError:
+        raise
+    except caught as error:
+        reason = getattr(error, "strerror", None) or str(getattr(error, "orig", error))
+        if isinstance(error, FileNotFoundError):
+            reason = "no such file or folder"
+        reason = reason.strip().partition("\n")[0] or type(error).__name__
+        text = os.fspath(place)
+        for secret in filter(None, _PASSWORD.findall(text) + _SECRET_PARAMETER.findall(text)):
+            reason = re.sub(
+                rf"(?<!\w)({re.escape(secret)}|{re.escape(unquote(secret))})(?!\w)", "***", reason
+            )
+        raise InputError(f"cannot {verb} {shown(place)}: {reason}") from None

@@ -1,0 +1,44 @@
+"""The one reader of ratings, action logs and pairs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from alswr.data.batch import Batch
+from alswr.errors import InputError
+from alswr.io.formats.base import Request
+from alswr.io.layout import find_layout, given_columns
+from alswr.io.opening import open_source
+from alswr.io.source import Rows, run_pieces
+from alswr.options.reading import ReadOptions
+from alswr.parallel.group import Group
+
+
+def read_ratings(group: Group, data: Any, options: ReadOptions) -> Iterator[Batch]:
+    """Collective. This rank's batches, none of them empty. An input without rows is an error.
+
+    Every rank must run it to its end, and must not communicate in between.
+    """
+    names = tuple(column for column in given_columns(options).values() if isinstance(column, str))
+    source = open_source(group, data, Request(options, names))
+    if source.sample.is_empty():
+        raise InputError(f"{source.name} is empty: it has no rows of data")
+    layout = find_layout(source, options)
+    since = options.since_milliseconds()
+    if since is not None and "time" not in layout.columns:
+        raise InputError(f"--since needs times, and {source.name} has none; give --time-col")
+    group.say(f"Reading {source.name} ({source.description}): {layout.describe()}")
+
+    def convert(rows: Rows) -> pl.DataFrame:
+        frame = layout.convert(rows)
+        return frame if since is None else frame.filter(pl.col("time") >= since)
+
+    count = 0
+    for order, frame in run_pieces(group, source.pieces(layout.wanted), convert):
+        if frame.height:
+            count += frame.height
+            yield Batch(frame, order)
+    if not group.sum(count):
+        period = "" if since is None else f" since {options.since}"
+        raise InputError(f"{source.name} has no rows{period}")

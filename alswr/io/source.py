@@ -1,0 +1,108 @@
+"""What every kind of input looks like to the readers, and how its pieces are run."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import NoReturn, TypeVar
+
+import polars as pl
+
+from alswr.errors import AlswrError, InputError
+from alswr.parallel.group import Group
+from alswr.parallel.partition import Partition, spans
+
+Result = TypeVar("Result")
+
+SAMPLE_ROWS = 1000
+BATCH_ROWS = 1 << 20
+# Polars spreads each piece over the threads, so a few pieces at a time keep them all busy.
+_PIECES_AT_ONCE = 2
+
+Wanted = Mapping[str, type[pl.DataType]]
+"""The columns to read, each with the type that text may be parsed as if that loses nothing."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Unchecked rows, under the input's own column names."""
+
+    frame: pl.DataFrame
+    place: Callable[[int], str]
+    """Where a row of the frame came from, such as "ratings.csv, line 7"."""
+
+    def refuse(self, bad: pl.Series, problem: Callable[[int], str]) -> None:
+        """Raise `problem(row)` for the first bad row, if there is one."""
+        if bad.any():
+            self.fail(row := bad.arg_true()[0], problem(row))
+
+    def fail(self, row: int, problem: str) -> NoReturn:
+        raise InputError(f"{self.place(row)}: {problem}")
+
+    def keeping(self, keep: pl.Series) -> "Rows":
+        if keep.all():
+            return self
+        return Rows(self.frame.filter(keep), lambda row: self.place(keep.arg_true()[row]))
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A bounded part of the input, which any thread of this rank may load."""
+
+    order: tuple[int, ...]
+    load: Callable[[], Rows]
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    description: str
+    sample: pl.DataFrame
+    """The first rows, the same on every rank. Columns without names are "0", "1"..."""
+    pieces: Callable[[Wanted], Iterator[Piece | None]]
+    """Collective. Between two exchanges every rank yields as often, None if it has nothing."""
+
+
+def share_of_rows(group: Group, total: int) -> Iterator[tuple[int, int]]:
+    """This rank's contiguous share of that many rows, as bounded (start, stop) pairs."""
+    share = Partition.even(total, group.rank, group.size)
+    return ((share.start + a, share.start + b) for a, b in spans(share.size, BATCH_ROWS))
+
+
+def run_pieces(
+    group: Group, pieces: Iterator[Piece | None], convert: Callable[[Rows], Result]
+) -> Iterator[tuple[tuple[int, ...], Result]]:
+    """Collective. Load and convert each piece. Ranks agree after each, so all fail promptly."""
+    ahead = min(*group.gather_all(group.threads.count - 1), _PIECES_AT_ONCE)
+
+    def run(piece: Piece | None) -> list[tuple[tuple[int, ...], Result]]:
+        return [] if piece is None else [(piece.order, convert(piece.load()))]
+
+    results = _mapped_ahead(run, pieces, ahead + 1) if ahead else map(run, pieces)
+    while True:
+        failure, result = None, None
+        try:
+            result = next(results, None)
+        except AlswrError as error:
+            failure = error
+        states = group.gather_all((failure, result is None))
+        for first, _ in states:
+            if first is not None:
+                raise first
+        if all(done for _, done in states):
+            return
+        yield from result or ()
+
+
+def _mapped_ahead(
+    function: Callable[[Piece | None], Result], pieces: Iterator[Piece | None], workers: int
+) -> Iterator[Result]:
+    """Like map, but other threads work ahead. Only this thread advances `pieces`, as MPI needs."""
+    with ThreadPoolExecutor(workers, thread_name_prefix="alswr-read") as pool:
+        running: deque[Future[Result]] = deque()
+        for piece in pieces:
+            running.append(pool.submit(function, piece))
+            if len(running) > workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

@@ -1,0 +1,159 @@
+"""Readers of general tables: documents, embeddings, item details and lists of ids."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from alswr.errors import InputError
+from alswr.io.formats.base import Request
+from alswr.io.memory import Part
+from alswr.io.names import by_position, is_index, named_for, plain
+from alswr.io.opening import open_source
+from alswr.io.source import Rows, Source, run_pieces
+from alswr.io.values import to_ids
+from alswr.options.reading import ReadOptions
+from alswr.parallel.frames import exchange_frames, gather_frame
+from alswr.parallel.group import Group
+from alswr.parallel.partition import Partition, offsets
+
+_ID_NAMES = ("id", "docid", "documentid", "key")
+
+
+def read_table(
+    group: Group, data: Any, options: ReadOptions, names: Iterable[str | int | None] = ()
+) -> pl.DataFrame:
+    """Collective. This rank's contiguous share of a table. An input without rows is an error.
+
+    Text gives String columns, null where empty, which are called "0", "1"... if it has no header.
+    `names` are the columns that the user asked for: a first row that holds one is the header.
+    """
+    given = tuple(name for name in names if isinstance(name, str))
+    source = _open(group, data, Request(options, given))
+    columns = source.sample.columns
+    if len(columns) > 1 and is_index(columns[0]) and not is_index(id_column(columns)):
+        columns = columns[1:]
+    return _read(group, source, columns, lambda rows: rows.frame[columns])
+
+
+def read_items(group: Group, data: Any, options: ReadOptions | None = None) -> pl.DataFrame:
+    """Collective. Item details, whole on every rank: `item` (String, distinct), then the rest.
+
+    Of the `options`, which describe the ratings, only the encoding applies.
+    """
+    encoding = (options or ReadOptions()).encoding
+    source = _open(group, data, Request(ReadOptions(encoding=encoding), spaces=False))
+    columns = source.sample.columns
+    key = id_column(columns)
+    details = {column: column for column in columns if column != key and not is_index(column)}
+    if columns == by_position(len(columns)):  # as in MovieLens
+        details |= zip(details, ("title", "genres")[: 2 if len(details) < 3 else 1], strict=False)
+    details |= {column: "item_name" for column in details if column == "item"}
+
+    def convert(rows: Rows) -> pl.DataFrame:
+        ids = to_ids(rows, key, "item").cast(pl.String).alias("item")
+        return pl.DataFrame([ids, *(rows.frame[old].alias(new) for old, new in details.items())])
+
+    items = gather_frame(group, _read(group, source, [key, *details], convert))
+    return items.unique("item", keep="first", maintain_order=True)
+
+
+def read_id_list(group: Group, data: Any) -> pl.DataFrame:
+    """Collective. Ids as String, whole on every rank: a column `id`, or `user` and `item`.
+
+    The list may be empty.
+    """
+    is_table = hasattr(data, "columns") or isinstance(data, str | os.PathLike | Part | dict)
+    if not is_table:
+        group, data = Group(None, 1), _listed(data)
+    source = open_source(group, data, Request(ReadOptions(), spaces=False))
+    if source.sample.is_empty():
+        return pl.DataFrame(schema={"id": pl.String})
+    columns = [c for c in source.sample.columns if not is_index(c) and source.sample[c].count()]
+    columns = columns or source.sample.columns
+    users, items = named_for("user", columns), named_for("item", columns)
+    if users and items:
+        roles = {"user": users[0], "item": items[0]}
+    elif len(columns) == 1 or users or items or plain(columns[0]) in _ID_NAMES:
+        roles = {"id": (users or items or columns)[0]}
+    else:
+        roles = {"user": columns[0], "item": columns[1]}
+
+    def convert(rows: Rows) -> pl.DataFrame:
+        return pl.DataFrame({r: to_ids(rows, c, r).cast(pl.String) for r, c in roles.items()})
+
+    return gather_frame(group, _read(group, source, list(roles.values()), convert))
+
+
+def id_column(columns: Sequence[str]) -> str:
+    """The column that most likely names a table's rows."""
+    items = named_for("item", columns)
+    marked = [column for column in items if plain(column).endswith("id")]
+    general = [column for column in columns if plain(column) in _ID_NAMES]
+    others = [column for column in columns[:2] if plain(column).endswith("id")]
+    return (marked or general or items or others or columns)[0]
+
+
+def _listed(ids: Any) -> pl.DataFrame:
+    """A Python collection of ids or of pairs."""
+    if isinstance(ids, pl.Series):
+        return ids.to_frame("id")
+    entries = ids.tolist() if hasattr(ids, "tolist") else ids
+    entries = list(entries) if isinstance(entries, Iterable) else [entries]
+    if entries and all(isinstance(entry, list | tuple) and len(entry) == 2 for entry in entries):
+        columns = dict(zip(("user", "item"), zip(*entries, strict=True), strict=True))
+    else:
+        columns = {"id": tuple(entries)}
+    return pl.DataFrame(
+        pl.Series(name, [_typed(entry) for entry in column], pl.String)
+        for name, column in columns.items()
+    )
+
+
+def _typed(entry: object) -> str | None:
+    if isinstance(entry, float | np.floating) and float(entry).is_integer():
+        return str(int(entry))
+    return None if entry is None else str(entry)
+
+
+def _open(group: Group, data: Any, request: Request) -> Source:
+    source = open_source(group, data, request)
+    if source.sample.is_empty():
+        raise InputError(f"{source.name} is empty: it has no rows of data")
+    group.say(f"Reading {source.name} ({source.description})")
+    return source
+
+
+def _read(
+    group: Group, source: Source, columns: list[str], convert: Callable[[Rows], pl.DataFrame]
+) -> pl.DataFrame:
+    """Collective. The converted rows in the input's order, shared evenly."""
+    mine = dict(run_pieces(group, source.pieces(dict.fromkeys(columns, pl.String)), convert))
+    heights = group.gather_all({order: frame.height for order, frame in mine.items()})
+    pieces = sorted((o, height, r) for r, own in enumerate(heights) for o, height in own.items())
+    starts = offsets([height for _, height, _ in pieces])
+    share = Partition.even(int(starts[-1]), group.rank, group.size)
+    outgoing: list[list[pl.DataFrame]] = [[] for _ in range(group.size)]
+    for (order, height, rank), start in zip(pieces, starts, strict=False):
+        if rank == group.rank:
+            cuts = offsets(share.overlap(start, start + height))
+            for receiver in np.flatnonzero(np.diff(cuts)):
+                part = mine[order][cuts[receiver] : cuts[receiver + 1]]
+                outgoing[receiver].append(part.with_row_index("\0", start + cuts[receiver]))
+    # Every rank must end with the same types, even one that gets no rows.
+    blanks = group.gather_all([frame.clear() for frame in mine.values()])
+    try:
+        blank = _joined(
+            [frame for own in blanks for frame in own] or [source.sample[columns].clear()]
+        )
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{source.name}: its parts differ in their types: {error}") from None
+    blank = blank.with_row_index("\0")
+    received = exchange_frames(group, [_joined([blank, *parts]) for parts in outgoing])
+    return _joined(received).sort("\0").drop("\0")
+
+
+def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(frames, how="vertical_relaxed")

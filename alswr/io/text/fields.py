@@ -1,0 +1,119 @@
+"""Splits a block of delimited text into columns, with Polars."""
+
+import numpy as np
+import polars as pl
+
+from alswr.errors import InputError
+from alswr.io.source import Rows, Wanted
+from alswr.io.spreadsheets import unguarded
+from alswr.io.text import quotes
+from alswr.io.text.blocks import Block, decoded
+from alswr.io.text.dialect import NO_SEPARATOR, Dialect
+from alswr.io.text.quotes import NEWLINE, RETURN, SPACE
+from alswr.parallel.partition import spans
+
+_PLUS, _MINUS, _ZERO = b"+-0"
+_CACHED_BYTES = 1 << 18
+
+
+def parse_fields(name: str, block: Block, dialect: Dialect, wanted: Wanted) -> Rows:
+    """The rows that are not blank. A column is String unless all of it has the wanted type."""
+    text, separator = _normalized(name, block, dialect)
+    has_quotes = dialect.quoted and b'"' in text
+
+    def place(row: int) -> str:
+        if has_quotes and row:
+            row = text.count(b"\n", 0, quotes.record_ends(text, separator)[row - 1])
+        return f"{name}, line {block.line + row}"
+
+    def parse(types: Wanted, spare: bool) -> pl.DataFrame:
+        schema = {column: types.get(column, pl.String) for column in dialect.names}
+        schema |= {NO_SEPARATOR: pl.String} if spare else {}
+        # Polars takes the width, and even a compression, from the first line, so that one is ours.
+        return pl.read_csv(
+            separator.join([b"0"] * len(schema)) + b"\n" + text,
+            has_header=False,
+            schema=schema,
+            separator=separator.decode(),
+            quote_char='"' if has_quotes else None,
+            truncate_ragged_lines=spare,
+            null_values="\\N" if dialect.separator == "\x01" else None,
+        ).slice(1)
+
+    if pl.Int64 in wanted.values() and (has_quotes or not _integers_are_plain(text, separator[0])):
+        wanted = {column: kind for column, kind in wanted.items() if kind != pl.Int64}
+    try:
+        rows = Rows(parse(wanted, spare=False), place)
+    except pl.exceptions.ComputeError:
+        decoded(block, name)
+        rows = Rows(parse({}, spare=True), place)
+        rows.refuse(
+            rows.frame.drop_in_place(NO_SEPARATOR).str.strip_chars() != "",
+            lambda row: (
+                f"there are more than the {len(dialect.names)} fields of the other lines; "
+                "a field that holds the separator needs quotes"
+            ),
+        )
+    rows = _without_filler(rows, dialect)
+    return Rows(unguarded(rows.frame), rows.place) if b"'" in text else rows
+
+
+def _without_filler(rows: Rows, dialect: Dialect) -> Rows:
+    """Drop blank rows, and the header where joined files repeat it."""
+    frame = rows.frame
+    texts = [column.name for column in frame if column.dtype == pl.String]
+    if all(column.null_count() for column in frame if column.name not in texts):
+        numbers = [pl.nth(at).is_null() for at, c in enumerate(frame) if c.name not in texts]
+        words = [frame[column].str.strip_chars().fill_null("") == "" for column in texts[:1]]
+        if frame.select(pl.all_horizontal(*numbers, *words)).to_series().any():
+            words = [frame[column].str.strip_chars().fill_null("") == "" for column in texts]
+            rows = rows.keeping(~frame.select(pl.all_horizontal(*numbers, *words)).to_series())
+    if dialect.header and len(texts) == frame.width:
+        pairs = zip(rows.frame, dialect.header, strict=True)
+        same = [column.fill_null("").str.strip_chars("\ufeff ") == cell for column, cell in pairs]
+        rows = rows.keeping(~pl.select(pl.all_horizontal(same)).to_series())
+    return rows
+
+
+def _normalized(name: str, block: Block, dialect: Dialect) -> tuple[bytes, bytes]:
+    """The same lines as Polars can parse them, and their separator of one byte."""
+    text, separator = block.text, dialect.separator.encode()
+    if len(separator) > 1:
+        text, separator = text.replace(separator, NO_SEPARATOR.encode()), NO_SEPARATOR.encode()
+    elif separator == b" ":
+        text = _single_spaced(text, dialect.quoted)
+    if dialect.quoted and b'"' in text and not quotes.is_regular(text, separator):
+        try:
+            text = quotes.regularized(text, separator)
+        except quotes.UnclosedQuote as error:
+            line = block.line + text.count(b"\n", 0, error.offset)
+            raise InputError(f"{name}, line {line}: a quote opens and is not closed") from None
+    return text, separator
+
+
+def _single_spaced(text: bytes, quoted: bool) -> bytes:
+    data = np.frombuffer(text.replace(b"\t", b" "), np.uint8)
+    for step, ends in ((1, (SPACE, NEWLINE)), (-1, (NEWLINE, RETURN))):
+        beside = np.roll(data, step)
+        extra = (data == SPACE) & ((beside == ends[0]) | (beside == ends[1]))
+        if extra.any():
+            if quoted and b'"' in text:
+                places = np.flatnonzero(extra)
+                extra[places[quotes.quoted_after(data.tobytes(), b" ", places, False)]] = False
+            data = data[~extra]
+    return data.tobytes()
+
+
+def _integers_are_plain(text: bytes, separator: int) -> bool:
+    """Whether no field starts like 007, +7, -0 or " 7", which an integer would not give back."""
+    whole = np.frombuffer(text, np.uint8)
+    pieces = (whole[start : stop + 2] for start, stop in spans(len(whole), _CACHED_BYTES))
+    for data in (np.frombuffer(b"\n" + text[:2], np.uint8), *pieces):
+        before, first, second = data[:-2], data[1:-1], data[2:]
+        odd = (first == _ZERO) & (second - _ZERO < 10)
+        odd |= (first == _MINUS) & (second == _ZERO)
+        odd |= (first <= _PLUS) & (first != separator) & (first != NEWLINE) & (first != RETURN)
+        odd &= (before == separator) | (before == NEWLINE)
+        if odd.any():
+            return False
+    return True

@@ -1,0 +1,119 @@
+"""Times in any usual form, as milliseconds since the epoch. Those without a zone are UTC."""
+
+import polars as pl
+
+from alswr.errors import InputError
+from alswr.io.source import Rows
+
+_ISO_CLOCKS = ("", " %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M")
+_ISO = [
+    *("%Y-%m-%d" + clock for clock in _ISO_CLOCKS),
+    *("%Y-%m-%d" + clock + zone for clock in _ISO_CLOCKS[1:] for zone in ("%#z", " %#z", " UTC")),
+]
+_CLOCKS = (*_ISO_CLOCKS, " %I:%M:%S %p", " %I:%M %p")
+_WORDED = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%b %d %Y", "%d %B %Y", "%B %d, %Y")
+_YEARS = ("%y", "%Y")
+# A file keeps to one of these families. Two that both fit make its dates ambiguous.
+_FAMILIES = {
+    "%Y/%m/%d": ["%Y/%m/%d", "%Y.%m.%d"],
+    "%d/%m/%Y": [f"%d{mark}%m{mark}{year}" for mark in "/-" for year in _YEARS],
+    "%m/%d/%Y": [f"%m{mark}%d{mark}{year}" for mark in "/-" for year in _YEARS],
+    "%d.%m.%Y": [f"%d.%m.{year}" for year in _YEARS],
+    "%d %b %Y": list(_WORDED),
+}
+_EARLIEST = -30_000_000_000_000  # about the year 1000: 01/02/24 is not in the year 1 or 24
+
+
+def time_formats(name: str, sample: pl.Series, given: str | None) -> list[str] | None:
+    """The formats that the first rows use: none for epoch times, and None if they are no times."""
+    if given is not None:
+        return [given]
+    if sample.dtype.is_temporal():
+        return []
+    if sample.dtype.is_nested() or not len(sample := sample.drop_nulls()):
+        return None
+    text = sample.cast(pl.String).str.strip_chars()
+    if text.str.contains(r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d$").all():
+        return ["%Y%m%d"]
+    if text.str.contains(r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d[0-5]\d$").all():
+        return ["%Y%m%d%H%M%S"]
+    most = len(text) / 2
+    if _epoch(text).count() > most:
+        return []
+    if _parse(text, _ISO).count() > most:
+        return _ISO
+    if not text.str.contains(r"\d").any():
+        return None
+    families = {
+        key: [d + clock for d in days for clock in _CLOCKS] for key, days in _FAMILIES.items()
+    }
+    counts = {key: _parse(text, formats).count() for key, formats in families.items()}
+    best = [key for key, count in counts.items() if count == max(counts.values()) and count > most]
+    if len(best) > 1:
+        clock = " %H:%M:%S"[: 3 + 3 * text[0].count(":")] if ":" in text[0] else ""
+        choices = " or ".join(f"'{key}{clock}'" for key in best)
+        raise InputError(
+            f"{name}: in dates such as {text[0]} the day could come first or second; "
+            f"give --date-format {choices}, or --time-col none"
+        )
+    return families[best[0]] if best else None
+
+
+def to_times(rows: Rows, column: str, formats: list[str]) -> pl.Series:
+    cells = rows.frame[column]
+    if cells.dtype in (pl.Date, pl.Datetime):
+        times = cells.dt.epoch("ms")
+    elif cells.dtype.is_nested():
+        rows.fail(0, f"a time cannot be a {cells.dtype}")
+    elif formats:
+        times = _parse(cells.cast(pl.String).str.strip_chars(), formats)
+    else:
+        times = _epoch(cells)
+    if times.null_count() and cells.dtype == pl.String and formats in ([], _ISO):
+        text = cells.str.strip_chars()
+        times = times.fill_null(_epoch(text) if formats else _parse(text, _ISO))
+
+    def problem(row: int) -> str:
+        if cells[row] is None:
+            return "the time is missing; --time-col none reads the rows without times"
+        return (
+            f"{str(cells[row])[:60]!r} is not a time; "
+            "give --date-format, or --time-col with another column or none"
+        )
+
+    if times.null_count():
+        rows.refuse(times.is_null(), problem)
+    return times
+
+
+def _epoch(cells: pl.Series) -> pl.Series:
+    """Each number's size tells its unit: 10¹¹ is the year 5138 in seconds, and 1973 in ms."""
+    if cells.dtype.is_integer() and cells.is_between(-(10**11), 10**11, closed="none").all():
+        return cells.cast(pl.Int64) * 1000
+    if cells.dtype == pl.String:
+        cells = cells.str.strip_chars().str.replace(",", ".", literal=True)
+    number = pl.first().cast(pl.Float64, strict=False)
+    scale = pl.when(number.abs() < 1e11).then(1e3).when(number.abs() < 1e14).then(1.0)
+    milliseconds = number * scale.when(number.abs() < 1e17).then(1e-3).otherwise(1e-6)
+    return cells.to_frame().select(milliseconds.round().cast(pl.Int64, strict=False)).to_series()
+
+
+def _parse(text: pl.Series, formats: list[str]) -> pl.Series:
+    """Each cell by a format that fits it. Only those that fit the first unread cell are run."""
+    times = pl.Series(text.name, dtype=pl.Int64).clear(len(text))
+    for _ in formats:
+        unread = text.filter(times.is_null()).drop_nulls().head(20)
+        fitting = (form for form in formats if _by_format(unread, form).count())
+        if not len(unread) or (form := next(fitting, None)) is None:
+            break
+        times = times.fill_null(_by_format(text, form))
+    return times
+
+
+def _by_format(text: pl.Series, form: str) -> pl.Series:
+    try:
+        moments = text.str.to_datetime(form, time_unit="ms", strict=False, cache=False)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"--date-format {form}: {str(error).splitlines()[0]}") from None
+    times = moments.dt.epoch("ms")
+    return times.set(early, None) if (early := times < _EARLIEST).any() else times

@@ -1,0 +1,104 @@
+"""Checks and converts ids and numbers. Each function names the first row that is wrong."""
+
+import polars as pl
+
+from alswr.io.source import Rows
+
+_EXACT_BITS = {pl.Float32: 24, pl.Float64: 53}
+_GROUPED = r"^[-+]?[1-9]\d{0,2}(?:MARK\d{3})+(?:[^\d]\d*)?$"
+
+
+def to_ids(rows: Rows, column: str, what: str) -> pl.Series:
+    """Int64 if every id is a plainly written integer, else trimmed String."""
+    ids = rows.frame[column]
+    if ids.dtype.is_float():
+        ids = _whole_numbers(rows, ids.fill_nan(None), what)
+    if ids.dtype.is_nested() or ids.dtype == pl.Object:
+        rows.fail(0, f"a {what} cannot be a {ids.dtype}")
+    if not ids.dtype.is_integer():
+        ids = to_text(rows, column, ids)
+    if ids.null_count():
+        rows.refuse(ids.is_null(), lambda row: f"the {what} is missing")
+    # Text fails this within its first rows, which spares it the rest.
+    if _as_integers(ids.head(8)) is None or (numbers := _as_integers(ids)) is None:
+        return ids.cast(pl.String)
+    return numbers
+
+
+def to_text(rows: Rows, column: str, cells: pl.Series) -> pl.Series:
+    """Trimmed text, null where it is empty."""
+    try:
+        text = cells.cast(pl.String).str.strip_chars()
+    except pl.exceptions.PolarsError:
+        rows.fail(0, f"column {column} holds {cells.dtype}, which is not text")
+    return text.replace("", None) if (text == "").any() else text
+
+
+def _as_integers(ids: pl.Series) -> pl.Series | None:
+    numbers = ids.cast(pl.Int64, strict=False)
+    if numbers.null_count():
+        return None
+    if ids.dtype != pl.String:
+        return numbers
+    # 007, +7 and -0 parse, but they sort before "1" and are not what the number prints as.
+    odd = ids.filter((ids < "1") & (ids != "0"))
+    return numbers if (odd.cast(pl.Int64).cast(pl.String) == odd).all() else None
+
+
+def _whole_numbers(rows: Rows, ids: pl.Series, what: str) -> pl.Series:
+    """pandas turns integers into floats easily."""
+    limit = 2.0 ** _EXACT_BITS.get(type(ids.dtype), 11)  # type: ignore[arg-type]
+    rows.refuse(
+        (ids != ids.floor()) | (ids.abs() >= limit),
+        lambda row: f"the {what} {ids[row]} is a float that is no exact id; use integers or text",
+    )
+    return ids.cast(pl.Int64)
+
+
+def decimal_mark(sample: pl.Series) -> str | None:
+    """The mark that the first rows prove to be the decimal one."""
+    if sample.dtype == pl.String:
+        for mark, other in (",", r"\."), (".", ","):
+            grouped = sample.str.contains(_GROUPED.replace("MARK", f"[{mark}]"))
+            last = sample.str.contains(rf"^[-+]?(\d|{other})*[{mark}]\d+$")
+            if (last & ~grouped).any():
+                return mark
+    return None
+
+
+def to_numbers(cells: pl.Series, decimal: str | None) -> pl.Series:
+    """Float32, null where a cell is no number. With no known mark, 1,234 is none."""
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        return cells.cast(pl.Float32)
+    if cells.dtype.is_nested() or cells.dtype.is_temporal():
+        return cells.is_null().cast(pl.Float32).clear(len(cells))
+    text = cells.cast(pl.String)
+    if decimal != "," and not (numbers := text.cast(pl.Float32, strict=False)).null_count():
+        return numbers
+    cell = pl.first().str.strip_chars().str.replace("−", "-", literal=True)
+    thousands = "." if decimal == "," else ","
+    grouped = cell.str.contains(_GROUPED.replace("MARK", f"[{thousands}]"))
+    bare = cell.str.replace_all(thousands, "", literal=True) if decimal else None
+    number = pl.when(grouped).then(bare).otherwise(cell).str.replace(",", ".", literal=True)
+    return text.to_frame().select(number.cast(pl.Float32, strict=False)).to_series()
+
+
+def to_values(rows: Rows, column: str, decimal: str | None) -> pl.Series:
+    cells = rows.frame[column]
+    values = to_numbers(cells, decimal)
+
+    def problem(row: int) -> str:
+        cell = cells[row]
+        if cell is None or not str(cell).strip():
+            return "the value is missing"
+        if values[row] is not None:
+            return f"the value {cell} is not a finite 32-bit number"
+        if decimal is None and to_numbers(cells.slice(row, 1), ".")[0] is not None:
+            return f"the comma in {cell} may mark decimals or thousands; give --decimal , or ."
+        return (
+            f"the value {str(cell)[:60]!r} is not a number; "
+            "--value-col picks another column, or none"
+        )
+
+    rows.refuse(~values.is_finite().fill_null(False), problem)
+    return values
