@@ -142,4 +142,5 @@ def _most_from_each_panel(values: np.ndarray) -> np.ndarray:
 
 def _floats(values: np.ndarray) -> np.ndarray:
     """Kernels are compiled for one kind of array: read-only ones would compile again."""
-    return np.require(values, np.float32, ["C", "W"])
+    values = np.ascontiguousarray(values, np.float32)
+    return values if values.flags.writeable else values.copy()

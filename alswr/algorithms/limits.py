@@ -20,6 +20,8 @@ class Limits:
     """For each row, the only candidates that it may get."""
 
     def block(self, start: int, stop: int) -> "Limits":
+        if stop - start == len(self.left_out):
+            return self
         only = None if self.only is None else self.only.block(start, stop)
         return replace(self, left_out=self.left_out.block(start, stop), only=only)
 

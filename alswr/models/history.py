@@ -8,15 +8,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from alswr.data.building import Entries, _by_action, _collect, assemble
+from alswr.data.building import Entries, _by_action, _collect, _merge, assemble
 from alswr.data.distributing import Piece
-from alswr.data.ids import Ids, number_ids
+from alswr.data.ids import Ids
 from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
 from alswr.io.ratings import read_ratings
 from alswr.models.lookup import id_series
 from alswr.options.reading import Duplicates, ReadOptions
 from alswr.parallel.group import Group
+from alswr.parallel.partition import Partition, offsets
+
+_NO_TIMES = np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,9 @@ class History:
     recency: dict[str, np.ndarray]
     """For each entry, a number that is larger the later it came. Only if it was asked for."""
 
-    def is_empty(self) -> np.ndarray:
-        return ~np.any([rows.counts for rows in self.rows.values()], axis=0)
+    def has_items(self) -> np.ndarray:
+        before: Any = sum(rows.starts for rows in self.rows.values())
+        return before[1:] > before[:-1]
 
     def where(self, keep: np.ndarray) -> "History":
         """Without some users whose rows are all empty."""
@@ -51,113 +55,114 @@ def named_sources(primary: str, history: Any, also: Any) -> dict[str, Any]:
     return sources
 
 
-def read_history(
-    group: Group,
-    sources: Mapping[str, Any],
-    reading: ReadOptions,
-    actions: Mapping[str, Ids],
-    *,
-    explicit: bool,
-    duplicates: Duplicates,
-    with_recency: bool,
-) -> History:
-    """Collective. A source is an input, or a dict of {user: {item: value}} or {user: [item]}."""
-    _check_actions(sources, actions)
-    if all(isinstance(source, Mapping) for source in sources.values()):
-        users, found = _from_dicts(group, sources, actions)
-    else:
-        users, found = _from_inputs(group, sources, reading, actions)
-    nothing = Entries(users, users, [], frozenset({"column", "value"}))
-    rows, recency = {}, {}
-    for name, items in actions.items():
-        entries = replace(found.get(name, nothing), items=items)
-        if explicit and "value" not in entries.fields:
+@dataclass(frozen=True)
+class HistoryReader:
+    group: Group
+    actions: Mapping[str, Ids]
+    explicit: bool
+    duplicates: Duplicates
+    with_recency: bool
+
+    def read(self, sources: Mapping[str, Any], reading: ReadOptions) -> History:
+        """Collective. A source is an input, or a dict: {user: {item: value}} or {user: [item]}."""
+        self._check_actions(sources)
+        are_dicts = [isinstance(source, Mapping) for source in sources.values()]
+        if any(are_dicts) != all(are_dicts):
+            raise InputError("give every action's history as a dict, or none of them")
+        return self._from_dicts(sources) if all(are_dicts) else self._from_inputs(sources, reading)
+
+    def _check_actions(self, names: Iterable[str]) -> None:
+        if unknown := [name for name in names if name not in self.actions]:
+            known = ", ".join(self.actions)
+            raise InputError(f"the history has the action {unknown[0]!r}; the model knows {known}")
+
+    def _check_values(self, has_values: bool) -> None:
+        if self.explicit and not has_values:
             raise InputError("the model was trained on ratings, so a history needs ratings too")
-        entries.pieces = [_known(piece, explicit) for piece in entries.pieces]
-        if with_recency:
-            recency[name] = _merged(group, _with_ages(group, entries), "last").values
-        rows[name] = _merged(group, entries, reading.duplicates or duplicates)
-    return History(users.local, rows, recency)
 
+    def _counts(self, columns: np.ndarray, values: np.ndarray | None) -> np.ndarray:
+        """Which entries count. Unless it is a rating, 0 is no interaction."""
+        return columns >= 0 if self.explicit or values is None else (columns >= 0) & (values != 0)
 
-def _merged(group: Group, entries: Entries, duplicates: Duplicates) -> SparseRows:
-    if not group.sum(sum(len(piece.rows) for piece in entries.pieces)):
-        return SparseRows.empty(len(entries.users.local), entries.items.total)
-    return assemble(group, entries, duplicates).by_user
+    def _from_inputs(self, sources: Mapping[str, Any], reading: ReadOptions) -> History:
+        """Users come in the order of their ids."""
+        group = self.group
+        inputs = {name: read_ratings(group, source, reading) for name, source in sources.items()}
+        found = _collect(group, (part for n in inputs for part in _by_action(n, inputs[n])))
+        if not found:
+            raise InputError("the history has no rows")
+        self._check_actions(found)
+        history = History(next(iter(found.values())).users.local, {}, {})
+        for name, items in self.actions.items():
+            rows = ages = SparseRows.empty(len(history.users), items.total)
+            if name in found and (entries := self._renumbered(found[name], items)):
+                if self.with_recency:
+                    ages = assemble(group, _with_ages(group, entries), "last").by_user
+                rows = assemble(group, entries, self.duplicates).by_user
+            history.rows[name] = rows
+            if self.with_recency:
+                history.recency[name] = ages.values
+        return history
 
-
-def _check_actions(names: Iterable[str], actions: Mapping[str, Ids]) -> None:
-    if unknown := sorted(set(names) - set(actions)):
-        raise InputError(
-            f"the history has the action {unknown[0]!r}; the model knows {', '.join(actions)}"
-        )
-
-
-def _from_inputs(
-    group: Group, sources: Mapping[str, Any], reading: ReadOptions, actions: Mapping[str, Ids]
-) -> tuple[Ids, dict[str, Entries]]:
-    if any(isinstance(source, Mapping) for source in sources.values()):
-        raise InputError("give every action's history as a dict, or none of them")
-    inputs = {name: read_ratings(group, source, reading) for name, source in sources.items()}
-    found = _collect(group, (part for name in inputs for part in _by_action(name, inputs[name])))
-    if not found:
-        raise InputError("the history has no rows")
-    _check_actions(found, actions)
-    for name, entries in found.items():
-        numbers = group.allgatherv(actions[name].numbers(entries.items.local))
+    def _renumbered(self, entries: Entries, items: Ids) -> Entries | None:
+        """The entries that count, in the model's numbers. None if no rank has any."""
+        self._check_values("value" in entries.fields)
+        numbers = self.group.allgatherv(items.numbers(entries.items.local))
         for piece in entries.pieces:
             piece.fields["column"] = numbers[piece.fields["column"]]
-    return next(iter(found.values())).users, found
+            keep = self._counts(piece.fields["column"], piece.fields.get("value"))
+            piece.rows, piece.fields = (
+                piece.rows[keep],
+                {k: v[keep] for k, v in piece.fields.items()},
+            )
+        total = self.group.sum(sum(len(piece.rows) for piece in entries.pieces))
+        return replace(entries, items=items) if total else None
 
+    def _from_dicts(self, sources: Mapping[str, Mapping]) -> History:
+        """Users keep their order. Every rank is given the same dicts, and takes its share."""
+        group, keys = self.group, list(dict.fromkeys(chain(*sources.values())))
+        users = id_series(keys)
+        if len(keys) > 1 and users.n_unique() < len(keys):
+            raise InputError(
+                f"the history names user {users.filter(users.is_duplicated())[0]} twice"
+            )
+        if group.size > 1:
+            share = Partition.even(len(keys), group.rank, group.size)
+            keys, users = keys[share.start : share.stop], users.slice(share.start, share.size)
+        history = History(users, {}, {})
+        for name, items in self.actions.items():
+            source = sources.get(name, {})
+            with group.agreed():
+                starts, ids, values = self._flat([source.get(key, ()) for key in keys])
+            rows = SparseRows(starts, items.numbers(ids), values, items.total)
+            if not (keep := self._counts(rows.columns, values)).all():
+                rows = rows.where(keep)
+            if self.with_recency:
+                order = np.arange(len(rows.columns), dtype=np.float32)
+                ages = replace(rows, columns=rows.columns.copy(), values=order)
+                history.recency[name] = _merge(group, ages, _NO_TIMES, "last")[0].values
+            history.rows[name], repeat = _merge(group, rows, _NO_TIMES, self.duplicates)
+            if self.duplicates == "error" and any(group.gather_all(repeat)):
+                raise InputError("the history has a repeated pair, and --duplicates is error")
+        return history
 
-def _from_dicts(
-    group: Group, sources: Mapping[str, Mapping], actions: Mapping[str, Ids]
-) -> tuple[Ids, dict[str, Entries]]:
-    """All ranks are given the same dicts, so only the root reads them."""
-    with group.agreed():
-        flat = {name: _flat(source if group.is_root else {}) for name, source in sources.items()}
-        names = id_series(list(chain(*sources.values())) if group.is_root else [])
-    counts = np.concatenate([own[0] for own in flat.values()])
-    users, numbers = number_ids(group, names, counts)
-    found = {}
-    for name, (counts, items, values) in flat.items():
-        rows, numbers = np.repeat(numbers[: len(counts)], counts), numbers[len(counts) :]
-        fields = {"column": actions[name].numbers(items)}
-        if group.broadcast(values is not None):
-            fields["value"] = np.zeros(0, np.float32) if values is None else values
-        found[name] = Entries(users, actions[name], [Piece((0,), rows, fields)], frozenset(fields))
-    return users, found
-
-
-def _flat(source: Mapping) -> tuple[np.ndarray, pl.Series, np.ndarray | None]:
-    """Each user's number of entries, then all the items, and their values if there are any."""
-    histories = source.values()
-    if not all(isinstance(own, Iterable) and not isinstance(own, str | bytes) for own in histories):
-        raise InputError("a history must be {user: {item: value}} or {user: [item, ...]}")
-    counts = np.fromiter(map(len, histories), np.int64, len(source))
-    items = id_series(list(chain.from_iterable(histories)))
-    valued = {isinstance(own, Mapping) for own in histories if len(own)}
-    if len(valued) > 1:
-        raise InputError("a history must give values for all its users, or for none")
-    if valued == {False}:
-        return counts, items, None
-    given = chain.from_iterable(own.values() for own in histories if len(own))
-    try:
-        with np.errstate(over="ignore"):
-            values = np.fromiter(given, np.float32, len(items))
-    except (TypeError, ValueError) as error:
-        raise InputError(f"a history's values must be numbers: {error}") from None
-    if not np.isfinite(values).all():
-        item = items[int(np.isfinite(values).argmin())]
-        raise InputError(f"the history's value for item {item} is not a finite number")
-    return counts, items, values
-
-
-def _known(piece: Piece, explicit: bool) -> Piece:
-    keep = piece.fields["column"] >= 0
-    if not explicit and "value" in piece.fields:
-        keep &= piece.fields["value"] != 0
-    return Piece(piece.order, piece.rows[keep], {k: v[keep] for k, v in piece.fields.items()})
+    def _flat(self, histories: list) -> tuple[np.ndarray, pl.Series, np.ndarray]:
+        """Where each user's entries start, and all the items and values."""
+        kinds = set(map(type, histories))
+        if not all(hasattr(k, "__len__") and not issubclass(k, str | bytes) for k in kinds):
+            raise InputError("a history must be {user: {item: value}} or {user: [item, ...]}")
+        starts = offsets(list(map(len, histories)))
+        items = id_series(list(chain.from_iterable(histories)))
+        self._check_values(all(isinstance(own, Mapping) or not len(own) for own in histories))
+        given = (own.values() if isinstance(own, Mapping) else [1] * len(own) for own in histories)
+        try:
+            values = np.fromiter(chain.from_iterable(given), np.float64, len(items))
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"a history's values must be numbers: {error}") from None
+        if not (fits := np.abs(values) < 1e30).all():
+            item = items[int(fits.argmin())]
+            raise InputError(f"the history's value for item {item} is not a number below 1e30")
+        return starts, items, values.astype(np.float32)
 
 
 def _with_ages(group: Group, entries: Entries) -> Entries:
@@ -168,14 +173,13 @@ def _with_ages(group: Group, entries: Entries) -> Entries:
     if "time" in entries.fields:
         times = [piece.fields["time"] for piece in entries.pieces]
     else:
-        sizes = dict(
-            sorted(chain(*group.gather_all([(p.order, len(p.rows)) for p in entries.pieces])))
-        )
-        ends = dict(zip(sizes, np.cumsum(list(sizes.values())), strict=True))
-        times = [np.arange(ends[p.order] - len(p.rows), ends[p.order]) for p in entries.pieces]
-    last = max(chain([0], *group.gather_all([own.max() for own in times if len(own)])))
+        sizes = [(piece.order, len(piece.rows)) for piece in entries.pieces]
+        orders, counts = zip(*sorted(chain(*group.gather_all(sizes))), strict=True)
+        firsts = dict(zip(orders, offsets(counts), strict=False))
+        times = [firsts[order] + np.arange(count) for order, count in sizes]
+    last = max(chain(*group.gather_all([own.max() for own in times if len(own)])))
     pieces = [
-        Piece(p.order, p.rows, {**p.fields, "value": (own - last).astype(np.float32)})
-        for p, own in zip(entries.pieces, times, strict=True)
+        Piece(piece.order, piece.rows, {**piece.fields, "value": (own - last).astype(np.float32)})
+        for piece, own in zip(entries.pieces, times, strict=True)
     ]
     return replace(entries, pieces=pieces, fields=entries.fields | {"value"})

@@ -1,7 +1,7 @@
 """Ids as callers give them, found among a model's. Nothing here communicates."""
 
-import numbers
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,21 @@ from alswr.errors import InputError
 def id_series(values: Sequence[Any]) -> pl.Series:
     """Python's ids as Int64 if they are all such integers, else as trimmed text."""
     kinds = set(map(type, values))
-    if odd := [k for k in kinds if not issubclass(k, str | numbers.Integral) or k is bool]:
+    if odd := [k for k in kinds - {int, str} if not issubclass(k, str | np.integer)]:
         raise InputError(f"an id must be an integer or text, not a {odd[0].__name__}")
     if not any(issubclass(kind, str) for kind in kinds):
-        try:
-            return pl.Series("id", np.array(list(map(int, values)), np.int64))
-        except OverflowError:
-            pass
+        with suppress(OverflowError, TypeError):
+            return pl.Series("id", list(map(int, values)), pl.Int64)
     return pl.Series("id", [str(value).strip() for value in values], pl.String)
+
+
+def picked(name: str, series: pl.Series, places: np.ndarray) -> pl.Series:
+    """Like `gather`, whose query plan would cost as much as scoring one user."""
+    if series.dtype == pl.Int64:
+        return pl.Series(name, series.to_numpy()[places])
+    if len(series) == 1:
+        return series.new_from_index(0, len(places)).alias(name)
+    return series[places.astype(np.uint32)].alias(name)
 
 
 def places_among(ascending: pl.Series, ids: pl.Series) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from types import MappingProxyType
 from typing import Any
 
@@ -18,8 +18,8 @@ from alswr.data.routing import fetch_rows
 from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
 from alswr.kernels.topk import Lists
-from alswr.models.history import History, named_sources, read_history
-from alswr.models.lookup import places_among, typed_like
+from alswr.models.history import History, HistoryReader, named_sources
+from alswr.models.lookup import picked, places_among, typed_like
 from alswr.models.popular import Listed, Popular
 from alswr.models.request import Details, allowed_by_rules, asked_ids, limits_for
 from alswr.options.keywords import from_keywords
@@ -33,6 +33,8 @@ __all__ = ["History", "Limits", "Recommender", "Scorer"]
 
 _BLOCK_ENTRIES = 1 << 19
 _BLOCK_ROWS = 1 << 15
+_PLAIN_OPTIONS = {field.name for field in fields(RecommendOptions)}
+_NO_RULES, _PLAIN_READING = RuleOptions(), ReadOptions()
 _SOURCES = pl.Series("source", ["model", "popular"])
 
 
@@ -82,8 +84,13 @@ class Recommender(ABC):
         Without `users` or `history` it serves everybody. The options are those of the `recommend`
         command, and all ranks pass the same.
         """
-        kinds = RecommendOptions, RuleOptions, ReadOptions
-        frames = list(self.stream(*from_keywords({"users": users, "top": top, **options}, *kinds)))
+        settings: Any
+        options |= {"users": users, "top": top}
+        if options.keys() <= _PLAIN_OPTIONS:  # building the others would slow a single call
+            settings = RecommendOptions(**options), _NO_RULES, _PLAIN_READING
+        else:
+            settings = from_keywords(options, RecommendOptions, RuleOptions, ReadOptions)
+        frames = list(self.stream(*settings))
         return frames[0] if len(frames) == 1 else pl.concat(frames)
 
     def best_users(self, items: Any, top: int = 10, include_seen: bool = False) -> pl.DataFrame:
@@ -105,7 +112,7 @@ class Recommender(ABC):
         allowed = allowed_by_rules(group, details, rules)
         if options.is_fresh:
             history = self.read_history(options.history, options.also, reading)
-            users, known = history.users, ~history.is_empty()
+            users, known = history.users, history.has_items()
             limits = limits_for(
                 group, options, users, history.rows[self.primary], item_ids, allowed
             )
@@ -119,7 +126,10 @@ class Recommender(ABC):
         if unknown := group.sum(len(known) - np.count_nonzero(known)):
             whom = "no item that the model knows" if options.is_fresh else "no place in the model"
             group.say(f"Popular items go to {unknown:,} of the users, who have {whom}")
-        return (_frame(users[rows], item_ids, listed, details) for rows, listed in blocks)
+        return (
+            _frame(users.slice(rows.start, len(listed.ids)), item_ids, listed, details)
+            for rows, listed in blocks
+        )
 
     def item_ids(self) -> pl.Series:
         """All the items' ids, in order."""
@@ -132,15 +142,10 @@ class Recommender(ABC):
         return self.group.allgatherv(self.item_counts, self.items.partition)
 
     def read_history(self, history: Any, also: Any, reading: ReadOptions) -> History:
-        return read_history(
-            self.group,
-            named_sources(self.primary, history, also),
-            reading,
-            {self.primary: self.items, **self.secondary},
-            explicit=self.explicit,
-            duplicates=self.duplicates,
-            with_recency=self.needs_recency,
-        )
+        actions = {self.primary: self.items, **self.secondary}
+        duplicates = reading.duplicates or self.duplicates
+        reader = HistoryReader(self.group, actions, self.explicit, duplicates, self.needs_recency)
+        return reader.read(named_sources(self.primary, history, also), reading)
 
     def seen_by(self, users: np.ndarray | None) -> SparseRows:
         """The stored rows of these user numbers. An unknown user, -1, has an empty one."""
@@ -161,19 +166,21 @@ class Recommender(ABC):
     def _lists(
         self, scorer_for: Callable[[Limits], Scorer], known: np.ndarray, limits: Limits
     ) -> Iterator[tuple[slice, Listed]]:
-        score = scorer_for(limits if known.all() else limits.take(np.flatnonzero(known)))
+        known_before = offsets(known)
+        is_whole = known_before[-1] == len(known)
+        score = scorer_for(limits if is_whole else limits.take(np.flatnonzero(known)))
         if self._popular is None:
             self._popular = Popular(self.popularity(), self.users.total)
-        popular, known_before = self._popular, offsets(known)
-        step = min(_BLOCK_ROWS, _BLOCK_ENTRIES // limits.top + 1)
+        popular, step = self._popular, min(_BLOCK_ROWS, _BLOCK_ENTRIES // limits.top + 1)
 
         def blocks() -> Iterator[tuple[slice, Listed]]:
             with progress.task("Recommending", len(known)) as advance:
                 for start, stop in spans(len(known), step) if len(known) else [(0, 0)]:
                     first, last = int(known_before[start]), int(known_before[stop])
-                    lists = Lists.empty(stop - start, limits.top)
-                    if last > first:
-                        lists.heaps[known[start:stop]] = score(first, last).heaps
+                    lists = score(first, last) if last > first else Lists.empty(0, limits.top)
+                    if len(lists) < stop - start:
+                        scored, lists = lists, Lists.empty(stop - start, limits.top)
+                        lists.heaps[known[start:stop]] = scored.heaps
                     own = limits.block(start, stop)
                     yield slice(start, stop), popular.completed(self.group.threads, lists, own)
                     advance(stop - start)
@@ -217,13 +224,17 @@ def _frame(
     taken = listed.ids >= 0
     rows, places = np.nonzero(taken)
     items = listed.ids[taken]
+    if listed.from_model.sum() == len(items):
+        sources = _SOURCES.new_from_index(0, len(items))
+    else:
+        sources = picked("source", _SOURCES, (places >= listed.from_model[rows]).view(np.uint8))
     frame = pl.DataFrame(
-        {
-            "user": users.gather(rows),
-            "rank": (places + 1).astype(np.int32),
-            "item": item_ids.gather(items),
-            "score": listed.scores[taken],
-            "source": _SOURCES.gather((places >= listed.from_model[rows]).astype(np.uint32)),
-        }
+        [
+            picked("user", users, rows),
+            pl.Series("rank", (places + 1).astype(np.int32)),
+            picked("item", item_ids, items),
+            pl.Series("score", listed.scores[taken]),
+            sources,
+        ]
     )
     return frame if details is None else details.beside(frame, items)

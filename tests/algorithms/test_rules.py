@@ -1,0 +1,83 @@
+from datetime import UTC, date, datetime
+
+import polars as pl
+import pytest
+
+from alswr.algorithms.rules import passing
+from alswr.errors import InputError
+from alswr.options.rules import RuleOptions
+
+NOW = datetime(2026, 5, 1, 12, tzinfo=UTC)
+DETAILS = pl.DataFrame(
+    {
+        "item": ["a", "b", "c", "d"],
+        "genres": ["Action|Comedy", "Drama", "Comedy | Drama", None],
+        "tags": [["x"], [], None, ["x", "a|b"]],
+        "year": [1999.0, None, 2001.0, 1999.0],
+        "location": ["52.52, 13.405", "48.8566,2.3522", None, "0,179.99"],
+    }
+)
+AIRING = DETAILS.with_columns(
+    available_from=pl.Series(["2026-05-01T13:00+02:00", "2026-05-02", None, ""]),
+    available_until=pl.Series(["2026-05-01", None, "2026-05-01 11:59", None]),
+)
+
+
+def kept(details=DETAILS, **rules):
+    return "".join(details["item"].filter(passing(details, RuleOptions(**rules), NOW)))
+
+
+@pytest.mark.parametrize(
+    ("conditions", "right"),
+    [
+        (["genres=Comedy"], "ac"),
+        (["genres=Com"], ""),
+        (["Genres=Action", "genres=Drama"], "abc"),
+        (["genres=Comedy", "year=1999"], "a"),
+        (["genres!=Drama"], "ad"),
+        (["tags=a|b"], "d"),
+        ("tags!=x", "bc"),
+    ],
+)
+def test_filters(conditions, right):
+    assert kept(filter=conditions) == right
+
+
+def test_availability():
+    assert kept(AIRING) == "ad"
+    assert kept(AIRING, at="any") == "abcd"
+    assert kept(AIRING, at="2026-05-01T10:59Z") == "cd"
+    assert kept(AIRING, at=NOW, until="2026-05-02") == "abd"
+    assert kept(AIRING, at=date(2026, 5, 2)) == "bd"
+    days = pl.Series([date(2026, 4, 30), date(2026, 5, 1), None, None])
+    assert kept(DETAILS.with_columns(availableUntil=days)) == "bcd"
+
+
+def test_distance():
+    """Berlin is 877.5 km from Paris, and 0.02° of the equator is 2.22 km."""
+    assert kept(near="52.52,13.405", within=877) == "a"
+    assert kept(near=(52.52, 13.405), within=878) == "ab"
+    assert kept(near="0,-179.99", within=2.3) == "d"
+    columns = DETAILS.with_columns(lat=pl.Series([1.0, None, 9.0, float("nan")]), lon=None)
+    columns = columns.with_columns(lon=pl.col("lat") * 2)
+    assert kept(columns, near="9,18", within=0) == "c"
+
+
+@pytest.mark.parametrize(
+    ("details", "rules", "message"),
+    [
+        (DETAILS, {"filter": ["colour=red"]}, "no such column; the columns are item, genres"),
+        (DETAILS, {"filter": ["genres"]}, "FIELD=VALUE"),
+        (DETAILS, {"at": "2026-05-01"}, "need available_from"),
+        (DETAILS, {"at": "tomorrow"}, "--at must be a time"),
+        (DETAILS, {"at": "2026-05-02", "until": "2026-05-01"}, "is before"),
+        (DETAILS, {"near": "1,2"}, "go together"),
+        (DETAILS, {"near": "91,2", "within": 1}, "LAT,LON"),
+        (DETAILS.drop("location"), {"near": "1,2", "within": 1}, "needs the columns"),
+        (DETAILS.with_columns(location="genres"), {"near": "1,2", "within": 1}, "item a is at"),
+        (DETAILS.with_columns(available_from="genres"), {}, "item a: .* is not a time; write"),
+    ],
+)
+def test_refusals(details, rules, message):
+    with pytest.raises(InputError, match=message):
+        kept(details, **rules)
