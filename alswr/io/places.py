@@ -66,12 +66,12 @@ def explained(
 
     The clients of remote stores and databases share no base class, so for a URL any error counts.
     """
-    caught = (Exception if is_remote(place) else OSError, *kinds)
+    kinds += (Exception if is_remote(place) else OSError,)
     try:
         yield
     except AlswrError:
         raise
-    except caught as error:
+    except kinds as error:
         reason = getattr(error, "strerror", None) or str(getattr(error, "orig", error))
         if isinstance(error, FileNotFoundError):
             reason = "no such file or folder"

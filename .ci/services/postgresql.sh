@@ -1,0 +1,26 @@
+#!/bin/bash
+# PostgreSQL on loopback, with an account for the tests.
+set -euo pipefail
+state=${TMPDIR:-/tmp}/alswr-postgresql
+port=15432
+cd /
+
+programs() { compgen -G '/usr/lib/postgresql/*/bin/initdb' | sort -V | tail -n 1; }
+run() { runuser -u postgres -- "$(dirname "$(programs)")/$1" "${@:2}"; }
+
+[[ ! -d $state/data ]] || run pg_ctl -D "$state/data" -m immediate stop >/dev/null 2>&1 || true
+rm -rf "$state"
+[[ ${1:-} == start ]] || exit 0
+if ! programs >/dev/null; then
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends postgresql
+fi >&2
+install -d -o postgres "$state"
+{
+    run initdb -D "$state/data" --auth-local=trust --auth-host=scram-sha-256 -E UTF8 --no-sync
+    run pg_ctl -D "$state/data" -l "$state/log" -w start \
+        -o "-c listen_addresses=127.0.0.1 -p $port -k $state"
+    run psql -h "$state" -p $port -c "CREATE ROLE alswr SUPERUSER LOGIN PASSWORD 'test-only'" \
+        -c "CREATE DATABASE shop OWNER alswr"
+} >"$state/start.log" </dev/null
+echo "export ALSWR_TEST_POSTGRESQL=postgresql://alswr:test-only@127.0.0.1:$port/shop"
