@@ -24,7 +24,10 @@ def task(description: str, total: float | None = None) -> Iterator[Callable[[flo
         yield lambda amount: None
         return
     bar = display.add_task(description, total=total)
+    display.start()
     try:
         yield lambda amount: display.advance(bar, amount)
     finally:
         display.remove_task(bar)
+        if not display.tasks:  # so that results print on a still terminal
+            display.stop()

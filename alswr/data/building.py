@@ -12,6 +12,7 @@ from alswr.data.distributing import Piece, distribute
 from alswr.data.encoding import IdEncoder
 from alswr.data.ids import Ids
 from alswr.data.matrix import Matrix, Summary
+from alswr.data.routing import fetch_rows
 from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
 from alswr.kernels import grouping
@@ -47,8 +48,13 @@ def build_matrices(
 
     A source is the action of its name, unless its batches have an `action` column.
     """
-    named = (part for name, batches in sources.items() for part in _by_action(name, batches))
-    return {name: assemble(group, own, duplicates) for name, own in _collect(group, named).items()}
+    actions = collect_actions(group, sources)
+    return {name: assemble(group, entries, duplicates) for name, entries in actions.items()}
+
+
+def collect_actions(group: Group, sources: Mapping[str, Iterable[Batch]]) -> dict[str, Entries]:
+    """Collective. The first half of `build_matrices`."""
+    return _collect(group, (part for name in sources for part in _by_action(name, sources[name])))
 
 
 def collect(group: Group, batches: Iterable[Batch]) -> Entries:
@@ -78,12 +84,26 @@ def assemble(group: Group, entries: Entries, duplicates: Duplicates) -> Matrix:
     ratings, before = group.sum(np.array([len(rows.columns), starts[-1]])).tolist()
     extremes = group.gather_all((rows.values.min(initial=np.inf), rows.values.max(initial=-np.inf)))
     low, high = min(pair[0] for pair in extremes), max(pair[1] for pair in extremes)
-    if not np.isfinite([low, high]).all():
+    if ratings and not np.isfinite([low, high]).all():
         raise InputError("a repeated pair's values add up to more than 3.4e38; scale them down")
     summary = Summary(
         users.total, items.total, ratings, before - ratings, *map(_plain, (low, high))
     )
     return Matrix(group, users, items, rows, summary)
+
+
+def on_ids(group: Group, entries: Entries, users: Ids, items: Ids) -> Entries:
+    """Collective. The entries in other dictionaries' numbers, less those with an unknown id."""
+    known_items = group.allgatherv(items.numbers(entries.items.local))
+    rows = np.concatenate([np.zeros(0, np.int32), *(piece.rows for piece in entries.pieces)])
+    rows = fetch_rows(group, entries.users.partition, users.numbers(entries.users.local), rows)
+    ends = np.cumsum([len(piece.rows) for piece in entries.pieces], dtype=np.int64)
+    pieces = []
+    for piece, own_rows in zip(entries.pieces, np.split(rows, ends), strict=False):
+        fields = {**piece.fields, "column": known_items[piece.fields["column"]]}
+        keep = (own_rows >= 0) & (fields["column"] >= 0)
+        pieces.append(Piece(piece.order, own_rows[keep], {k: v[keep] for k, v in fields.items()}))
+    return Entries(users, items, pieces, entries.fields)
 
 
 def _plain(value: np.float32) -> float:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from alswr.kernels.rows import copy_runs
 from alswr.parallel.partition import offsets
 
 
@@ -44,8 +45,10 @@ class SparseRows:
         """A copy of the given rows, in the given order."""
         counts = self.starts[rows + 1] - self.starts[rows]
         starts = offsets(counts)
-        entries = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
-        return SparseRows(starts, self.columns[entries], self.values[entries], self.width)
+        columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
+        copy_runs(self.starts[rows], self.columns, starts, columns)
+        copy_runs(self.starts[rows], self.values.view(np.int32), starts, values.view(np.int32))
+        return SparseRows(starts, columns, values, self.width)
 
     def where(self, keep: np.ndarray) -> "SparseRows":
         """A copy with only the entries that the mask keeps."""

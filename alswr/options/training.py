@@ -21,8 +21,8 @@ class TrainOptions:
     explicit: bool | None = None
     """Values are ratings to be predicted."""
 
-    factors: int = 64
-    """The length of each user's and item's vector, from 1 to 1,024."""
+    factors: int | None = None
+    """The length of each vector, from 1 to 1,024. By default 64, or that of the --init model."""
 
     reg: float | Literal["auto"] = "auto"
     """The penalty λ, or auto to choose it on held-out data."""
@@ -58,7 +58,7 @@ class TrainOptions:
     def __post_init__(self) -> None:
         if self.implicit is not None and self.implicit == self.explicit:
             raise InputError("choose one of --implicit and --explicit")
-        check_number("factors", self.factors, 1, MAX_FACTORS, whole=True)
+        check_number("factors", self.factor_count, 1, MAX_FACTORS, whole=True)
         check_number("seed", self.seed, 0, 2**63 - 1, whole=True)
         for name in ("reg", "alpha"):
             if getattr(self, name) != "auto":
@@ -77,6 +77,22 @@ class TrainOptions:
             raise InputError("--preset implicit has no explicit model")
 
     @property
+    def factor_count(self) -> int:
+        return 64 if self.factors is None else self.factors
+
+    @property
     def wants_implicit(self) -> bool | None:
         """None if the data is to decide."""
         return self.implicit if self.explicit is None else not self.explicit
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainFiles:
+    validation: str | None = None
+    """Held-out rows. Training stops when the error on them rises, and keeps the best iteration."""
+
+    init: str | None = None
+    """Start from this model, or from a folder that Spark's ALSModel saved. Ids may have changed."""
+
+    checkpoint: str | None = None
+    """Save progress here. The same command resumes from it, on any number of ranks."""

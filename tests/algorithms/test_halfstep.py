@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import scipy.linalg
 
-from alswr.algorithms.als.fixed import Factors, hold_fixed
+from alswr.algorithms.als.factors import Factors
+from alswr.algorithms.als.fixed import hold_fixed
 from alswr.algorithms.als.halfstep import HalfStep, needs_eigenbasis
 from alswr.algorithms.als.objective import Objective
 from alswr.parallel.group import Group

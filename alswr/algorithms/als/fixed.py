@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from alswr.algorithms.als.factors import Factors
 from alswr.kernels.als import rotation
 from alswr.kernels.shape import aligned_zeros, padded, padded_rows
 from alswr.parallel.group import Group
@@ -12,31 +13,6 @@ from alswr.parallel.partition import spans
 from alswr.parallel.threads import Threads, serial_blas
 
 _BLOCK_FLOATS = 1 << 18
-
-
-@dataclass(frozen=True)
-class Factors:
-    """One rank's block of one side. The vectors are aligned, and padded with zeros."""
-
-    vectors: np.ndarray
-    bias: np.ndarray
-    count: int
-
-    @classmethod
-    def zeros(cls, rows: int, count: int) -> "Factors":
-        return cls(aligned_zeros(rows, padded(count)), np.zeros(rows, np.float32), count)
-
-    @classmethod
-    def of(cls, vectors: np.ndarray, bias: np.ndarray) -> "Factors":
-        """A padded copy."""
-        return cls(padded_rows(vectors), bias.astype(np.float32), vectors.shape[1])
-
-    @property
-    def unpadded(self) -> np.ndarray:
-        return self.vectors[:, : self.count]
-
-    def copy(self) -> "Factors":
-        return Factors.of(self.unpadded, self.bias)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alswr.algorithms.als.fixed import Factors, Fixed, rotate
+from alswr.algorithms.als.factors import Factors
+from alswr.algorithms.als.fixed import Fixed, rotate
 from alswr.algorithms.als.objective import Objective
 from alswr.data.sparse import SparseRows
 from alswr.kernels.als import dual, gradient, gram, nonnegative

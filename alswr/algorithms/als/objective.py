@@ -1,6 +1,6 @@
 """What ALS minimises."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,14 +22,19 @@ class Objective:
     """If above 0, an implicit value v counts as ln(1 + v / log_scale)."""
     mean: float = 0.0
     bias_reg: float = 0.0
-    """The penalty on a squared bias, or 0 for a model without biases."""
+    """The penalty on a user's squared bias, or 0 for a model without biases."""
+    item_bias_reg: float = 0.0
     nonnegative: bool = False
+
+    def for_items(self) -> "Objective":
+        """The same loss, seen from the other side."""
+        return replace(self, bias_reg=self.item_bias_reg, item_bias_reg=self.bias_reg)
 
     def penalties(self, rows: SparseRows) -> np.ndarray:
         """Implicit rows count their likes only, as Spark's do. A row without any counts as one."""
         counts = rows.counts
-        if self.implicit and self.reg_power and rows.values.min(initial=1) <= 0:
-            counts = rows.where(rows.values > 0).counts
+        if self.implicit and self.reg_power and (rows.values <= 0).any():
+            counts = counts - rows.where(rows.values <= 0).counts
         return (self.reg * np.maximum(counts, 1) ** float(self.reg_power)).astype(np.float32)
 
     def strengths(self, values: np.ndarray) -> np.ndarray:

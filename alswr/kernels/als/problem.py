@@ -6,6 +6,7 @@ Find the vector x and the bias c that minimise, over the row's entries t,
 
 Explicit: w = 1, b is the rating less the mean and the other side's bias, and base = 0.
 Implicit: w is the confidence less 1, b the confidence of a like (0 for a dislike), and base = YᵀY.
+An entry whose value is NaN is held out, and has w = b = 0.
 """
 
 from typing import NamedTuple
@@ -85,6 +86,9 @@ def load_terms(problem: Problem, row: int, terms: Terms, ahead: int) -> tuple:
         for t in range(length):
             weights[t] = one
             targets[t] = values[t] - problem.mean - table_bias[columns[t]]
+    for t in range(length):
+        if np.isnan(values[t]):
+            weights[t] = targets[t] = zero
     for t in range(length, length + max(ahead, LANES)):
         weights[t] = targets[t] = zero
     weight_sum = target_sum = squares = 0.0

@@ -1,0 +1,5 @@
+import sys
+
+from alswr.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,102 @@
+"""Alternates the two half-steps across ranks."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from alswr.algorithms.als.factors import Factors
+from alswr.algorithms.als.fixed import hold_fixed
+from alswr.algorithms.als.halfstep import HalfStep, may_use_gradient, needs_eigenbasis
+from alswr.algorithms.als.objective import Objective
+from alswr.data.exchange import Exchange
+from alswr.data.matrix import Matrix
+from alswr.errors import InputError
+from alswr.kernels import hashing
+from alswr.options.training import Solver, TrainOptions
+from alswr.parallel.partition import spans
+from alswr.progress import task
+
+
+class Trainer:
+    """Holds this rank's blocks of both sides. Creating it and every method are collective."""
+
+    def __init__(self, matrix: Matrix, options: TrainOptions) -> None:
+        self.group, self.matrix, self.options = matrix.group, matrix, options
+        users, items = matrix.users.partition, matrix.items.partition
+        self._for_users = Exchange(self.group, matrix.by_user, items, options.exchange)
+        self._for_items = Exchange(self.group, matrix.by_item(), users, options.exchange)
+        self.users = Factors.zeros(users.size, options.factor_count)
+        self.items = Factors.zeros(items.size, options.factor_count)
+
+    @property
+    def exchange_methods(self) -> dict[str, str]:
+        """How each side's factors travel."""
+        return {"users": self._for_items.method, "items": self._for_users.method}
+
+    def aim(self, objective: Objective, solver: Solver | None = None) -> None:
+        """Set what the next iterations minimise. The factors stay as they are."""
+        self.objective, self._solver = objective, solver or self.options.solver
+        shape = self.options.factor_count, objective, self._solver
+        threads = self.group.threads
+        self._user_step = HalfStep(threads, self._for_users.rows, *shape)
+        shape = self.options.factor_count, objective.for_items(), self._solver
+        self._item_step = HalfStep(threads, self._for_items.rows, *shape)
+
+    def add_noise(self, scale: float, seed: int) -> None:
+        """Randomise the users, from which the items are solved first."""
+        first, users = self.matrix.users.partition.start, self.users
+
+        def add(span: tuple[int, int]) -> None:
+            block = users.vectors[slice(*span)]
+            hashing.add_noise(block, users.count, first + span[0], seed, scale)
+            if self.options.nonnegative:
+                np.abs(block, out=block)
+
+        self.group.threads.map(add, spans(len(users.bias), 1 << 15))
+
+    def iterate(self, label: str = "Solving") -> float:
+        """Solve the items and then the users. Returns the loss."""
+        with task(label, self._item_step.cost + self._user_step.cost) as advance:
+            self._solve(self._item_step, self._for_items, self.users, self.items, advance)
+            losses = self._solve(self._user_step, self._for_users, self.items, self.users, advance)
+        return self._total(losses)
+
+    def settle_users(self) -> float | None:
+        """Solve the users exactly, if they were not, so that fold-in gives the stored vectors."""
+        if not may_use_gradient(self.options.factor_count, self.objective, self._solver):
+            return None
+        self.aim(self.objective, "cholesky")
+        with task("Solving users exactly", self._user_step.cost) as advance:
+            losses = self._solve(self._user_step, self._for_users, self.items, self.users, advance)
+        return self._total(losses)
+
+    def _solve(
+        self,
+        step: HalfStep,
+        exchange: Exchange,
+        other: Factors,
+        own: Factors,
+        advance: Callable[[float], None],
+    ) -> np.ndarray:
+        diagonalise = needs_eigenbasis(own.count, self.objective, self._solver)
+        fixed = hold_fixed(
+            self.group, other, exchange.fetch, implicit=self.objective.implicit, diagonalise=diagonalise
+        )
+        losses = step.solve(fixed, own, advance)
+        self.group.barrier()  # so that waiting for slower ranks is not timed as exchange
+        return losses
+
+    def _total(self, user_losses: np.ndarray) -> float:
+        """The users' losses hold every error term, and so lack only the items' penalties."""
+        items, bias_reg = self.items, self.objective.for_items().bias_reg
+        squares = np.einsum("ij,ij->i", items.vectors, items.vectors).astype(np.float64)
+        penalty = (squares * self._item_step.penalties).sum()
+        penalty += bias_reg * np.square(items.bias, dtype=np.float64).sum()
+        loss = self.group.sum(user_losses.sum() + penalty)
+        if not math.isfinite(loss):
+            raise InputError(
+                "training overflowed 32-bit numbers: scale the values down, lower --alpha, "
+                "or raise --reg"
+            )
+        return max(loss, 0.0)

@@ -1,0 +1,23 @@
+from typing import Any
+
+from alswr.errors import InputError
+from alswr.io.places import shown
+from alswr.models.als import AlsModel
+from alswr.models.file import open_model
+from alswr.parallel.group import Group
+from alswr.parallel.world import join
+
+
+def load(path: Any, *, comm: Any = None, threads: int | None = None) -> Any:
+    """Open a saved model of either kind, on any number of ranks."""
+    return load_model(join(comm, threads), path)
+
+
+def load_model(group: Group, path: Any) -> Any:
+    """Collective."""
+    with open_model(group, path) as file:
+        kind = file.attribute("kind")
+        for model in (AlsModel,):
+            if kind == model.kind:
+                return model.read(file)
+    raise InputError(f"{shown(path)} is not a model: its kind is {kind}")

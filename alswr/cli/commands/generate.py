@@ -1,0 +1,23 @@
+from typing import Annotated
+
+from alswr.cli.common import Out, Running, RunOptions, Writing, flags, started
+from alswr.options.generating import GenerateOptions
+from alswr.options.writing import WriteOptions
+
+
+def generate(
+    *,
+    output: Out = None,
+    size: Annotated[GenerateOptions, flags("Size")] = GenerateOptions(),
+    writing: Writing = WriteOptions(),
+    running: Running = RunOptions(),
+) -> None:
+    """Write skewed low-rank ratings of any size, for trials and benchmarks.
+
+    Example: alswr generate -o ratings.csv --users 138493 --items 26744 --ratings 20000000
+    """
+    with started(running) as group:
+        from alswr.algorithms.synthetic import generate_ratings
+        from alswr.io.output import open_output
+
+        open_output(group, output, writing, []).write(generate_ratings(group, size))

@@ -1,0 +1,70 @@
+"""The entry point: finds the ranks, runs one command, and turns failures into exit statuses."""
+
+import importlib
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from alswr.cli import commands
+from alswr.errors import AlswrError, InputError
+from alswr.parallel.launcher import Launcher
+
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    # The work runs on our own threads. This must be set before NumPy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    comm = None
+    try:
+        if Launcher.find() is not None:
+            from alswr.parallel.world import launched_world
+
+            comm = launched_world()
+        _run(sys.argv[1:] if words is None else words, speaks=comm is None or comm.rank == 0)
+        sys.stdout.flush()
+    except AlswrError as error:
+        return _fail(comm, f"error: {error}", error.exit_status, patience=5)
+    except KeyboardInterrupt:
+        return _fail(comm, "interrupted", _INTERRUPTED, patience=1)
+    except BrokenPipeError:
+        # A reader such as `head` has had enough. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _fail(comm, None, _BROKEN_PIPE, patience=1)
+    return 0
+
+
+def _run(words: Sequence[str], *, speaks: bool) -> None:
+    app = App(
+        name="alswr",
+        help="Train recommenders and find neighbours, alone or under mpirun. Try `alswr demo`.",
+        help_format="plaintext",
+        default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    )
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in words[:1] if words and words[0] in names else names:
+        app.command(getattr(importlib.import_module(f"{commands.__name__}.{name}"), name))
+    try:
+        command, arguments, _ = app.parse_args(words, print_error=False, exit_on_error=False)
+    except CycloptsError as error:
+        raise InputError(str(error)) from None
+    if speaks or command not in (app.help_print, app.version_print):
+        command(*arguments.args, **arguments.kwargs)
+
+
+def _fail(comm: object, message: str | None, status: int, patience: float) -> int:
+    def report() -> None:
+        if message:
+            print(f"alswr: {message}", file=sys.stderr)
+
+    if comm is None:
+        report()
+    else:
+        from alswr.parallel.world import fail_together
+
+        fail_together(comm, report, status, patience)
+    return status

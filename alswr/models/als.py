@@ -1,0 +1,149 @@
+"""A trained ALS model."""
+
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from alswr.algorithms.als.explaining import contributions
+from alswr.algorithms.als.factors import Factors, score_pairs
+from alswr.algorithms.als.fixed import Fixed, hold_fixed
+from alswr.algorithms.als.halfstep import HalfStep
+from alswr.algorithms.als.objective import Objective
+from alswr.algorithms.dense import Candidates
+from alswr.data.ids import Ids
+from alswr.data.sparse import SparseRows
+from alswr.kernels.topk import Lists
+from alswr.models.file import ModelFile, write_model
+from alswr.models.recommender import History, Limits, Recommender, Scorer
+from alswr.parallel.group import Group
+
+
+@dataclass(frozen=True)
+class Side:
+    """This rank's block of the users or of the items."""
+
+    ids: Ids
+    factors: Factors
+
+
+class AlsModel(Recommender):
+    """A score is the mean, plus both biases, plus the dot product. Every method is collective."""
+
+    kind = "als"
+
+    def __init__(
+        self,
+        users: Side,
+        items: Side,
+        seen: SparseRows,
+        popularity: np.ndarray,
+        objective: Objective,
+        training: dict[str, Any],
+    ) -> None:
+        super().__init__(users.ids.group, users.ids, items.ids, seen, popularity)
+        self.user_factors, self.item_factors = users.factors, items.factors
+        self.objective = objective
+        self.training = training
+        """What `train --json` prints."""
+        self.explicit = not objective.implicit
+        self.duplicates = training["merged_by"]
+        self._whole_items: Factors | None = None
+        self._candidates: Candidates | None = None
+        self._fixed_items: Fixed | None = None
+
+    def save(self, path: Any) -> None:
+        """Write the model as one HDF5 file, which loads on any number of ranks."""
+        shards: dict[str, Any] = {"seen": self.seen, "items/popularity": self.item_counts}
+        sides = ("users", self.users, self.user_factors), ("items", self.items, self.item_factors)
+        for name, ids, own in sides:
+            shards |= {f"{name}/id": ids.local, f"{name}/factors": own.unpadded}
+            shards[f"{name}/bias"] = own.bias
+        settings = {name: self.training[name] for name in ("factors", "solver", "seed", "preset")}
+        attributes = {"kind": self.kind, **settings, **asdict(self.objective)}
+        write_model(self.group, path, {**attributes, "training": self.training}, shards)
+
+    @classmethod
+    def read(cls, file: ModelFile) -> "AlsModel":
+        def side(name: str) -> Side:
+            ids = file.ids(f"{name}/id")
+            factors = Factors.zeros(ids.partition.size, file.attribute("factors"))
+            file.rows(f"{name}/factors", ids.partition, factors.vectors)
+            factors.bias[:] = file.rows(f"{name}/bias", ids.partition)
+            return Side(ids, factors)
+
+        users, items = side("users"), side("items")
+        seen = file.sparse("seen", users.ids.partition, items.ids.total)
+        popularity = file.rows("items/popularity", items.ids.partition)
+        objective = Objective(**{f.name: file.attribute(f.name) for f in fields(Objective)})
+        return cls(users, items, seen, popularity, objective, file.nested("training"))
+
+    def facts(self) -> dict[str, Any]:
+        """What `info` shows."""
+        return {"kind": self.kind, **self.training}
+
+    def _predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        table, rows = self.user_factors.fetch(self.group, self.users.partition, users)
+        scores = score_pairs(self.group.threads, table, self._all_items(), rows, items)
+        if not self.explicit:
+            return scores
+        scores += np.float32(self.objective.mean)
+        if not self.objective.bias_reg:  # there are no biases to fall back on
+            scores[(users < 0) | (items < 0)] = self.training["value_mean"]
+        return scores.clip(self.training["value_min"], self.training["value_max"])
+
+    def _stored_scorer(self, users: np.ndarray | None, limits: Limits) -> Scorer:
+        return self._scorer(self.user_factors if users is None else self._stored(users), limits)
+
+    def _history_scorer(self, history: History, limits: Limits) -> Scorer:
+        return self._scorer(self._folded_in(history.rows[self.primary]), limits)
+
+    def _user_scorer(self, items: np.ndarray, limits: Limits) -> Lists:
+        asked, users = self._all_items().take(items), self.user_factors
+        offsets = asked.bias + np.float32(self.objective.mean)
+        candidates = Candidates(users.unpadded, users.bias)
+        return candidates.best(self.group.threads, asked.unpadded, limits, offsets)
+
+    def _contributions(
+        self, users: np.ndarray | None, history: SparseRows, item: int
+    ) -> tuple[np.ndarray, float] | None:
+        items = self._all_items()
+        user = self._folded_in(history) if users is None else self._stored(users)
+        if not len(history):
+            return None
+        pair = np.zeros(1, np.int32), np.array([item], np.int32)
+        score = score_pairs(self.group.threads, user, items, *pair)[0] + self.objective.mean
+        return contributions(self.objective, items, history, user, item), float(score)
+
+    def _scorer(self, users: Factors, limits: Limits) -> Scorer:
+        if self._candidates is None:
+            self._candidates = Candidates(self._all_items().unpadded, self._all_items().bias)
+        offsets = users.bias + np.float32(self.objective.mean)
+        return self._candidates.scorer(self.group.threads, users.unpadded, limits, offsets)
+
+    def _stored(self, users: np.ndarray) -> Factors:
+        table, rows = self.user_factors.fetch(self.group, self.users.partition, users)
+        return table.take(rows)
+
+    def _folded_in(self, rows: SparseRows) -> Factors:
+        if self._fixed_items is None:
+            implicit = self.objective.implicit
+            diagonalise = implicit and not self.objective.nonnegative
+            self._fixed_items = hold_fixed(
+                Group(threads=self.group.threads.count),
+                self._all_items(),
+                lambda whole: whole,
+                implicit=implicit,
+                diagonalise=diagonalise,
+            )
+        solved = Factors.zeros(len(rows), self.item_factors.count)
+        step = HalfStep(self.group.threads, rows, solved.count, self.objective, "cholesky")
+        step.solve(self._fixed_items, solved)
+        return solved
+
+    def _all_items(self) -> Factors:
+        if self._whole_items is None:
+            self._whole_items = self.item_factors.gathered(self.group)
+        return self._whole_items
