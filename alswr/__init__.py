@@ -13,6 +13,8 @@ __all__ = ["AlswrError", "InputError"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "Part":
+        return importlib.import_module("alswr.io.memory").Part
     if name.startswith("_") or importlib.util.find_spec(f"alswr.api.{name}") is None:
         raise AttributeError(f"module 'alswr' has no attribute {name!r}")
     return getattr(importlib.import_module(f"alswr.api.{name}"), name)

@@ -1,4 +1,3 @@
-import time
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -50,7 +49,7 @@ def train_model(
         state = FitState(first_objective(matrix, moments, options, implicit=implicit))
         scale = noise_scale(matrix, moments, state.objective, options.factor_count)
         trainer.add_noise(scale, options.seed)
-        fit(trainer, state, lambda state: None, validation and validation.error)
+        fit(trainer, state, lambda state: None, validation.error if validation else None)
     facts = {"value_mean": moments.mean, "merged_by": merged_by, "resumed_from": 0}
     return finished_model(trainer, state, {**facts, **phases.report()})
 
@@ -72,7 +71,9 @@ def read_matrix(
     with phases.timing("partitioning"), task("Partitioning by user"):
         matrix = assemble(group, entries, merged_by)
     summary = matrix.summary
-    merged = f" ({summary.duplicates:,} repeats merged by {merged_by})" if summary.duplicates else ""
+    merged = (
+        f" ({summary.duplicates:,} repeats merged by {merged_by})" if summary.duplicates else ""
+    )
     group.say(
         f"{summary.ratings:,} ratings of {summary.items:,} items by {summary.users:,} users{merged}"
     )
@@ -85,7 +86,12 @@ def read_matrix(
 
 def finished_model(trainer: Trainer, state: FitState, facts: dict[str, Any]) -> AlsModel:
     """Collective."""
-    group, matrix, options, objective = trainer.group, trainer.matrix, trainer.options, state.objective
+    group, matrix, options, objective = (
+        trainer.group,
+        trainer.matrix,
+        trainer.options,
+        state.objective,
+    )
     training = {
         **asdict(matrix.summary),
         "factors": options.factor_count,

@@ -42,7 +42,7 @@ def _run(words: Sequence[str], *, speaks: bool) -> None:
     app = App(
         name="alswr",
         help="Train recommenders and find neighbours, alone or under mpirun. Try `alswr demo`.",
-        help_format="plaintext",
+        help_format="markdown",
         default_parameter=Parameter(negative_iterable=(), negative_none=()),
     )
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]

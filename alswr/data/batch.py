@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-import numpy as np
 import polars as pl
 
 from alswr.parallel.frames import exchange_frames
@@ -37,9 +36,9 @@ def in_input_order(group: Group, batches: Iterable[Batch], columns: Sequence[str
     if orders == sorted(orders):
         return pl.concat([nothing, *frames])
     places = {order: place for place, order in enumerate(sorted(orders))}
-    outgoing = [[nothing.with_columns(place=np.int64(0))] for _ in range(group.size)]
+    outgoing = [[nothing.with_columns(place=0)] for _ in range(group.size)]
     for batch, frame in zip(held, frames, strict=True):
         place = places[batch.order]
-        outgoing[place * group.size // len(orders)].append(frame.with_columns(place=np.int64(place)))
+        outgoing[place * group.size // len(orders)].append(frame.with_columns(place=place))
     received = pl.concat(exchange_frames(group, [pl.concat(parts) for parts in outgoing]))
     return received.sort("place", maintain_order=True).drop("place")

@@ -77,7 +77,9 @@ def assemble(group: Group, entries: Entries, duplicates: Duplicates) -> Matrix:
     starts, fields = distribute(group, users.partition, entries.pieces, dtypes)
     values = fields["value"] if "value" in fields else np.ones(starts[-1], np.float32)
     unmerged = SparseRows(starts, fields["column"], values, items.total)
-    rows, repeat = _merge(group, unmerged, fields.get("time", np.zeros(0, np.int64)), duplicates)
+    rows, repeat = merge_rows(
+        group, unmerged, fields.get("time", np.zeros(0, np.int64)), duplicates
+    )
     if duplicates == "error":
         _refuse_repeat(group, users, items, repeat)
 
@@ -146,7 +148,7 @@ def _encode(group: Group, batch: Batch, users: IdEncoder, items: IdEncoder) -> P
     return Piece(batch.order, rows, {"column": columns, **dict(zip(names[2:], rest, strict=True))})
 
 
-def _merge(
+def merge_rows(
     group: Group, rows: SparseRows, times: np.ndarray, duplicates: Duplicates
 ) -> tuple[SparseRows, tuple[int, int] | None]:
     """Sort and merge the rows in place. Also returns the first repeated (row, column)."""
@@ -157,7 +159,9 @@ def _merge(
         longest = counts[start:stop].max()
         scratch = np.empty(2 * longest + grouping.RADIX, np.int64), np.empty(longest, np.float32)
         arrays = rows.starts[start : stop + 1], rows.columns, rows.values, times
-        repeat = grouping.sort_and_merge(*arrays, _RULES[duplicates], counts[start:stop], *scratch)
+        repeat = grouping.sort_andmerge_rows(
+            *arrays, _RULES[duplicates], counts[start:stop], *scratch
+        )
         return None if repeat < 0 else (start + (repeat >> 32), repeat & 0xFFFFFFFF)
 
     blocks = spans_by_work(rows.starts, _MERGE_ENTRIES)

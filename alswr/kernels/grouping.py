@@ -50,9 +50,8 @@ def tally(rows: np.ndarray, first_row: int, counts: np.ndarray) -> None:
 
 @kernel
 def mark(rows: np.ndarray, present: np.ndarray) -> None:
-    table = at(present, 0)
     for i in range(len(rows)):
-        table[rows[i]] = True
+        present[np.uint32(rows[i])] = True
 
 
 @kernel

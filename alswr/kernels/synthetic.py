@@ -34,7 +34,7 @@ def draw(
     reach = 1 - (1 + item_count / head) ** -0.5
     for row in range(len(starts) - 1):
         user = mix(user_seed, first_user + row)
-        favourites = np.int64(mix(user, 0) % GENRES), np.int64(mix(user, 1) % GENRES)
+        favourites = int(fraction(mix(user, 0)) * GENRES), int(fraction(mix(user, 1)) * GENRES)
         start = place = starts[row] - starts[0]
         stop = starts[row + 1] - starts[0]
         for item in range(-(-starts[row] // spacing), -(-starts[row + 1] // spacing)):
@@ -46,14 +46,14 @@ def draw(
             item = 0
             for _ in range(_REDRAWS):
                 bits = mix(bits, 0)
-                item = np.int64(head / (1 - reach * fraction(bits)) ** 2 - head)
+                item = int(head / (1 - reach * fraction(bits)) ** 2 - head)
                 if np.int64(bits & np.uint64(255)) < 256 * _LOYALTY:
                     item += favourites[np.int64(bits >> np.uint64(8)) & 1] - item % GENRES
                 item = min(item, item_count - 1)
                 if not taken[item]:
                     break
             if taken[item]:
-                item = np.int64(fraction(mix(bits, 1)) * item_count)
+                item = int(fraction(mix(bits, 1)) * item_count)
             while taken[item]:
                 item = (item + 1) % item_count
             items[place], taken[item] = item, True

@@ -1,11 +1,9 @@
 """A trained ALS model."""
 
 from dataclasses import asdict, dataclass, fields
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from alswr.algorithms.als.explaining import contributions
 from alswr.algorithms.als.factors import Factors, score_pairs

@@ -205,7 +205,9 @@ def _reading(group: Group, path: Any) -> Iterator[None]:
         except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
             raise InputError(f"cannot read the model {shown(path)}: {_reason(error)}") from error
         except (OSError, KeyError, TypeError, RuntimeError) as error:
-            raise InputError(f"{shown(path)} is not an alswr model, or is damaged: {error}") from error
+            raise InputError(
+                f"{shown(path)} is not an alswr model, or is damaged: {error}"
+            ) from error
 
 
 def _reason(error: Exception) -> str:

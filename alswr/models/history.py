@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from alswr.data.building import Entries, _by_action, _collect, _merge, assemble
+from alswr.data.building import Entries, _by_action, _collect, assemble, merge_rows
 from alswr.data.distributing import Piece
 from alswr.data.ids import Ids
 from alswr.data.sparse import SparseRows
@@ -140,8 +140,8 @@ class HistoryReader:
             if self.with_recency:
                 order = np.arange(len(rows.columns), dtype=np.float32)
                 ages = replace(rows, columns=rows.columns.copy(), values=order)
-                history.recency[name] = _merge(group, ages, _NO_TIMES, "last")[0].values
-            history.rows[name], repeat = _merge(group, rows, _NO_TIMES, self.duplicates)
+                history.recency[name] = merge_rows(group, ages, _NO_TIMES, "last")[0].values
+            history.rows[name], repeat = merge_rows(group, rows, _NO_TIMES, self.duplicates)
             if self.duplicates == "error" and any(group.gather_all(repeat)):
                 raise InputError("the history has a repeated pair, and --duplicates is error")
         return history

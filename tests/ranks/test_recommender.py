@@ -5,13 +5,13 @@ from collections import Counter
 import numpy as np
 import polars as pl
 import pytest
-from alswr.io.ratings import read_ratings
 
 from alswr.algorithms.dense import Candidates
 from alswr.algorithms.limits import Limits
 from alswr.data.building import build_matrices
 from alswr.data.routing import fetch_rows
 from alswr.errors import InputError
+from alswr.io.ratings import read_ratings
 from alswr.kernels.topk import Lists
 from alswr.models import recommender
 from alswr.models.evaluation import evaluate

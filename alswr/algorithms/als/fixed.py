@@ -7,7 +7,7 @@ import numpy as np
 
 from alswr.algorithms.als.factors import Factors
 from alswr.kernels.als import rotation
-from alswr.kernels.shape import aligned_zeros, padded, padded_rows
+from alswr.kernels.shape import aligned_zeros
 from alswr.parallel.group import Group
 from alswr.parallel.partition import spans
 from alswr.parallel.threads import Threads, serial_blas

@@ -53,8 +53,15 @@ class HalfStep:
         """Update `solved` in place. Returns each row's loss, its own penalties included."""
         rows, objective = self._rows, self._objective
         problem = Problem(
-            *(rows.starts, rows.columns, self._values, self.penalties),
-            *(fixed.table, fixed.bias, fixed.base, fixed.typical, fixed.count),
+            starts=rows.starts,
+            columns=rows.columns,
+            values=self._values,
+            penalties=self.penalties,
+            table=fixed.table,
+            table_bias=fixed.bias,
+            base=fixed.base,
+            typical=fixed.typical,
+            factors=fixed.count,
             implicit=objective.implicit,
             mean=np.float32(objective.mean),
             alpha=np.float32(objective.alpha),

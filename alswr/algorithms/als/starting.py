@@ -31,7 +31,9 @@ class Moments:
             block = values[slice(*span)].astype(np.float64)
             return np.array([len(block), block.sum(), np.abs(block).sum(), np.square(block).sum()])
 
-        count, *totals = group.sum(sum(group.threads.map(sums, spans(len(values), 1 << 16)), np.zeros(4)))
+        count, *totals = group.sum(
+            sum(group.threads.map(sums, spans(len(values), 1 << 16)), np.zeros(4))
+        )
         return cls(*(float(f"{total / count:.9g}") for total in totals))
 
     def spread_about(self, centre: float) -> float:

@@ -81,7 +81,11 @@ class Trainer:
     ) -> np.ndarray:
         diagonalise = needs_eigenbasis(own.count, self.objective, self._solver)
         fixed = hold_fixed(
-            self.group, other, exchange.fetch, implicit=self.objective.implicit, diagonalise=diagonalise
+            self.group,
+            other,
+            exchange.fetch,
+            implicit=self.objective.implicit,
+            diagonalise=diagonalise,
         )
         losses = step.solve(fixed, own, advance)
         self.group.barrier()  # so that waiting for slower ranks is not timed as exchange

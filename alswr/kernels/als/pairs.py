@@ -19,4 +19,6 @@ def add_products(
     width = left.shape[1]
     for i in range(len(scores)):
         if left_rows[i] >= 0 and right_rows[i] >= 0:
-            scores[i] += dot(at(left, left_rows[i] * width), at(right, right_rows[i] * width), width)
+            scores[i] += dot(
+                at(left, left_rows[i] * width), at(right, right_rows[i] * width), width
+            )
