@@ -159,9 +159,7 @@ def merge_rows(
         longest = counts[start:stop].max()
         scratch = np.empty(2 * longest + grouping.RADIX, np.int64), np.empty(longest, np.float32)
         arrays = rows.starts[start : stop + 1], rows.columns, rows.values, times
-        repeat = grouping.sort_andmerge_rows(
-            *arrays, _RULES[duplicates], counts[start:stop], *scratch
-        )
+        repeat = grouping.sort_and_merge(*arrays, _RULES[duplicates], counts[start:stop], *scratch)
         return None if repeat < 0 else (start + (repeat >> 32), repeat & 0xFFFFFFFF)
 
     blocks = spans_by_work(rows.starts, _MERGE_ENTRIES)
