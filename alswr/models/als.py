@@ -15,7 +15,9 @@ from alswr.data.ids import Ids
 from alswr.data.sparse import SparseRows
 from alswr.kernels.topk import Lists
 from alswr.models.file import ModelFile, write_model
-from alswr.models.recommender import History, Limits, Recommender, Scorer
+from alswr.models.model import Model
+from alswr.models.recommender import History, Limits, Scorer
+from alswr.options.reading import ReadOptions
 from alswr.parallel.group import Group
 
 
@@ -27,7 +29,7 @@ class Side:
     factors: Factors
 
 
-class AlsModel(Recommender):
+class AlsModel(Model):
     """A score is the mean, plus both biases, plus the dot product. Every method is collective."""
 
     kind = "als"
@@ -53,7 +55,6 @@ class AlsModel(Recommender):
         self._fixed_items: Fixed | None = None
 
     def save(self, path: Any) -> None:
-        """Write the model as one HDF5 file, which loads on any number of ranks."""
         shards: dict[str, Any] = {"seen": self.seen, "items/popularity": self.item_counts}
         sides = ("users", self.users, self.user_factors), ("items", self.items, self.item_factors)
         for name, ids, own in sides:
@@ -79,18 +80,40 @@ class AlsModel(Recommender):
         return cls(users, items, seen, popularity, objective, file.nested("training"))
 
     def facts(self) -> dict[str, Any]:
-        """What `info` shows."""
         return {"kind": self.kind, **self.training}
 
-    def _predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    def estimates(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         table, rows = self.user_factors.fetch(self.group, self.users.partition, users)
         scores = score_pairs(self.group.threads, table, self._all_items(), rows, items)
+        known = (users >= 0) & (items >= 0)
         if not self.explicit:
-            return scores
+            return scores, known
         scores += np.float32(self.objective.mean)
         if not self.objective.bias_reg:  # there are no biases to fall back on
-            scores[(users < 0) | (items < 0)] = self.training["value_mean"]
-        return scores.clip(self.training["value_min"], self.training["value_max"])
+            scores[~known] = self.training["value_mean"]
+        return scores.clip(self.training["value_min"], self.training["value_max"]), known
+
+    def explain(
+        self, user: Any = None, item: Any = None, top: int | None = None, history: Any = None
+    ) -> pl.DataFrame:
+        """What each item of the user's history adds to this item's score, on the root rank.
+
+        A last row with no item holds the mean, the item's bias and whatever `top` leaves out.
+        `history` is {item: value}, for a user whom the model does not know.
+        """
+        target, items = self._number_of("item", item), self._all_items()
+        if history is None:
+            number = np.array([self._number_of("user", user)], np.int32)
+            rows, solved = self.seen_by(number), self._stored(number)
+        else:
+            own = self.read_history({0: history}, None, ReadOptions()).rows[self.primary]
+            rows = next(theirs for theirs in self.group.gather_all(own) if len(theirs))
+            solved = self._folded_in(rows)
+        pair = np.zeros(1, np.int32), np.array([target], np.int32)
+        score = score_pairs(self.group.threads, solved, items, *pair)[0] + self.objective.mean
+        shares = contributions(self.objective, items, rows, solved, target)
+        parts = pl.DataFrame({"item": self.item_ids().gather(rows.columns), "contribution": shares})
+        return self._explanation(parts, float(score), top)
 
     def _stored_scorer(self, users: np.ndarray | None, limits: Limits) -> Scorer:
         return self._scorer(self.user_factors if users is None else self._stored(users), limits)
@@ -103,17 +126,6 @@ class AlsModel(Recommender):
         offsets = asked.bias + np.float32(self.objective.mean)
         candidates = Candidates(users.unpadded, users.bias)
         return candidates.best(self.group.threads, asked.unpadded, limits, offsets)
-
-    def _contributions(
-        self, users: np.ndarray | None, history: SparseRows, item: int
-    ) -> tuple[np.ndarray, float] | None:
-        items = self._all_items()
-        user = self._folded_in(history) if users is None else self._stored(users)
-        if not len(history):
-            return None
-        pair = np.zeros(1, np.int32), np.array([item], np.int32)
-        score = score_pairs(self.group.threads, user, items, *pair)[0] + self.objective.mean
-        return contributions(self.objective, items, history, user, item), float(score)
 
     def _scorer(self, users: Factors, limits: Limits) -> Scorer:
         if self._candidates is None:

@@ -1,0 +1,43 @@
+from dataclasses import asdict
+from typing import Any
+
+from alswr.api.load import load_model
+from alswr.data.building import assemble, collect
+from alswr.data.matrix import Matrix
+from alswr.io.ratings import read_ratings
+from alswr.models.file import is_model_file
+from alswr.models.model import Model
+from alswr.options.keywords import from_keywords
+from alswr.options.reading import ReadOptions
+from alswr.parallel.group import Group
+from alswr.parallel.world import join
+
+
+def info(
+    source: Any, *, comm: Any = None, threads: int | None = None, **options: Any
+) -> dict[str, Any]:
+    """The size of an input, or a model's size and settings."""
+    if isinstance(source, Model):
+        return source.facts()
+    return describe(join(comm, threads), source, *from_keywords(options, ReadOptions))
+
+
+def describe(group: Group, source: Any, reading: ReadOptions) -> dict[str, Any]:
+    """Collective."""
+    if group.broadcast(is_model_file(source)):
+        return load_model(group, source).facts()
+    entries = collect(group, read_ratings(group, source, reading))
+    has_values = "value" in entries.fields
+    matrix = assemble(group, entries, reading.duplicates or "last")
+    return {**asdict(matrix.summary), "has_values": has_values, **_shape(matrix)}
+
+
+def _shape(matrix: Matrix) -> dict[str, Any]:
+    summary = matrix.summary
+    longest = max(matrix.group.gather_all(int(matrix.by_user.counts.max(initial=0))))
+    return {
+        "density": summary.ratings / (summary.users * summary.items),
+        "ratings_per_user": summary.ratings / summary.users,
+        "ratings_per_item": summary.ratings / summary.items,
+        "longest_history": longest,
+    }

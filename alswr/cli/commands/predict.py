@@ -1,0 +1,31 @@
+from alswr.cli.common import Out, Reading, Running, RunOptions, Writing, started
+from alswr.options.reading import ReadOptions
+from alswr.options.writing import WriteOptions
+
+
+def predict(
+    model: str,
+    pairs: str,
+    /,
+    *,
+    output: Out = None,
+    reading: Reading = ReadOptions(),
+    writing: Writing = WriteOptions(),
+    running: Running = RunOptions(),
+) -> None:
+    """Predict the rating of each user, item pair.
+
+    A pair with an unknown id falls back on the biases, and is marked in the column `known`.
+
+    Example: alswr predict model.h5 pairs.csv -o predictions.csv
+
+    Args:
+        model: A model file.
+        pairs: A file, folder, glob or URL of user, item rows.
+    """
+    with started(running) as group:
+        from alswr.api.load import load_model
+        from alswr.io.output import open_output
+
+        out = open_output(group, output, writing, [model, pairs])
+        out.write([load_model(group, model).predictions(pairs, reading)])
