@@ -1,3 +1,4 @@
+from os import PathLike
 from typing import Any
 
 from alswr.errors import InputError
@@ -21,3 +22,8 @@ def load_model(group: Group, path: Any) -> Any:
             if kind == model.kind:
                 return model.read(file)
     raise InputError(f"{shown(path)} is not a model: its kind is {kind}")
+
+
+def as_model(model: Any, comm: Any, threads: int | None) -> Any:
+    """Collective. A model as it is, or loaded from its path."""
+    return load(model, comm=comm, threads=threads) if isinstance(model, str | PathLike) else model
