@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from alswr.algorithms.als.explaining import contributions
 from alswr.algorithms.als.factors import Factors, score_pairs
