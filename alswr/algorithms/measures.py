@@ -38,6 +38,7 @@ class Measured:
     norms: np.ndarray
     """Squared."""
     in_halves: bool
+    """Whether all values are multiples of a half, from -63.5 to 63.5."""
 
 
 def without_zeros(rows: SparseRows) -> SparseRows:

@@ -12,11 +12,13 @@ from alswr.parallel.threads import Threads
 # Few enough that the places being written stay in the cache.
 _ENTRIES_PER_TASK = 1 << 20
 _LEAST_ENTRIES_PER_SEARCH = 16
+# A dense vector costs as much as this many sparse entries, and one more for so many bytes.
+_VECTOR_COST, _BYTES_PER_COST = 0.75, 40
 
 
-def runs(rows: SparseRows, order: np.ndarray) -> Runs:
+def runs(rows: SparseRows, order: np.ndarray | slice) -> Runs:
     """The rows in that order, without copying their entries."""
-    return Runs(rows.starts[order], rows.starts[order + 1], rows.columns, rows.values)
+    return Runs(rows.starts[:-1][order], rows.starts[1:][order], rows.columns, rows.values)
 
 
 def column_counts(rows: Runs, width: int) -> np.ndarray:
@@ -25,27 +27,31 @@ def column_counts(rows: Runs, width: int) -> np.ndarray:
     return counts
 
 
-def index_rows(threads: Threads, rows: Runs, width: int) -> Postings:
+def index_rows(threads: Threads, rows: Runs, width: int, small_halves: bool) -> Postings:
     """For each column, the rows that have it. Long rows go first, to make prefixes dense."""
     starts = offsets(column_counts(rows, width))
     entries = int(starts[-1])
     spans = np.zeros((width + 1, SPAN), np.int64)
     spans[:, BEGIN] = spans[:, END] = starts
+    is_narrow = small_halves and len(rows.starts) <= 2**16
+    index, value, unit = (np.uint16, np.int8, 0.5) if is_narrow else (np.int32, np.float32, 1.0)
     postings = Postings(
-        spans, aligned_zeros(0), np.empty(entries, np.int32), np.empty(entries, np.float32)
+        spans, np.zeros(0, value), np.empty(entries, index), np.empty(entries, value), unit
     )
+    cost = _VECTOR_COST + LANES * postings.values.itemsize / _BYTES_PER_COST
     lengths = np.zeros(width, np.int64)
 
     def post(span: tuple[int, int]) -> None:
         product.post(rows, *span, postings)
-        product.choose_prefixes(postings, *span, lengths)
+        product.choose_prefixes(postings, *span, cost, lengths)
 
     # Every task searches every row for its columns.
     step = max(_ENTRIES_PER_TASK, _LEAST_ENTRIES_PER_SEARCH * len(rows.starts))
     tasks = spans_by_work(starts, min(step, entries / threads.count + 1))
     threads.map(post, tasks)
     spans[:, DENSE] = offsets(lengths)
-    filled = postings._replace(dense=aligned_zeros(int(spans[-1, DENSE])))
+    words = int(spans[-1, DENSE]) * postings.values.itemsize // 4
+    filled = postings._replace(dense=aligned_zeros(words).view(value))
     threads.map(lambda span: product.fill_prefixes(filled, *span), tasks)
     return filled
 
@@ -54,7 +60,7 @@ def as_postings(rows: SparseRows) -> Postings:
     """Rows that already list the candidates of each column."""
     spans = np.zeros((len(rows) + 1, SPAN), np.int64)
     spans[:-1, BEGIN], spans[:-1, END] = rows.starts[:-1], rows.starts[1:]
-    return Postings(spans, aligned_zeros(0), rows.columns, rows.values)
+    return Postings(spans, aligned_zeros(0), rows.columns, rows.values, 1.0)
 
 
 def new_counters(candidates: int, dtype: type) -> Counters:

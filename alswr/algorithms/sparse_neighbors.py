@@ -201,8 +201,8 @@ class _Product:
     def _multiply(self, mine: Queries, block: Block, start: int, terms: float) -> Iterator[float]:
         """Collective. Compare the queries with one block. Yields the share that each round did."""
         group, queries, size = self.group, self.queries, len(block.ids)
-        rows = self.candidates.gather(start, start + size)
-        postings = index_rows(group.threads, rows, self.candidates.held.width)
+        table, rows = self.candidates.measured, self.candidates.gather(start, start + size)
+        postings = index_rows(group.threads, rows, table.rows.width, table.in_halves)
         del rows
         first = start if self.symmetric else 0
         places = np.arange(group.rank, len(queries.order), group.size)

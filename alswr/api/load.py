@@ -4,6 +4,7 @@ from typing import Any
 from alswr.errors import InputError
 from alswr.io.places import shown
 from alswr.models.als import AlsModel
+from alswr.models.cooccurrence import CooccurrenceModel
 from alswr.models.file import open_model
 from alswr.parallel.group import Group
 from alswr.parallel.world import join
@@ -18,7 +19,7 @@ def load_model(group: Group, path: Any) -> Any:
     """Collective."""
     with open_model(group, path) as file:
         kind = file.attribute("kind")
-        for model in (AlsModel,):
+        for model in (AlsModel, CooccurrenceModel):
             if kind == model.kind:
                 return model.read(file)
     raise InputError(f"{shown(path)} is not a model: its kind is {kind}")

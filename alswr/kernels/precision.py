@@ -17,9 +17,11 @@ def load(floats: Pointer, offset: Value, lanes: int = LANES) -> Value:
     return Value(vector._builder.bitcast(bits, kind))
 
 
-def converted(floats: Value, dtype: Any) -> Value:
+def converted(numbers: Value, dtype: Any) -> Value:
     kind = _TYPES[dtype.bitwidth]
-    if isinstance(floats.llvm.type, ir.VectorType):
-        kind = ir.VectorType(kind, floats.llvm.type.count)
+    if isinstance(numbers.llvm.type, ir.VectorType):
+        kind = ir.VectorType(kind, numbers.llvm.type.count)
     convert = vector._builder.fpext if dtype.bitwidth == 64 else vector._builder.fptrunc
-    return Value(convert(floats.llvm, kind))
+    if numbers._is_integer:
+        convert = vector._builder.sitofp
+    return Value(convert(numbers.llvm, kind))

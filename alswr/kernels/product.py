@@ -17,9 +17,8 @@ from alswr.kernels.vector import Pointer, Value, at, loop, unrolled
 
 DENSE, BEGIN, END = range(3)
 SPAN = 3
-# Adding a dense vector takes as long as adding this many sparse entries.
-_VECTOR_COST = 1 + LANES // 8
 _AHEAD = 4
+_BATCH = 8
 
 
 class Runs(NamedTuple):
@@ -38,6 +37,8 @@ class Postings(NamedTuple):
     dense: np.ndarray
     candidates: np.ndarray
     values: np.ndarray
+    unit: float
+    """What a stored 1 stands for. Ratings are stored as int8 halves, to stay in the cache."""
 
 
 class Counters(NamedTuple):
@@ -65,20 +66,25 @@ def post(rows: Runs, low: int, high: int, postings: Postings) -> None:
         while entry < stop and at(columns, 0)[entry] < high:
             end = SPAN * at(columns, 0)[entry] + END
             at(postings.candidates, 0)[spans[end]] = candidate
-            at(postings.values, 0)[spans[end]] = at(values, 0)[entry]
+            at(postings.values, 0)[spans[end]] = at(values, 0)[entry] / postings.unit
             spans[end] += 1
             entry += 1
 
 
 @kernel
-def choose_prefixes(postings: Postings, low: int, high: int, lengths: np.ndarray) -> None:
-    """For each column, the length of the dense prefix that saves the most time."""
+def choose_prefixes(
+    postings: Postings, low: int, high: int, cost: float, lengths: np.ndarray
+) -> None:
+    """For each column, the length of the dense prefix that saves the most time.
+
+    Adding a dense vector takes as long as adding `cost` sparse entries.
+    """
     for column in range(low, high):
         begin, end = postings.spans[column, BEGIN], postings.spans[column, END]
-        best = 2 * _VECTOR_COST  # one more loop and one more stream have their own cost
-        for entry in range(begin + best, end, 2):
+        best = 4.0  # one more loop and one more stream have their own cost
+        for entry in range(begin + 4, end, 2):
             vectors = np.int64(at(postings.candidates, 0)[entry]) // LANES + 1
-            saving = entry - begin - _VECTOR_COST * vectors
+            saving = entry - begin - cost * vectors
             if saving > best:
                 best, lengths[column] = saving, vectors * LANES
 
@@ -113,15 +119,14 @@ def multiply(
         _prefetch(at(postings.values, ahead[BEGIN]))
         _prefetch(at(postings.dense, ahead[DENSE]))
 
-        span, value = at(postings.spans, SPAN * columns[entry]), values[entry]
+        span, value = at(postings.spans, SPAN * columns[entry]), values[entry] * postings.unit
         length = min(span[SPAN + DENSE] - span[DENSE], limit)
         _add_dense(sums, at(postings.dense, span[DENSE]), length, value)
         longest = max(longest, length)
         place, end = span[BEGIN], span[END]
-        while place + 4 <= end and candidates[place + 3] < limit:
-            for step in range(4):
-                _add_one(sums, candidates[place + step], weights[place + step], value)
-            place += 4
+        while place + _BATCH <= end and candidates[place + _BATCH - 1] < limit:
+            _add_batch(sums, candidates, weights, place, value)
+            place += _BATCH
         while place < end and candidates[place] < limit:
             _add_one(sums, candidates[place], weights[place], value)
             place += 1
@@ -165,14 +170,27 @@ def _prefetch(place: Pointer) -> None:
 @unrolled
 def _add_dense(sums: Pointer, prefix: Pointer, length: Value, value: Value) -> None:
     for j in loop(0, length, LANES):
-        _add(sums, j, prefix.load(j), value, LANES)
+        sums.store(j, _plus(sums, j, prefix.load(j), value, LANES))
+
+
+@unrolled
+def _add_batch(
+    sums: Pointer, candidates: Pointer, weights: Pointer, place: Value, value: Value
+) -> None:
+    """All loads go before the first store, which they would otherwise have to wait for."""
+    targets = [candidates[place + step] for step in range(_BATCH)]
+    totals = [
+        _plus(sums, target, weights[place + step], value, 1) for step, target in enumerate(targets)
+    ]
+    for target, total in zip(targets, totals, strict=True):
+        sums.store(target, total)
 
 
 @unrolled
 def _add_one(sums: Pointer, candidate: Value, weight: Value, value: Value) -> None:
-    _add(sums, candidate, weight, value, 1)
+    sums.store(candidate, _plus(sums, candidate, weight, value, 1))
 
 
-def _add(sums: Pointer, place: Value, weights: Value, value: Value, lanes: int) -> None:
+def _plus(sums: Pointer, place: Value, weights: Value, value: Value, lanes: int) -> Value:
     product = converted(weights, sums.dtype) * converted(value, sums.dtype)
-    sums.store(place, load(sums, place, lanes) + product)
+    return load(sums, place, lanes) + product

@@ -3,12 +3,13 @@
 import numpy as np
 
 from alswr.kernels.compiling import kernel
+from alswr.kernels.hashing import fraction, mix
 from alswr.kernels.vector import at
 
 
 @kernel
 def square_norms(starts: np.ndarray, values: np.ndarray, norms: np.ndarray) -> bool:
-    """Fill `norms`. Returns whether every value is a multiple of a half."""
+    """Fill `norms`. Returns whether twice every value fits an int8."""
     for row in range(len(norms)):
         total = 0.0
         for entry in range(starts[row], starts[row + 1]):
@@ -17,7 +18,7 @@ def square_norms(starts: np.ndarray, values: np.ndarray, norms: np.ndarray) -> b
     halves = True
     for entry in range(len(values)):
         twice = values[entry] * np.float32(2)
-        halves &= twice == np.rint(twice)
+        halves &= (twice == np.rint(twice)) & (abs(twice) < 128)
     return halves
 
 
@@ -40,3 +41,24 @@ def copy_runs(starts: np.ndarray, source: np.ndarray, ends: np.ndarray, target: 
         old, new = at(source, starts[run]), at(target, ends[run])
         for entry in range(ends[run + 1] - ends[run]):
             new[entry] = old[entry]
+
+
+@kernel
+def sample_rows(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    kept_starts: np.ndarray,
+    kept_columns: np.ndarray,
+    kept_values: np.ndarray,
+    first_row: int,
+    seed: int,
+) -> None:
+    """Selection sampling: an entry stays with the chance of places left over entries left."""
+    for row in range(len(starts) - 1):
+        key, stop = mix(mix(seed, 1), first_row + row), starts[row + 1]
+        entry, place, end = starts[row], kept_starts[row], kept_starts[row + 1]
+        while place < end:
+            kept_columns[place], kept_values[place] = columns[entry], values[entry]
+            place += fraction(mix(key, columns[entry])) * (stop - entry) < end - place
+            entry += 1

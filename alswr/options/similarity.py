@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -41,14 +40,59 @@ class NeighborOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SimilarOptions:
+    top: int = 10
+    """How many neighbours to list for each row."""
+
+    measure: Measure | None = None
+    """How two rows are compared: cosine by default, and a cooccurrence model's own for that."""
+
+    threshold: float | None = None
+    """List only scores of at least this. By default sparse rows list all positive scores."""
+
+    unsigned: bool = False
+    """With llr, also list pairs that meet less often than chance, as Mahout does."""
+
+    id: list[str] | None = None
+    """List this row's neighbours only. May be repeated."""
+
+    of: Side = "items"
+    """What to compare, in a model or in interactions."""
+
+    action: str | None = None
+    """The secondary action whose indicators a cooccurrence model should list."""
+
+    def __post_init__(self) -> None:
+        check_choice("of", self.of, Side)
+        self.neighbors("llr" if self.unsigned else "cosine")
+
+    def neighbors(self, usual: Measure = "cosine") -> NeighborOptions:
+        return NeighborOptions(
+            top=self.top,
+            measure=self.measure or usual,
+            threshold=self.threshold,
+            unsigned=self.unsigned,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    id_col: str | int | None = None
+    """The column that names documents or embeddings. Without one, rows are numbered from 0."""
+
+    vector_col: str | int | None = None
+    """The column of embeddings. By default it is the table's only column of lists."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class TextOptions:
-    text_col: Sequence[str | int] = ()
+    text_col: list[str] | None = None
     """Compare documents: a column of text, by name or position from 0. Repeat it for several."""
 
     token: Token = "word"
     """What n-grams are made of."""
 
-    ngrams: str | int = 1
+    ngrams: str = "1"
     """How many tokens make a term: a number, or a range such as 3-5."""
 
     weighting: Weighting = "tfidf"
@@ -65,7 +109,7 @@ class TextOptions:
 
     def __post_init__(self) -> None:
         if isinstance(self.text_col, str | int):
-            object.__setattr__(self, "text_col", (self.text_col,))
+            object.__setattr__(self, "text_col", [self.text_col])
         check_choice("token", self.token, Token)
         check_choice("weighting", self.weighting, Weighting)
         check_number("min_df", self.min_df, 1, whole=True)

@@ -1,0 +1,122 @@
+"""Scores items for a history: Σ w·(AᵀB)h over the actions, with AᵀB cut down to its indicators."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from alswr.algorithms.conversions import from_scipy, to_scipy
+from alswr.algorithms.cooccurrence import Action
+from alswr.algorithms.limits import Limits, marked
+from alswr.algorithms.postings import as_postings, new_counters, runs
+from alswr.data.ids import Ids
+from alswr.data.matrix import transpose
+from alswr.data.routing import fetch_rows
+from alswr.data.sparse import SparseRows
+from alswr.kernels import votes as kernels
+from alswr.kernels.topk import Lists
+from alswr.options.cooccurrence import Votes
+from alswr.parallel.partition import offsets, spans_by_work
+from alswr.parallel.threads import Threads
+
+_TASK_ENTRIES = 1 << 14
+
+
+def ballots_of(items: Ids, action: Action, votes: Votes) -> SparseRows:
+    """Collective. For this rank's ids of the action, the items they vote for, and how strongly."""
+    if votes != "shared":
+        return action.indicated
+    listing = transpose(
+        items.group, action.indicators, items.partition, action.events.ids.partition
+    )
+    both = from_scipy(to_scipy(listing) + to_scipy(action.indicated))
+    rows = both.entry_rows()
+    shares = both.values / np.bincount(rows, abs(both.values), len(both))[rows]
+    same = np.flatnonzero(action.same_items >= 0)
+    own = marked(same, action.same_items[same], len(both), items.total)
+    return from_scipy(to_scipy(replace(both, values=shares.astype(np.float32))) + to_scipy(own))
+
+
+def as_voters(history: SparseRows, votes: Votes, weight: float) -> SparseRows:
+    """A mean takes the ratings. Otherwise every event but a dislike has the action's weight."""
+    if votes == "mean":
+        return history
+    liked = history if (history.values > 0).all() else history.where(history.values > 0)
+    return replace(liked, values=np.full_like(liked.values, weight))
+
+
+def rows_used_by(ids: Ids, history: SparseRows, table: SparseRows) -> tuple[SparseRows, SparseRows]:
+    """Collective. The rows of a sharded table that the history names, and it renumbered to them."""
+    if ids.group.size == 1 and len(history.columns) >= ids.total:
+        return history, table
+    if len(history.columns) < ids.total // 16:
+        used, columns = np.unique(history.columns, return_inverse=True)
+    else:
+        is_used = np.zeros(ids.total, bool)
+        is_used[history.columns] = True
+        used, columns = np.flatnonzero(is_used), (is_used.cumsum(dtype="i4") - 1)[history.columns]
+    renumbered = replace(history, columns=columns.astype(np.int32, copy=False), width=len(used))
+    return renumbered, fetch_rows(ids.group, ids.partition, table, used)
+
+
+@dataclass(frozen=True)
+class Poll:
+    """Some histories and the ballots of their entries. Nothing here communicates."""
+
+    threads: Threads
+    histories: SparseRows
+    ballots: kernels.Ballots
+
+    @classmethod
+    def of(
+        cls, threads: Threads, actions: Sequence[tuple[SparseRows, SparseRows]], mean: bool
+    ) -> "Poll":
+        """From each action's `rows_used_by`."""
+        histories, ballots = actions[0]
+        if len(actions) > 1:
+            from scipy.sparse import hstack, vstack
+
+            histories = from_scipy(hstack([to_scipy(own) for own, _ in actions], "csr"))
+            ballots = from_scipy(vstack([to_scipy(own) for _, own in actions], "csr"))
+        return cls(threads, histories, kernels.Ballots(as_postings(ballots), ballots.width, mean))
+
+    def best(self, start: int, stop: int, limits: Limits) -> Lists:
+        """The lists of these rows. Only positive scores are listed."""
+        poll = replace(self, histories=self.histories.block(start, stop))
+        limits = limits.block(start, stop)
+        lists = Lists.empty(stop - start, limits.top)
+        if limits.only is not None:
+            scored = poll.scores(limits.permitted())
+            kernels.best_positive(scored.starts, scored.columns, scored.values, lists.heaps)
+            return lists
+        allowed = np.zeros(0, bool) if limits.allowed is None else np.array(limits.allowed)
+
+        def choose(rows: slice, tally: kernels.Tally) -> None:
+            histories, left_out = runs(poll.histories, rows), runs(limits.left_out, rows)
+            kernels.best_voted(histories, left_out, allowed, self.ballots, tally, lists.heaps[rows])
+
+        poll._each_task(choose)
+        return lists
+
+    def scores(self, wanted: SparseRows) -> SparseRows:
+        """The wanted entries with their scores. A mean of fewer than two votes is NaN."""
+        scored = replace(wanted, values=np.empty(len(wanted.columns), np.float32))
+        self._each_task(
+            lambda rows, tally: kernels.score_wanted(
+                runs(self.histories, rows), runs(scored, rows), self.ballots, tally
+            )
+        )
+        return scored
+
+    def _each_task(self, function: Callable[[slice, kernels.Tally], None]) -> None:
+        scratch, items = threading.local(), self.ballots.items
+
+        def run(span: tuple[int, int]) -> None:
+            if not hasattr(scratch, "tally"):
+                size = items if self.ballots.mean else 0
+                counters = new_counters(items, np.float64)
+                scratch.tally = kernels.Tally(counters, np.zeros(size), np.zeros(size, np.int32))
+            function(slice(*span), scratch.tally)
+
+        self.threads.map(run, spans_by_work(offsets(self.histories.counts + 1), _TASK_ENTRIES))

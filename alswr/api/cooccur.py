@@ -1,0 +1,79 @@
+from dataclasses import replace
+from typing import Any
+
+from alswr.algorithms.attributes import attribute_events
+from alswr.algorithms.cooccurrence import Events, find_indicators
+from alswr.data.building import build_matrices
+from alswr.data.matrix import Matrix
+from alswr.errors import InputError
+from alswr.io.ratings import read_ratings
+from alswr.io.tables import read_items
+from alswr.models.cooccurrence import CooccurrenceModel
+from alswr.models.history import named_sources
+from alswr.options.cooccurrence import ActionOptions, CooccurOptions
+from alswr.options.keywords import from_keywords
+from alswr.options.reading import ReadOptions
+from alswr.parallel.group import Group
+from alswr.parallel.world import join
+
+_MOST_ACTIONS = 100
+
+
+def cooccur(
+    data: Any, *, comm: Any = None, threads: int | None = None, **options: Any
+) -> CooccurrenceModel:
+    """Find each item's indicators in a path, a table or a SciPy sparse matrix.
+
+    The options are those of `alswr cooccur`, such as top=100 or also={"view": views}. Under `comm`
+    the call is collective.
+    """
+    settings = from_keywords(options, ReadOptions, ActionOptions, CooccurOptions)
+    return cooccur_model(join(comm, threads), data, *settings)
+
+
+def cooccur_model(
+    group: Group, data: Any, reading: ReadOptions, actions: ActionOptions, options: CooccurOptions
+) -> CooccurrenceModel:
+    """Collective."""
+    if reading.action_col is not None and actions.primary is None:
+        raise InputError("--action-col needs --primary, the action to recommend, such as buy")
+    name = CooccurrenceModel.primary if actions.primary is None else str(actions.primary)
+    details = None if actions.items is None else read_items(group, actions.items, reading)
+    matrices = _read_actions(group, named_sources(name, data, actions.also), reading)
+    events = {name: Events(own.items, own.by_user) for name, own in matrices.items()}
+    for column in actions.attribute or ():
+        assert details is not None
+        if column in events:
+            raise InputError(f"--attribute {column} is already the name of an action")
+        events[column] = attribute_events(group, events[name], details, column)
+    weights = actions.weights()
+    if unknown := sorted(weights.keys() - events.keys()):
+        raise InputError(f"--weight names {unknown[0]!r}; the actions are {', '.join(events)}")
+    users = matrices[name].users
+    found = find_indicators(group, users, events, options)
+    return CooccurrenceModel(users, found, options, weights, matrices[name].summary)
+
+
+def _read_actions(group: Group, sources: dict[str, Any], reading: ReadOptions) -> dict[str, Matrix]:
+    """Collective. The first source is the primary one, and so is the first matrix."""
+    primary = next(iter(sources))
+    single = replace(reading, action_col=None)
+    batches = {
+        name: read_ratings(group, source, reading if name == primary else single)
+        for name, source in sources.items()
+    }
+    matrices = build_matrices(group, batches, reading.duplicates or "last")
+    if len(matrices) > _MOST_ACTIONS:
+        raise InputError(
+            f"{len(matrices):,} actions are more than the limit of {_MOST_ACTIONS}; "
+            "is --action-col the right column?"
+        )
+    if primary not in matrices:
+        raise InputError(f"no row has the action {primary!r}; there are {', '.join(matrices)}")
+    matrices = {primary: matrices[primary], **matrices}
+    for name, matrix in matrices.items():
+        summary = matrix.summary
+        merged = f" ({summary.duplicates:,} repeats merged)" if summary.duplicates else ""
+        group.say(f"{name}: {summary.ratings:,} events{merged} of {summary.items:,} ids")
+    group.say(f"{matrices[primary].users.total:,} users")
+    return matrices

@@ -1,0 +1,209 @@
+"""A fitted cooccurrence model: indicators for each action, and the histories that they score."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from alswr.algorithms.attributes import attributes_of
+from alswr.algorithms.conversions import from_scipy, to_scipy
+from alswr.algorithms.cooccurrence import Action
+from alswr.algorithms.limits import marked
+from alswr.algorithms.sampling import most_recent
+from alswr.algorithms.votes import Poll, as_voters, ballots_of, rows_used_by
+from alswr.data.ids import Ids
+from alswr.data.matrix import Summary
+from alswr.data.routing import fetch_rows
+from alswr.data.sparse import SparseRows
+from alswr.errors import InputError
+from alswr.models.cooccurrence_file import read_actions, read_settings, settings_of, shards_of
+from alswr.models.file import ModelFile, write_model
+from alswr.models.lookup import id_series
+from alswr.models.neighbors import Named, neighbors_of, stored_neighbors
+from alswr.models.popular import count_popularity
+from alswr.models.recommender import History, Limits, Recommender, Scorer
+from alswr.options.cooccurrence import CooccurOptions, Votes
+from alswr.options.keywords import from_keywords
+from alswr.options.similarity import SimilarOptions
+
+
+class CooccurrenceModel(Recommender):
+    """Every method is collective.
+
+    `actions` starts with the primary one. `weights` multiplies each action's votes, and may be
+    changed at any time.
+    """
+
+    kind = "cooccurrence"
+    duplicates = "last"
+    needs_recency = True
+
+    def __init__(
+        self,
+        users: Ids,
+        actions: dict[str, Action],
+        options: CooccurOptions,
+        weights: Mapping[str, float],
+        summary: Summary,
+    ) -> None:
+        (self.primary, primary), *others = actions.items()
+        group, items, seen = users.group, primary.events.ids, primary.events.history
+        self.explicit = options.votes == "mean"
+        super().__init__(
+            group, users, items, seen, count_popularity(group, seen, items, self.explicit)
+        )
+        self.actions, self.options, self.summary = actions, options, summary
+        self.weights = {name: weights.get(name, 1.0) for name in actions}
+        self.secondary = {name: action.events.ids for name, action in others}
+        self._ballots: dict[tuple[str, Votes], SparseRows] = {}
+
+    def save(self, path: Any) -> None:
+        """Write the model as one HDF5 file, which loads on any number of ranks."""
+        attributes = {"kind": self.kind, **settings_of(self.options), "weights": self.weights}
+        shards = shards_of(self.users, self.actions)
+        write_model(self.group, path, {**attributes, "training": self.facts()}, shards)
+
+    @classmethod
+    def read(cls, file: ModelFile) -> "CooccurrenceModel":
+        users, facts = file.ids("users/id"), file.nested("training")
+        summary = Summary(**{field.name: facts[field.name] for field in fields(Summary)})
+        actions = read_actions(file, users)
+        return cls(users, actions, read_settings(file), file.nested("weights"), summary)
+
+    def facts(self) -> dict[str, Any]:
+        """What `info` shows."""
+        sizes = {
+            name: {
+                "ids": action.events.ids.total,
+                "events": self.group.sum(len(action.events.history.columns)),
+                "indicators": self.group.sum(len(action.indicators.columns)),
+                "weight": self.weights[name],
+            }
+            for name, action in self.actions.items()
+        }
+        settings = settings_of(self.options)
+        return {"kind": self.kind, **asdict(self.summary), **settings, "actions": sizes}
+
+    def similar(self, top: int = 10, **options: Any) -> pl.DataFrame:
+        """Each item's stored indicators. The options are those of the `similar` command."""
+        return self.neighbors(*from_keywords({"top": top, **options}, SimilarOptions))
+
+    def neighbors(self, options: SimilarOptions) -> pl.DataFrame:
+        measure = self.options.measure
+        if options.of == "users":
+            return neighbors_of(Named(self.users, self.seen), options, usual=measure)
+        if options.measure not in (None, measure) or (
+            options.unsigned and not self.options.unsigned
+        ):
+            raise InputError(
+                f"the model stores indicators by {measure}; for another measure, "
+                "run cooccur again, or give similar the interactions"
+            )
+        action = self.actions.get(options.action or self.primary)
+        if action is None:
+            known = ", ".join(self.actions)
+            raise InputError(f"the model has no action {options.action!r}; it has {known}")
+        if options.top > self.options.top:
+            self.group.say(f"The model stores at most {self.options.top:,} indicators an item")
+        return stored_neighbors(Named(self.items, action.indicators), action.events.ids, options)
+
+    def ballots(self, name: str, votes: Votes | None = None) -> SparseRows:
+        """For this rank's ids of an action, the primary items they vote for, and how strongly."""
+        key = name, votes or self.options.votes
+        if key not in self._ballots:
+            self._ballots[key] = ballots_of(self.items, self.actions[name], key[1])
+        return self._ballots[key]
+
+    def explain(self, user: Any, item: Any, top: int | None = None) -> pl.DataFrame:
+        """The events that voted for the item, as item, contribution, action, on the root rank.
+
+        A last row with no item holds the rest, so that the contributions sum to the score.
+        """
+        (row,), (target,) = (
+            self.users.numbers(id_series([user])),
+            self.items.numbers(id_series([item])),
+        )
+        if min(row, target) < 0:
+            raise InputError(f"the model has no {f'user {user}' if row < 0 else f'item {item}'}")
+        votes, parts = self.options.votes, []
+        for name, history in self._stored(np.array([row])).items():
+            ids = self.actions[name].events.ids
+            voters = as_voters(history, votes, self.weights[name])
+            cast = fetch_rows(self.group, ids.partition, self.ballots(name), voters.columns)
+            cast = cast.where(cast.columns == target)
+            which, strengths = cast.entry_rows(), cast.values.astype(np.float64)
+            if votes == "mean":
+                strengths *= (len(which) >= 2) / (abs(strengths).sum() or 1)
+            columns = {"item": ids.names(voters.columns[which])}
+            part = pl.DataFrame({**columns, "contribution": strengths * voters.values[which]})
+            parts.append(part.with_columns(action=pl.lit(name)))
+        table = pl.concat(parts, how="vertical_relaxed").filter(pl.col("contribution") != 0)
+        table = table.sort("contribution", descending=True, maintain_order=True)
+        shown = table[:top]
+        rest = table[len(shown) :].select(pl.col("contribution").sum())
+        table = pl.concat([shown, rest], how="diagonal")
+        return table if self.group.is_root else table.clear()
+
+    def estimates(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For global numbers, the mean of the user's ratings, weighted by similarity to the item.
+
+        Also returns where two votes made that possible. Elsewhere it is the user's plain mean.
+        """
+        totals = self.group.sum(np.array([self.seen.values.sum(dtype="f8"), len(self.seen.values)]))
+        asked, rows = np.unique(users, return_inverse=True)
+        seen = self.seen_by(asked)
+        sums = np.bincount(seen.entry_rows(), seen.values, len(seen))
+        means = sums / np.maximum(seen.counts, 1)
+        means[seen.counts == 0] = totals[0] / totals[1]
+        listed = np.flatnonzero(items >= 0)
+        wanted = marked(rows[listed], items[listed], len(asked), self.items.total)
+        scored = self._poll({self.primary: seen}, "mean").scores(wanted)
+        estimates = np.full(len(users), np.nan, np.float32)
+        _, places = np.unique(rows[listed] << 32 | items[listed], return_inverse=True)
+        estimates[listed] = scored.values[places]
+        known = ~np.isnan(estimates)
+        estimates[~known] = means[rows[~known]]
+        return estimates.clip(self.summary.value_min, self.summary.value_max), known
+
+    def _predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        return self.estimates(users, items)[0]
+
+    def _stored_scorer(self, users: np.ndarray | None, limits: Limits) -> Scorer:
+        return self._scorer(self._stored(users), limits)
+
+    def _history_scorer(self, history: History, limits: Limits) -> Scorer:
+        cap, rows = self.options.max_history, {}
+        for name in self._voting():
+            rows[name] = most_recent(history.rows[name], history.recency[name], cap)
+            if (of_items := self.actions[name].events.of_items) is not None:
+                implied = attributes_of(self.items, rows[self.primary], of_items)
+                rows[name] = from_scipy(to_scipy(rows[name]) + to_scipy(implied))
+        return self._scorer(rows, limits)
+
+    def _scorer(self, histories: Mapping[str, SparseRows], limits: Limits) -> Scorer:
+        poll = self._poll(histories, self.options.votes)
+        return lambda start, stop: poll.best(start, stop, limits)
+
+    def _poll(self, histories: Mapping[str, SparseRows], votes: Votes) -> Poll:
+        used = [
+            rows_used_by(
+                self.actions[name].events.ids,
+                as_voters(history, votes, self.weights[name]),
+                self.ballots(name, votes),
+            )
+            for name, history in histories.items()
+        ]
+        return Poll.of(self.group.threads, used, mean=votes == "mean")
+
+    def _voting(self) -> list[str]:
+        """Only the primary action has ratings to take a mean of."""
+        return [self.primary] if self.explicit else list(self.actions)
+
+    def _stored(self, users: np.ndarray | None) -> dict[str, SparseRows]:
+        histories = {name: self.actions[name].events.history for name in self._voting()}
+        if users is None:
+            return histories
+        partition = self.users.partition
+        return {n: fetch_rows(self.group, partition, own, users) for n, own in histories.items()}
