@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from alswr.data.building import Entries, _by_action, _collect, assemble, merge_rows
+from alswr.data.building import Entries, assemble, collect_actions, merge_rows
 from alswr.data.distributing import Piece
 from alswr.data.ids import Ids
 from alswr.data.sparse import SparseRows
@@ -88,7 +88,7 @@ class HistoryReader:
         """Users come in the order of their ids."""
         group = self.group
         inputs = {name: read_ratings(group, source, reading) for name, source in sources.items()}
-        found = _collect(group, (part for n in inputs for part in _by_action(n, inputs[n])))
+        found = collect_actions(group, inputs)
         if not found:
             raise InputError("the history has no rows")
         self._check_actions(found)

@@ -9,8 +9,7 @@ from alswr.options.keywords import check_number, flag
 
 @dataclass(frozen=True, kw_only=True)
 class RecommendOptions:
-    """In Python, a file may also be a frame, a file of ids a list, and a history a dict."""
-
+    # In Python a file may also be a frame, a file of ids a list, and a history a dict.
     top: int = 10
     """The length of each list."""
 

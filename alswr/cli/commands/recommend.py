@@ -1,0 +1,46 @@
+from typing import Annotated, Any
+
+from alswr.cli.common import Out, Reading, Running, RunOptions, Writing, flags, print_json, started
+from alswr.errors import InputError
+from alswr.options.reading import ReadOptions
+from alswr.options.recommending import RecommendOptions
+from alswr.options.rules import RuleOptions
+from alswr.options.writing import WriteOptions
+
+
+def recommend(
+    model: str,
+    /,
+    *,
+    output: Out = None,
+    options: Annotated[RecommendOptions, flags("Lists")] = RecommendOptions(),
+    rules: Annotated[RuleOptions, flags("Rules on the details in --items", 2)] = RuleOptions(),
+    reading: Reading = ReadOptions(),
+    writing: Writing = WriteOptions(),
+    running: Running = RunOptions(),
+) -> None:
+    """List the best items for every user, for some, or for a fresh history.
+
+    Example: alswr recommend model.h5 --user 1 --items movies.csv
+
+    Args:
+        model: A model from train or cooccur.
+    """
+    with started(running) as group:
+        from alswr.api.load import load_model
+        from alswr.io.output import open_output
+
+        if running.json and output in (None, "-"):
+            raise InputError("--json takes standard output, so the table needs -o")
+        inputs = [model, options.users, options.history, options.allow, options.deny, options.items]
+        inputs += [source.partition("=")[2] for source in options.also or ()]
+        table = open_output(group, output, writing, inputs)
+        frames, heights = load_model(group, model).stream(options, rules, reading), []
+
+        def counted(frame: Any) -> Any:
+            heights.append(len(frame))
+            return frame
+
+        table.write(map(counted, frames))
+        if running.json:
+            print_json(group, {"rows": group.sum(sum(heights))})
