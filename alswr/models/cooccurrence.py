@@ -20,16 +20,18 @@ from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
 from alswr.models.cooccurrence_file import read_actions, read_settings, settings_of, shards_of
 from alswr.models.file import ModelFile, write_model
-from alswr.models.lookup import id_series
+from alswr.models.model import Model
+from alswr.kernels.votes import LEAST_VOTES
+from alswr.options.reading import ReadOptions
 from alswr.models.neighbors import Named, neighbors_of, stored_neighbors
 from alswr.models.popular import count_popularity
-from alswr.models.recommender import History, Limits, Recommender, Scorer
+from alswr.models.recommender import History, Limits, Scorer
 from alswr.options.cooccurrence import CooccurOptions, Votes
 from alswr.options.keywords import from_keywords
 from alswr.options.similarity import SimilarOptions
 
 
-class CooccurrenceModel(Recommender):
+class CooccurrenceModel(Model):
     """Every method is collective.
 
     `actions` starts with the primary one. `weights` multiplies each action's votes, and may be
@@ -60,7 +62,6 @@ class CooccurrenceModel(Recommender):
         self._ballots: dict[tuple[str, Votes], SparseRows] = {}
 
     def save(self, path: Any) -> None:
-        """Write the model as one HDF5 file, which loads on any number of ranks."""
         attributes = {"kind": self.kind, **settings_of(self.options), "weights": self.weights}
         shards = shards_of(self.users, self.actions)
         write_model(self.group, path, {**attributes, "training": self.facts()}, shards)
@@ -73,7 +74,6 @@ class CooccurrenceModel(Recommender):
         return cls(users, actions, read_settings(file), file.nested("weights"), summary)
 
     def facts(self) -> dict[str, Any]:
-        """What `info` shows."""
         sizes = {
             name: {
                 "ids": action.events.ids.total,
@@ -86,11 +86,8 @@ class CooccurrenceModel(Recommender):
         settings = settings_of(self.options)
         return {"kind": self.kind, **asdict(self.summary), **settings, "actions": sizes}
 
-    def similar(self, top: int = 10, **options: Any) -> pl.DataFrame:
-        """Each item's stored indicators. The options are those of the `similar` command."""
-        return self.neighbors(*from_keywords({"top": top, **options}, SimilarOptions))
-
     def neighbors(self, options: SimilarOptions) -> pl.DataFrame:
+        """Items have their stored indicators. Users are compared by their primary histories."""
         measure = self.options.measure
         if options.of == "users":
             return neighbors_of(Named(self.users, self.seen), options, usual=measure)
@@ -109,6 +106,10 @@ class CooccurrenceModel(Recommender):
             self.group.say(f"The model stores at most {self.options.top:,} indicators an item")
         return stored_neighbors(Named(self.items, action.indicators), action.events.ids, options)
 
+    def similar(self, top: int = 10, **options: Any) -> pl.DataFrame:
+        """Each item's stored indicators. The options are those of `alswr similar`."""
+        return self.neighbors(*from_keywords({"top": top, **options}, SimilarOptions))
+
     def ballots(self, name: str, votes: Votes | None = None) -> SparseRows:
         """For this rank's ids of an action, the primary items they vote for, and how strongly."""
         key = name, votes or self.options.votes
@@ -116,35 +117,40 @@ class CooccurrenceModel(Recommender):
             self._ballots[key] = ballots_of(self.items, self.actions[name], key[1])
         return self._ballots[key]
 
-    def explain(self, user: Any, item: Any, top: int | None = None) -> pl.DataFrame:
+    def explain(
+        self,
+        user: Any = None,
+        item: Any = None,
+        top: int | None = None,
+        history: Any = None,
+        also: Mapping[str, Any] | None = None,
+    ) -> pl.DataFrame:
         """The events that voted for the item, as item, contribution, action, on the root rank.
 
-        A last row with no item holds the rest, so that the contributions sum to the score.
+        A last row with no item holds whatever `top` leaves out. For a user whom the model does not
+        know, `history` is {item: value} or [item], and `also` has one of those for each action.
         """
-        (row,), (target,) = (
-            self.users.numbers(id_series([user])),
-            self.items.numbers(id_series([item])),
-        )
-        if min(row, target) < 0:
-            raise InputError(f"the model has no {f'user {user}' if row < 0 else f'item {item}'}")
-        votes, parts = self.options.votes, []
-        for name, history in self._stored(np.array([row])).items():
-            ids = self.actions[name].events.ids
-            voters = as_voters(history, votes, self.weights[name])
+        target, votes = self._number_of("item", item), self.options.votes
+        if history is None and also is None:
+            histories = self._stored(np.array([self._number_of("user", user)]))
+        else:
+            others = {name: {0: own} for name, own in (also or {}).items()}
+            fresh = self.read_history(None if history is None else {0: history}, others, ReadOptions())
+            histories = self._fresh(fresh)
+            histories = next(own for own in self.group.gather_all(histories) if len(own[self.primary]))
+        parts = []
+        for name, rows in histories.items():
+            ids, voters = self.actions[name].events.ids, as_voters(rows, votes, self.weights[name])
             cast = fetch_rows(self.group, ids.partition, self.ballots(name), voters.columns)
             cast = cast.where(cast.columns == target)
             which, strengths = cast.entry_rows(), cast.values.astype(np.float64)
             if votes == "mean":
-                strengths *= (len(which) >= 2) / (abs(strengths).sum() or 1)
+                strengths *= (len(which) >= LEAST_VOTES) / (abs(strengths).sum() or 1)
             columns = {"item": ids.names(voters.columns[which])}
             part = pl.DataFrame({**columns, "contribution": strengths * voters.values[which]})
             parts.append(part.with_columns(action=pl.lit(name)))
         table = pl.concat(parts, how="vertical_relaxed").filter(pl.col("contribution") != 0)
-        table = table.sort("contribution", descending=True, maintain_order=True)
-        shown = table[:top]
-        rest = table[len(shown) :].select(pl.col("contribution").sum())
-        table = pl.concat([shown, rest], how="diagonal")
-        return table if self.group.is_root else table.clear()
+        return self._explanation(table, float(table["contribution"].sum()), top)
 
     def estimates(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For global numbers, the mean of the user's ratings, weighted by similarity to the item.
@@ -167,20 +173,20 @@ class CooccurrenceModel(Recommender):
         estimates[~known] = means[rows[~known]]
         return estimates.clip(self.summary.value_min, self.summary.value_max), known
 
-    def _predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        return self.estimates(users, items)[0]
-
     def _stored_scorer(self, users: np.ndarray | None, limits: Limits) -> Scorer:
         return self._scorer(self._stored(users), limits)
 
     def _history_scorer(self, history: History, limits: Limits) -> Scorer:
+        return self._scorer(self._fresh(history), limits)
+
+    def _fresh(self, history: History) -> dict[str, SparseRows]:
         cap, rows = self.options.max_history, {}
         for name in self._voting():
             rows[name] = most_recent(history.rows[name], history.recency[name], cap)
             if (of_items := self.actions[name].events.of_items) is not None:
                 implied = attributes_of(self.items, rows[self.primary], of_items)
                 rows[name] = from_scipy(to_scipy(rows[name]) + to_scipy(implied))
-        return self._scorer(rows, limits)
+        return rows
 
     def _scorer(self, histories: Mapping[str, SparseRows], limits: Limits) -> Scorer:
         poll = self._poll(histories, self.options.votes)
