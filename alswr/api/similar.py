@@ -99,9 +99,7 @@ def _embeddings(
     group: Group, source: Any, options: SimilarOptions, layout: TableOptions, reading: ReadOptions
 ) -> Named:
     if isinstance(source, AlsModel):
-        if options.of == "users":
-            return Named(source.users, source.user_factors.unpadded)
-        return Named(source.items, source.item_factors.unpadded)
+        return source.named_factors(options.of)
     if _is_array(source):
         return sources.array_embeddings(group, source)
     return sources.table_embeddings(group, source, reading, layout)

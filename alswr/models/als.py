@@ -17,8 +17,11 @@ from alswr.data.sparse import SparseRows
 from alswr.kernels.topk import Lists
 from alswr.models.file import ModelFile, write_model
 from alswr.models.model import Model
+from alswr.models.neighbors import Named, neighbors_of
 from alswr.models.recommender import History, Limits, Scorer
+from alswr.options.keywords import from_keywords
 from alswr.options.reading import ReadOptions
+from alswr.options.similarity import SimilarOptions
 from alswr.parallel.group import Group
 
 
@@ -93,6 +96,16 @@ class AlsModel(Model):
         if not self.objective.bias_reg:  # there are no biases to fall back on
             scores[~known] = self.training["value_mean"]
         return scores.clip(self.training["value_min"], self.training["value_max"]), known
+
+    def similar(self, top: int = 10, **options: Any) -> pl.DataFrame:
+        """The items or users with the nearest factors. The options are those of `alswr similar`."""
+        (settings,) = from_keywords({"top": top, **options}, SimilarOptions)
+        return neighbors_of(self.named_factors(settings.of), settings)
+
+    def named_factors(self, of: str) -> Named:
+        if of == "users":
+            return Named(self.users, self.user_factors.unpadded)
+        return Named(self.items, self.item_factors.unpadded)
 
     def explain(
         self, user: Any = None, item: Any = None, top: int | None = None, history: Any = None

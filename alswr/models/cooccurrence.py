@@ -18,16 +18,16 @@ from alswr.data.matrix import Summary
 from alswr.data.routing import fetch_rows
 from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
+from alswr.kernels.votes import LEAST_VOTES
 from alswr.models.cooccurrence_file import read_actions, read_settings, settings_of, shards_of
 from alswr.models.file import ModelFile, write_model
 from alswr.models.model import Model
-from alswr.kernels.votes import LEAST_VOTES
-from alswr.options.reading import ReadOptions
 from alswr.models.neighbors import Named, neighbors_of, stored_neighbors
 from alswr.models.popular import count_popularity
 from alswr.models.recommender import History, Limits, Scorer
 from alswr.options.cooccurrence import CooccurOptions, Votes
 from alswr.options.keywords import from_keywords
+from alswr.options.reading import ReadOptions
 from alswr.options.similarity import SimilarOptions
 
 
@@ -135,9 +135,13 @@ class CooccurrenceModel(Model):
             histories = self._stored(np.array([self._number_of("user", user)]))
         else:
             others = {name: {0: own} for name, own in (also or {}).items()}
-            fresh = self.read_history(None if history is None else {0: history}, others, ReadOptions())
+            fresh = self.read_history(
+                None if history is None else {0: history}, others, ReadOptions()
+            )
             histories = self._fresh(fresh)
-            histories = next(own for own in self.group.gather_all(histories) if len(own[self.primary]))
+            histories = next(
+                own for own in self.group.gather_all(histories) if len(own[self.primary])
+            )
         parts = []
         for name, rows in histories.items():
             ids, voters = self.actions[name].events.ids, as_voters(rows, votes, self.weights[name])

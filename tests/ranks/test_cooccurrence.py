@@ -81,7 +81,9 @@ def test_cross_occurrence_counts_the_users_of_every_action(comm):
 
 def test_a_long_history_is_sampled_alike_on_any_ranks_and_stays_seen(comm):
     heavy = pl.DataFrame({"user": 1, "item": range(1000)})
-    data = pl.concat([heavy, pl.DataFrame({"user": [2, 2], "item": [0, 1000]})], how="vertical_relaxed")
+    data = pl.concat(
+        [heavy, pl.DataFrame({"user": [2, 2], "item": [0, 1000]})], how="vertical_relaxed"
+    )
 
     def counted(seed, comm):
         model = alswr.cooccur(data, measure="count", top=1, seed=seed, comm=comm)

@@ -93,7 +93,9 @@ def test_text_equals_the_twin(similar, options):
     if "weighting" in options:
         damping = 0.3 + 0.9 * counts.sum(1, keepdims=True) / counts.sum(1).mean()
         weights = np.log(26 / (spread + 0.5)) * counts * 2.2 / (counts + damping)
-    found = similar(pl.DataFrame({"text": texts}), text_col="text", top=99, measure="dot", **options)
+    found = similar(
+        pl.DataFrame({"text": texts}), text_col="text", top=99, measure="dot", **options
+    )
     assert found == cells(without_diagonal(weights @ weights.T), 99)
 
 
