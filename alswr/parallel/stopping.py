@@ -11,10 +11,10 @@ _received: list[int] = []
 
 
 @contextmanager
-def deferred() -> Iterator[None]:
+def deferred(enabled: bool = True) -> Iterator[None]:
     """Record TERM and USR1 while the block runs. Only the main thread can catch signals."""
     on_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGTERM, signal.SIGUSR1) if on_main_thread else ()
+    numbers = (signal.SIGTERM, signal.SIGUSR1) if enabled and on_main_thread else ()
     before = {n: signal.signal(n, lambda number, frame: _received.append(number)) for n in numbers}
     try:
         yield
@@ -22,7 +22,8 @@ def deferred() -> Iterator[None]:
         for number, handler in before.items():
             # None is a handler that Python did not install: MPICH takes USR1 for itself.
             signal.signal(number, signal.SIG_IGN if handler is None else handler)
-        _received.clear()
+        if numbers:
+            _received.clear()
 
 
 def requested(group: Group) -> str | None:

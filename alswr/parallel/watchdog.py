@@ -6,7 +6,6 @@ rank that computes for hours keeps beating, while a cut link or a frozen host go
 
 import atexit
 import os
-import signal
 import sys
 import threading
 import time
@@ -46,7 +45,7 @@ def abort(comm: Any, status: int) -> NoReturn:
     """End every rank now."""
     sys.stderr.flush()
     time.sleep(0.2)  # a launcher drops the output that it has not yet forwarded
-    signal.alarm(5)  # MPI_Abort itself waits if the launcher is out of reach
+    threading.Timer(2, os._exit, [status]).start()  # Abort waits if a host is out of reach
     comm.Abort(status)
     os._exit(status)
 

@@ -1,0 +1,51 @@
+"""Checksums of sharded tables that are the same for any ranks and threads."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from alswr.data.ids import Ids
+from alswr.data.sparse import SparseRows
+from alswr.kernels.fingerprint import fingerprint
+from alswr.parallel.group import Group
+from alswr.parallel.partition import Partition, offsets, spans
+
+_BLOCK_ROWS = 1 << 14
+
+Words = tuple[np.ndarray, np.ndarray]
+"""Where each row of a block starts, and the block's content in 32-bit numbers."""
+
+
+def of_sparse(group: Group, partition: Partition, rows: SparseRows) -> str:
+    """Collective."""
+    return "".join(
+        _total(group, partition, lambda a, b, own=own: (rows.starts[a : b + 1], own))  # type: ignore[misc]
+        for own in (rows.columns, rows.values)
+    )
+
+
+def of_array(group: Group, partition: Partition, rows: np.ndarray) -> str:
+    """Collective. For rows of 32-bit numbers."""
+    width = int(np.prod(rows.shape[1:]))
+    return _total(group, partition, lambda a, b: (np.arange(b - a + 1) * width, rows[a:b].ravel()))
+
+
+def of_ids(ids: Ids) -> str:
+    """Collective."""
+
+    def words(start: int, stop: int) -> Words:
+        text = ids.local[start:stop].cast(pl.String)
+        joined = np.frombuffer(text.str.join().item().encode(), np.uint8)
+        return offsets(text.str.len_bytes().to_numpy()), joined.astype(np.int32)
+
+    return _total(ids.group, ids.partition, words)
+
+
+def _total(group: Group, partition: Partition, words: Callable[[int, int], Words]) -> str:
+    def of_block(span: tuple[int, int]) -> int:
+        starts, content = words(*span)
+        return fingerprint(starts, content.view(np.int32), partition.start + span[0])
+
+    mine = sum(group.threads.map(of_block, spans(partition.size, _BLOCK_ROWS)))
+    return f"{sum(group.gather_all(mine)) % 2**64:016x}"
