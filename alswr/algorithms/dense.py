@@ -18,6 +18,7 @@ Scorer = Callable[[int, int], Lists]
 _QUERY_BLOCK = 16 * TILE_ROWS
 _MASK_BITS = 1 << 27
 _TASK_PRODUCTS = 1 << 32
+_KNOTS = np.array([0, 0.25, 0.5, 0.7, 1, 1.4, 2, 4])
 
 
 class Candidates:
@@ -35,7 +36,8 @@ class Candidates:
         ids = np.flatnonzero(~np.isnan(self.biases))
         norms = row_norms(self.vectors)[ids]
         # Queries are taken to be about as long as candidates. Any order gives the same lists.
-        order = np.argsort(-(self.biases[ids] + norms * (norms.mean() if len(ids) else 0)))
+        typical = norms.mean() if norms.any() else 1.0
+        order = np.argsort(-(self.biases[ids] + typical * norms))
         self._ids = ids[order].astype(np.int32)
         self._places = np.full(len(vectors), -1, np.int32)
         self._places[self._ids] = np.arange(len(ids), dtype=np.int32)
@@ -44,8 +46,9 @@ class Candidates:
         self._packed_biases = aligned_zeros(len(self._panels) * PANEL)
         self._packed_biases[: len(ids)] = self.biases[self._ids]
         self._packed_biases[len(ids) :] = np.nan
-        self._norm_bounds = _most_from_each_panel(norms[order] * (1 + self._slack))
-        self._bias_bounds = _most_from_each_panel(self._lifted(self.biases[self._ids]))
+        self._knots = typical * _KNOTS
+        lifted = self._lifted(self.biases[self._ids]), self._lifted(norms[order])
+        self._bounds = _bounds(*lifted, self._knots)
 
     def best(
         self,
@@ -102,14 +105,13 @@ class Candidates:
                 return narrowed._scanning(Limits(limits.top, limits.left_out), query_count)
             biases = biases.copy()
             biases[: len(self._ids)][~limits.allowed[self._ids]] = np.nan
-        bounds = self._norm_bounds, self._bias_bounds
-        table = (self._panels, biases, self._ids, self._places, *bounds)
+        table = (self._panels, biases, self._ids, self._places, *self._bounds)
 
         def fill(
             queries: np.ndarray, offsets: np.ndarray, limits: Limits, heaps: np.ndarray
         ) -> None:
-            rows = limits.left_out
-            sizes = row_norms(queries), self._lifted(offsets)
+            rows, norms = limits.left_out, row_norms(queries)
+            sizes = norms, self._knots[1:].searchsorted(norms), self._lifted(offsets)
             request = (queries, offsets, *sizes, rows.starts, rows.columns)
             block = min(len(queries), _QUERY_BLOCK, _MASK_BITS // (len(biases) + 1) + TILE_ROWS)
             scratch = (
@@ -136,8 +138,22 @@ def tile_scratch() -> tuple[np.ndarray, np.ndarray]:
     return np.empty((TILE_ROWS, PANEL), np.float32), np.empty(TILE_ROWS, np.int64)
 
 
-def _most_from_each_panel(values: np.ndarray) -> np.ndarray:
-    return np.maximum.accumulate(values[::-1])[::-1][::PANEL].copy()
+def _bounds(
+    biases: np.ndarray, norms: np.ndarray, knots: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Lines in the query's norm t that no candidate from a panel onward can score above.
+
+    The highest bias + t · norm is convex in t, so it lies under its chords between the knots.
+    Returns their intercepts and slopes, panels × knots.
+    """
+
+    def most_onward(values: np.ndarray) -> np.ndarray:
+        in_panel = np.maximum.reduceat(values, np.arange(0, len(values), PANEL))
+        return np.maximum.accumulate(in_panel[::-1])[::-1]
+
+    heights = np.column_stack([most_onward(biases + knot * norms) for knot in knots])
+    slopes = np.column_stack([np.diff(heights) / np.diff(knots), most_onward(norms)])
+    return np.ascontiguousarray(heights - slopes * knots), np.ascontiguousarray(slopes)
 
 
 def _floats(values: np.ndarray) -> np.ndarray:

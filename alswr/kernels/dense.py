@@ -157,8 +157,8 @@ def scan_panels(table: Any, request: Any, heaps: np.ndarray, scratch: Any) -> No
 
     The queries go through in blocks, each panel serving a whole block from the L1 cache.
     """
-    panels, biases, ids, places, norm_bounds, bias_bounds = table
-    queries, offsets, norms, ceilings, starts, columns = request
+    panels, biases, ids, places, intercepts, slopes = table
+    queries, offsets, norms, segments, ceilings, starts, columns = request
     barred, active, floors, scores, masks = scratch
     width, top, block = queries.shape[1], heaps.shape[1], len(barred)
     for first in range(0, len(queries), block):
@@ -175,7 +175,8 @@ def scan_panels(table: Any, request: Any, heaps: np.ndarray, scratch: Any) -> No
             for i in range(before):
                 q = active[i]
                 active[count] = q
-                count += ceilings[q] + bias_bounds[p] + norms[q] * norm_bounds[p] >= floors[q]
+                bound = intercepts[p, segments[q]] + slopes[p, segments[q]] * norms[q]
+                count += ceilings[q] + bound >= floors[q]
             if count == 0:
                 break
             panel, bias = at(panels, p * PANEL * width), at(biases, p * PANEL)

@@ -64,6 +64,15 @@ def test_grouping_changes_no_bit_of_a_score(width):
     np.testing.assert_allclose(together.best_first()[1], exact, rtol=1e-4, atol=1e-5)
 
 
+def test_the_early_stop_is_exact_for_short_and_long_queries():
+    """In one dimension the bound is tight, so a bound that is too low loses items."""
+    rng = np.random.default_rng(0)
+    queries, vectors = np.arange(600)[:, None], rng.integers(0, 200, (3000, 1))
+    biases = rng.integers(0, 2000, 3000) - vectors[:, 0] ** 2
+    lists = Candidates(vectors, biases).best(ONE, queries, unlimited(3, 600, 3000))
+    assert listed(lists) == best_by_sorting(queries @ vectors.T + biases, np.ones((600, 3000)), 3)
+
+
 def test_everybody_gets_the_two_largest_of_fifty_thousand():
     candidates = Candidates(np.arange(1, 50_001)[:, None])
     lists = candidates.best(THREE, np.ones((50_000, 1)), unlimited(2, 50_000, 50_000))

@@ -1,0 +1,113 @@
+"""Top-10 lists against `implicit`, which is given the same factors and seen items.
+
+python -m bench.recommend [all] [calls]
+"""
+
+import itertools
+import statistics
+import sys
+import warnings
+
+import numpy as np
+import scipy.sparse
+from implicit.cpu.als import AlternatingLeastSquares
+from threadpoolctl import threadpool_limits
+
+import alswr
+from bench.common import CORES, SCRATCH, best_seconds, print_table, ratings_file, run_alswr
+
+KINDS = {"explicit": ["--explicit"], "implicit": ["--implicit", "--value-col", "none"]}
+
+
+def model_file(kind):
+    """Trained once, with the defaults."""
+    path = SCRATCH / f"recommend-{kind}.h5"
+    if not path.exists():
+        run_alswr("train", ratings_file(), "-o", path, *KINDS[kind])
+    return path
+
+
+def peer_of(model):
+    """It has no biases, so on an explicit model it does a little less work than we do."""
+    warnings.filterwarnings("ignore", message=".*BLAS")
+    peer = AlternatingLeastSquares(64, model.objective.reg, num_threads=CORES)
+    peer.user_factors = np.ascontiguousarray(model.user_factors.unpadded)
+    peer.item_factors = np.ascontiguousarray(model.item_factors.unpadded)
+    seen = model.seen
+    confidences = 1 + model.objective.alpha * seen.values
+    return peer, scipy.sparse.csr_matrix((confidences, seen.columns, seen.starts.astype("i4")))
+
+
+def at_best_blas(timing):
+    """The peer's time with one BLAS thread or with all, whichever is shorter."""
+    times = []
+    for threads in sorted({1, CORES}):
+        with threadpool_limits(threads, "blas"):
+            times.append(timing())
+    return min(times)
+
+
+def check_agreement(model, frame, peer_ids):
+    """Float32 sums in another order may swap two items whose scores nearly tie."""
+    ours = frame["item"].to_numpy().reshape(-1, 10)
+    same = np.mean(model.item_ids().to_numpy()[peer_ids] == ours)
+    assert same > 0.995, f"only {same:.2%} of the entries agree"
+
+
+def all_users():
+    peer, seen = peer_of(model := alswr.load(model_file("implicit")))
+    everybody, found = np.arange(seen.shape[0]), []
+    theirs = at_best_blas(
+        lambda: best_seconds(lambda: found.append(peer.recommend(everybody, seen)), 1)
+    )
+    check_agreement(model, model.recommend(), found[0][0])
+    yield "`implicit`, in memory", theirs, 1.0
+    for kind in KINDS:
+        ours = best_seconds(alswr.load(model_file(kind)).recommend, 2)
+        yield f"{kind} model, `model.recommend()`", ours, theirs / ours
+        for ranks in (None, CORES):
+            words = "recommend", model_file(kind), "-o", SCRATCH / "lists.csv"
+            ours = min(run_alswr(*words, ranks=ranks).seconds for _ in range(2))
+            layout = f"{ranks} ranks" if ranks else "one process"
+            yield f"{kind} model, the command, {layout}", ours, theirs / ours
+
+
+def median_milliseconds(call, arguments):
+    call(arguments[0])
+    return 1000 * statistics.median(best_seconds(lambda a=a: call(a), 1) for a in arguments)
+
+
+def single_calls():
+    """Both sides get their arguments ready-made."""
+    model = alswr.load(model_file("implicit"))
+    peer, seen = peer_of(model)
+    users, items = model.users.local.to_numpy(), model.item_ids().to_numpy()
+    rng = np.random.default_rng(0)
+    for (size, calls), fresh in itertools.product([(1, 500), (1000, 7)], [False, True]):
+        draws = [rng.choice(len(users), size, replace=False) for _ in range(calls)]
+        asked = [{"users": users[rows].tolist()} for rows in draws]
+        if fresh:
+            own = [{int(r): items[seen[r].indices].tolist() for r in rows} for rows in draws]
+            asked = [{"history": history} for history in own]
+        given = [(rows if size > 1 else int(rows[0]), seen[rows]) for rows in draws]
+
+        def call_peer(arguments, fresh=fresh):
+            return peer.recommend(*arguments, recalculate_user=fresh)
+
+        if size > 1:
+            check_agreement(model, model.recommend(**asked[0]), call_peer(given[0])[0])
+        ours = median_milliseconds(lambda options: model.recommend(**options), asked)
+        theirs = at_best_blas(lambda given=given: median_milliseconds(call_peer, given))
+        yield f"{size:,} {'folded in' if fresh else 'stored'}", ours, theirs, theirs / ours
+
+
+def main():
+    parts = sys.argv[1:] or ["all", "calls"]
+    if "all" in parts:
+        print_table(["Top 10 for all users", "Seconds", "Ratio"], all_users())
+    if "calls" in parts:
+        print_table(["Users in a call", "alswr, ms", "`implicit`, ms", "Ratio"], single_calls())
+
+
+if __name__ == "__main__":
+    main()
