@@ -1,5 +1,6 @@
 """Ids as callers give them, found among a model's. Nothing here communicates."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -37,8 +38,19 @@ def places_among(ascending: pl.Series, ids: pl.Series) -> np.ndarray:
     return positions(ascending, as_integers(ids) if is_integer else ids.cast(pl.String))
 
 
+def place_of(ascending: pl.Series, wanted: Any) -> int:
+    """The same for one id, and -1 too unless it is written just as the series has it."""
+    if ascending.dtype == pl.Int64 and type(wanted) in (int, np.int64):
+        place = int(ascending.to_numpy().searchsorted(wanted))
+    elif ascending.dtype == pl.String and isinstance(wanted, str):
+        place = bisect_left(ascending, wanted)
+    else:
+        return -1
+    return place if place < len(ascending) and ascending[place] == wanted else -1
+
+
 def places_in(distinct: pl.Series, ids: pl.Series) -> np.ndarray:
-    """The same, in a series of any order."""
+    """Like `places_among`, in a series of any order."""
     order = distinct.arg_sort()
     return np.append(order.to_numpy().astype(np.int32), -1)[places_among(distinct[order], ids)]
 

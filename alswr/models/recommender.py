@@ -1,5 +1,6 @@
 """What every kind of model does to turn its scores into lists."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, replace
@@ -19,7 +20,7 @@ from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
 from alswr.kernels.topk import Lists
 from alswr.models.history import History, HistoryReader, named_sources
-from alswr.models.lookup import picked, places_among, typed_like
+from alswr.models.lookup import picked, place_of, places_among, typed_like
 from alswr.models.popular import Listed, Popular
 from alswr.models.request import Details, allowed_by_rules, asked_ids, limits_for
 from alswr.options.keywords import from_keywords
@@ -84,6 +85,8 @@ class Recommender(ABC):
         Without `users` or `history` it serves everybody. The options are those of the `recommend`
         command, and all ranks pass the same.
         """
+        if not options and (frame := self._serve_one(users, top)) is not None:
+            return frame
         settings: Any
         options |= {"users": users, "top": top}
         if options.keys() <= _PLAIN_OPTIONS:  # building the others would slow a single call
@@ -163,6 +166,24 @@ class Recommender(ABC):
         scored = None if users is None else users[known]
         return self._lists(lambda own: self._stored_scorer(scored, own), known, limits)
 
+    def _serve_one(self, users: Any, top: Any) -> pl.DataFrame | None:
+        """A shortcut for a server's usual call: one stored user, who gets a full list.
+
+        Planning for many users would take longer than scoring one. None if it does not apply.
+        """
+        is_one = type(users) is list and len(users) == 1 and self.group.size == 1
+        if not (is_one and type(top) is int and 0 < top <= self.items.total):
+            return None
+        if (user := place_of(self.users.local, users[0])) < 0:
+            return None
+        limits = Limits(top, self.seen.block(user, user + 1))
+        ids, scores = self._stored_scorer(np.array([user], np.int32), limits)(0, 1).best_first()
+        if ids[0, -1] < 0:
+            return None
+        names, sources = self.users.local.new_from_index(user, top), _SOURCES.new_from_index(0, top)
+        items, values = picked("item", self.item_ids(), ids[0]), pl.Series("score", scores[0])
+        return pl.DataFrame([names.alias("user"), _ranks(top), items, values, sources])
+
     def _lists(
         self, scorer_for: Callable[[Limits], Scorer], known: np.ndarray, limits: Limits
     ) -> Iterator[tuple[slice, Listed]]:
@@ -216,6 +237,11 @@ class Recommender(ABC):
         columns = {"item": item_ids.gather(items), "rank": best.ranks}
         frame = pl.DataFrame({**columns, "user": self.users.names(best.ids), "score": best.scores})
         return frame if details is None else details.beside(frame, items)
+
+
+@functools.lru_cache(8)
+def _ranks(top: int) -> pl.Series:
+    return pl.Series("rank", np.arange(1, top + 1, dtype=np.int32))
 
 
 def _frame(

@@ -1,10 +1,12 @@
 """The base class, through a model whose scores are small whole numbers that a dict can check."""
 
+import itertools
 from collections import Counter
 
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from alswr.algorithms.dense import Candidates
 from alswr.algorithms.limits import Limits
@@ -136,6 +138,12 @@ def test_chosen_users_keep_their_order_and_strangers_get_popular_items(model, wr
     stranger = whole(model, users=["09", 9], top=1)
     assert stranger.select("user", "source").rows() == [("09", "popular"), ("9", "model")]
     assert stranger["score"][0] == pytest.approx(max(model.popularity()) / len(USERS))
+
+
+def test_the_shortcut_for_one_user_changes_nothing(group, model):
+    for own, users in ((model, [*USERS[:5], -1, 2**70, "3"]), (Counting(group, T), ["u2", "u", 1])):
+        for user, top in itertools.product(users, (1, 12)):
+            assert_frame_equal(own.recommend([user], top), own.recommend(user=user, top=top))
 
 
 def test_allow_and_deny(model, write):

@@ -1,0 +1,89 @@
+"""Exact cosine neighbours of random vectors, against Faiss's flat index and blocked NumPy.
+
+python -m bench.dense_neighbors [peers] [million]
+"""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import alswr
+from bench.common import CORES, SCRATCH, best_seconds, print_table, run_alswr
+
+TOP = 10
+# The peers treat every query alike, so they are timed on this many and scaled up.
+PEER_QUERIES = 20_480
+
+
+def vectors_file(rows, width):
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    path = SCRATCH / f"vectors-{rows}-{width}.npy"
+    if not path.exists():
+        vectors = np.random.default_rng(0).standard_normal((rows, width), np.float32)
+        np.save(path, vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+    return path
+
+
+def by_faiss(vectors):
+    import faiss
+
+    index = faiss.IndexFlatIP(vectors.shape[1])
+    index.add(vectors)
+    return index.search(vectors[:PEER_QUERIES], TOP + 1)[1][:, 1:]
+
+
+def by_numpy(vectors, block=256, runs=200):
+    """The best lie in the runs with the highest maxima, which is far quicker than argpartition."""
+
+    def best_of(start):
+        queries = np.arange(start, start + block)
+        scores = vectors @ vectors[queries].T
+        scores[queries, queries - start] = -np.inf
+        maxima = scores.reshape(runs, -1, block).max(0)
+        firsts = np.argpartition(maxima.T, -TOP)[:, -TOP:]
+        ids = (firsts[:, :, None] + np.arange(runs) * len(maxima)).reshape(block, -1)
+        found = scores[ids, (queries - start)[:, None]]
+        ids = np.take_along_axis(ids, places := np.argpartition(found, -TOP)[:, -TOP:], 1)
+        return np.take_along_axis(ids, np.argsort(-np.take_along_axis(found, places, 1)), 1)
+
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(CORES) as pool:
+        return np.concatenate(list(pool.map(best_of, range(0, PEER_QUERIES, block))))
+
+
+def command_runs(path, layouts):
+    for ranks, threads in layouts:
+        words = "similar", path, "-o", SCRATCH / "neighbors.parquet", "--threads", threads
+        yield f"the command, {ranks or 1} × {threads} threads", run_alswr(*words, ranks=ranks)
+
+
+def against_peers():
+    vectors = np.load(path := vectors_file(100_000, 64))
+    ours = alswr.similar(vectors, top=TOP)["neighbor"].to_numpy().reshape(-1, TOP)
+    times = {}
+    for name, peer in (("Faiss, flat", by_faiss), ("NumPy, blocked", by_numpy)):
+        found = []
+        seconds = best_seconds(lambda peer=peer, found=found: found.append(peer(vectors)), 1)
+        assert np.mean(found[0] == ours[:PEER_QUERIES]) > 0.999, f"{name} disagrees"
+        times[name] = seconds * len(vectors) / PEER_QUERIES
+    fastest = min(times.values())
+    times["`alswr.similar`"] = best_seconds(lambda: alswr.similar(vectors, top=TOP), 2)
+    layouts = [(None, CORES), (CORES, 1), (None, 1)]
+    times |= {name: run.seconds for name, run in command_runs(path, layouts)}
+    print("BLAS:", [(i["version"], i.get("architecture")) for i in threadpool_info()])
+    return [(name, seconds, fastest / seconds) for name, seconds in times.items()]
+
+
+def main():
+    parts = sys.argv[1:] or ["peers", "million"]
+    if "peers" in parts:
+        print_table(["100,000 × 64", "Seconds", "Ratio"], against_peers())
+    if "million" in parts:
+        runs = command_runs(vectors_file(1_000_000, 32), [(None, CORES)])
+        rows = [(name, run.seconds, run.peak_bytes / 1e9) for name, run in runs]
+        print_table(["1,000,000 × 32", "Seconds", "Peak GB"], rows)
+
+
+if __name__ == "__main__":
+    main()
