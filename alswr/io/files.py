@@ -77,6 +77,8 @@ def replacing(path: Place) -> Iterator[Path]:
     temporary = Path(hidden_beside(str(target)))
     try:
         with explained("write", path):
+            if target.exists():  # a private file's next version is private from its first byte
+                temporary.touch(0o600)
             yield temporary
             if target.exists():
                 shutil.copymode(target, temporary)

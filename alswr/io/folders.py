@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from alswr.errors import InputError
-from alswr.io.files import check_not_input, check_writable, hidden_beside
-from alswr.io.places import Place, explained, file_system, is_remote, local_path, shown
+from alswr.io.files import OBJECT_STORES, check_not_input, check_writable, hidden_beside
+from alswr.io.places import Place, explained, file_system, is_remote, local_path, scheme, shown
 from alswr.parallel.group import Group
 
 _PART = re.compile(r"\.?(part-[\w.-]+|_SUCCESS(\.crc)?)")
@@ -92,7 +92,12 @@ def _swap_remote(staging: str, target: str) -> None:
     if system.exists(f"{path}/_SUCCESS"):
         system.rm_file(f"{path}/_SUCCESS")
     _remove(target)
-    system.mv(file_system(staging)[1], path, recursive=True)
+    source = file_system(staging)[1]
+    if scheme(target) in OBJECT_STORES:
+        for part in system.find(source):
+            system.cp_file(part, path + part.removeprefix(source))
+    else:
+        system.mv(source, path, recursive=True)
     system.pipe_file(f"{path}/_SUCCESS", b"")
 
 

@@ -39,11 +39,13 @@ class File:
     """Only the root can open it."""
 
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
+    def open(self, ahead: int = 1 << 13) -> Iterator[IO[bytes]]:
+        """A small read of a remote file fetches `ahead` bytes."""
         with explained("read", self.place):
             if is_remote(self.place):
                 system, path = file_system(self.place)
-                stream = system.open(path, "rb", cache_type="none")
+                remote = _Remote(system.open(path, "rb", cache_type="none"))
+                stream: IO[bytes] = io.BufferedReader(remote, ahead)
             else:
                 stream = Path(self.place).open("rb")  # noqa: SIM115
             with stream:
@@ -59,13 +61,34 @@ class File:
     def unpacked(self) -> Iterator[IO[bytes]]:
         compression = self.compression()
         with ExitStack() as stack:
-            stream: Any = stack.enter_context(self.open())
+            stream: Any = stack.enter_context(self.open(1 << 20))
             if compression:
                 module = importlib.import_module(compression)
                 # Each decompressor has errors of its own.
                 stack.enter_context(explained("unpack", self.place, (Exception,)))
-                stream = stack.enter_context(module.open(io.BufferedReader(stream, 1 << 22)))
+                stream = stack.enter_context(module.open(stream))
             yield stream
+
+
+class _Remote(io.RawIOBase):
+    """Not every client's file has what a buffer needs."""
+
+    def __init__(self, stream: Any) -> None:
+        self.stream = stream
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.stream.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self.stream.seek(offset, whence)
+        return self.stream.tell()
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
 
 
 def list_files(place: Place) -> list[File]:

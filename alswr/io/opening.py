@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from alswr.errors import InputError
+from alswr.errors import import_extra
 from alswr.io.formats.base import Request
 from alswr.io.memory import open_memory
 from alswr.io.parts import open_files
@@ -15,7 +15,10 @@ from alswr.parallel.group import Group
 def open_source(group: Group, data: Any, request: Request) -> Source:
     """Collective."""
     if is_database(data):
-        raise InputError("databases cannot be read")
+        import_extra("sqlalchemy", "sql")
+        from alswr.io.sql.reading import open_database
+
+        return open_database(group, data, request.options)
     if isinstance(data, str | os.PathLike):
         return open_files(group, data, request)
     return open_memory(group, data)

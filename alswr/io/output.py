@@ -12,7 +12,7 @@ from typing import Protocol
 
 import polars as pl
 
-from alswr.errors import AlswrError, InputError
+from alswr.errors import AlswrError, InputError, import_extra
 from alswr.io import encoders, folders
 from alswr.io.files import check_writable, replacing
 from alswr.io.listing import is_stream
@@ -37,9 +37,17 @@ class Output(Protocol):
 def open_output(
     group: Group, out: Place | None, options: WriteOptions, inputs: Iterable[object] = ()
 ) -> Output:
-    """Collective. Check the output before the work, and refuse one that is among the `inputs`."""
+    """Collective. Check the output before the work, and refuse one that is among the `inputs`.
+
+    With a database URL among them, the ReadOptions that name its table must be there too.
+    """
     if is_database(out):
-        raise InputError("databases cannot be written")
+        import_extra("sqlalchemy", "sql")
+        from alswr.io.sql.writing import TableWriter
+
+        with group.agreed():
+            writer = TableWriter(str(out), options, inputs) if group.is_root else None
+        return _Joined(group, writer.save if writer else lambda frames: None)
     if options.out_table is not None:
         raise InputError("--out-table needs a database URL as the output")
     if out is None or out == "-":

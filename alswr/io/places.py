@@ -13,7 +13,8 @@ Place = str | os.PathLike[str]
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+_]+)://")
 _DATABASES = ("mysql", "mariadb", "postgres", "postgresql", "sqlite")
-_PASSWORD = re.compile(r"://[^/:]*:(?!\d+/)(.*)@")
+# In a file's URL, what looks like a password may be a port and a path that holds an @.
+_PASSWORD = re.compile(r"(?:sql|db|postgres)[\w+]*://[^/:]*:(.*)@|://[^/:]*:(?!\d+/)(.*)@")
 _SECRET_PARAMETER = re.compile(r"[?&][\w-]*(?:pass|pwd|secret|token|sig|key)[\w-]*=([^&]*)", re.I)
 # A scheme's own file system, and the extra that installs it.
 _CLIENTS = {"s3": ("s3fs", "s3"), "s3a": ("s3fs", "s3"), "hdfs": ("hdfs_native.fsspec", "hdfs")}
@@ -41,9 +42,13 @@ def shown(place: Place) -> str:
     text = os.fspath(place)
     if scheme(text):
         for pattern in (_PASSWORD, _SECRET_PARAMETER):
-            for found in reversed(list(pattern.finditer(text))):
-                text = f"{text[: found.start(1)]}***{text[found.end(1) :]}"
+            text = pattern.sub(_masked, text)
     return text
+
+
+def _masked(found: re.Match[str]) -> str:
+    start, end = found.span(found.lastindex or 0)
+    return f"{found.string[found.start() : start]}***{found.string[end : found.end()]}"
 
 
 def file_system(url: Place) -> tuple[Any, str]:
@@ -54,8 +59,10 @@ def file_system(url: Place) -> tuple[Any, str]:
     if extra == "hdfs":
         # fsspec's own choice needs a JVM and libhdfs on every node.
         fsspec.register_implementation("hdfs", client.HdfsFileSystem, clobber=True)
+    system, path = fsspec.url_to_fs(os.fspath(url))
     # Other ranks change folders, so a remembered listing would be stale.
-    return fsspec.url_to_fs(os.fspath(url), use_listings_cache=False)
+    system.invalidate_cache()
+    return system, path
 
 
 @contextmanager
@@ -77,7 +84,8 @@ def explained(
             reason = "no such file or folder"
         reason = reason.strip().partition("\n")[0] or type(error).__name__
         text = os.fspath(place)
-        for secret in filter(None, _PASSWORD.findall(text) + _SECRET_PARAMETER.findall(text)):
+        matches = [*_PASSWORD.finditer(text), *_SECRET_PARAMETER.finditer(text)]
+        for secret in filter(None, (found[found.lastindex or 0] for found in matches)):
             reason = re.sub(
                 rf"(?<!\w)({re.escape(secret)}|{re.escape(unquote(secret))})(?!\w)", "***", reason
             )

@@ -13,6 +13,8 @@ def to_ids(rows: Rows, column: str, what: str) -> pl.Series:
     ids = rows.frame[column]
     if ids.dtype.is_float():
         ids = _whole_numbers(rows, ids.fill_nan(None), what)
+    if ids.dtype.is_decimal() and (ids == ids.round()).all():  # SQL's NUMERIC
+        ids = ids.cast(pl.Decimal(38, 0))
     if ids.dtype.is_nested() or ids.dtype == pl.Object:
         rows.fail(0, f"a {what} cannot be a {ids.dtype}")
     if not ids.dtype.is_integer():

@@ -1,14 +1,34 @@
 """Tells a file's format from its first bytes."""
 
-import codecs
+import re
+from collections.abc import Callable
 
 from alswr.errors import InputError
 from alswr.io.formats.base import Reader, Request
+from alswr.io.formats.baskets import Baskets
 from alswr.io.formats.delimited import Delimited
+from alswr.io.formats.grouped import Netflix, Yahoo
+from alswr.io.formats.json_lines import JsonLines
+from alswr.io.formats.matrix_market import MatrixMarket
+from alswr.io.formats.npz import Npz
 from alswr.io.formats.parquet import Parquet
 from alswr.io.listing import File
 from alswr.io.text import blocks
 from alswr.io.text.blocks import Block, Text
+
+_MARKS = {b"PAR1\x15": "parquet", b"PAR1\x19": "parquet", b"PK\x03\x04": "npz"}
+_STARTS = {
+    "jsonl": re.compile(r'\s*(\[\s*)?\{\s*"'),
+    "mtx": re.compile("%%MatrixMarket", re.IGNORECASE),
+    "netflix": Netflix.START,
+    "yahoo": Yahoo.START,
+}
+_TEXT_READERS: dict[str, Callable[[Text, str], Reader]] = {
+    "jsonl": JsonLines,
+    "mtx": MatrixMarket,
+    "netflix": Netflix,
+    "yahoo": Yahoo,
+}
 
 
 def inspect(file: File, request: Request, first: Reader | None = None) -> Reader:
@@ -16,9 +36,18 @@ def inspect(file: File, request: Request, first: Reader | None = None) -> Reader
     options = request.options
     with file.open() as stream:
         start = stream.read(16)
-    if options.format == "parquet" or (start.startswith(b"PAR1") and b"\x15" in start[4:5]):
-        return Parquet(file)
+    marked = (name for mark, name in _MARKS.items() if start.startswith(mark))
+    format: str | None = options.format or next(marked, None)
+    if file.size and format in ("parquet", "npz"):
+        return Parquet(file) if format == "parquet" else Npz(file)
     text, head = _head(file, request)
+    content = head.removeprefix("\ufeff")
+    if format is None and options.sep is None:
+        format = next((name for name, start in _STARTS.items() if start.match(content)), None)
+    if format in ("basket", "adjacency"):
+        return Baskets(text, head, request, first)
+    if format in _TEXT_READERS and content.strip():
+        return _TEXT_READERS[format](text, head)
     return Delimited(text, head, request, first)
 
 
@@ -30,7 +59,7 @@ def _head(file: File, request: Request) -> tuple[Text, str]:
         head = text.head()
     if not head.endswith(b"\n"):
         raise blocks.too_long(file.name, 1)
-    if b"\0" in head and not head.startswith(codecs.BOM_UTF8):
+    if b"\0" in head:
         raise InputError(
             f"{file.name} is not a format that alswr reads; if it is text, "
             "name its encoding with --encoding, such as utf-16"

@@ -14,6 +14,8 @@ from alswr.parallel.partition import spans
 
 _PLUS, _MINUS, _ZERO = b"+-0"
 _CACHED_BYTES = 1 << 18
+# Columns that catch a line's extra fields, which do no harm if they are empty.
+_SPARE = [NO_SEPARATOR * count for count in range(1, 9)]
 
 
 def parse_fields(name: str, block: Block, dialect: Dialect, wanted: Wanted) -> Rows:
@@ -28,7 +30,7 @@ def parse_fields(name: str, block: Block, dialect: Dialect, wanted: Wanted) -> R
 
     def parse(types: Wanted, spare: bool) -> pl.DataFrame:
         schema = {column: types.get(column, pl.String) for column in dialect.names}
-        schema |= {NO_SEPARATOR: pl.String} if spare else {}
+        schema |= dict.fromkeys(_SPARE if spare else [], pl.String)
         # Polars takes the width, and even a compression, from the first line, so that one is ours.
         return pl.read_csv(
             separator.join([b"0"] * len(schema)) + b"\n" + text,
@@ -47,13 +49,15 @@ def parse_fields(name: str, block: Block, dialect: Dialect, wanted: Wanted) -> R
     except pl.exceptions.ComputeError:
         decoded(block, name)
         rows = Rows(parse({}, spare=True), place)
+        extra = rows.frame.select(pl.any_horizontal(pl.col(_SPARE).str.strip_chars() != ""))
         rows.refuse(
-            rows.frame.drop_in_place(NO_SEPARATOR).str.strip_chars() != "",
+            extra.to_series(),
             lambda row: (
                 f"there are more than the {len(dialect.names)} fields of the other lines; "
                 "a field that holds the separator needs quotes"
             ),
         )
+        rows = Rows(rows.frame[dialect.names], place)
     rows = _without_filler(rows, dialect)
     return Rows(unguarded(rows.frame), rows.place) if b"'" in text else rows
 

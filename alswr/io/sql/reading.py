@@ -1,0 +1,204 @@
+"""A table or a query as a source.
+
+The ranks share a table by ranges of an indexed key, which ConnectorX fetches as Arrow.
+Anything else runs once, on the root, through a cursor: ConnectorX's own stream is unbounded.
+"""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, count, pairwise
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from alswr.errors import InputError, import_extra
+from alswr.io.source import SAMPLE_ROWS, Piece, Rows, Source, Wanted
+from alswr.io.sql.database import Database, find_table
+from alswr.options.reading import ReadOptions
+from alswr.parallel.frames import exchange_frames
+from alswr.parallel.group import Group
+
+RANGE_ROWS = 1 << 19
+_FETCH_ROWS = 1 << 17
+
+
+@dataclass(frozen=True)
+class _Ranges:
+    """The SQL text of each range of a key: all that follows the columns of a SELECT."""
+
+    key: str
+    columns: dict[str, str]
+    tails: list[str]
+
+
+def open_database(group: Group, url: str, options: ReadOptions) -> Source:
+    """Collective."""
+    database = Database(url)
+    if options.table is None and options.query is None:
+        raise InputError(f"{database.name} is a database; give --table or --query")
+    name = f"{f'table {options.table}' if options.table else 'the query'} of {database.name}"
+    stream: Iterator[pl.DataFrame] = iter(())
+    sample, ranges = pl.DataFrame(), None
+    with group.agreed():
+        if group.is_root:
+            statement, ranges = options.query, None
+            if statement is None:
+                statement, ranges = _plan(database, options.table or "", group.size)
+            stream = _fetch(database, statement)
+            sample = next(stream)
+            if ranges:
+                list(stream)
+    sample, ranges = group.broadcast((sample, ranges))
+    if ranges is None:
+        dealt = partial(_dealt, group, name, chain([sample], stream))
+        return Source(name, "through one connection", sample, lambda wanted: dealt())
+
+    def load(tail: str, wanted: Wanted) -> Rows:
+        chosen = ", ".join(ranges.columns[column] for column in {**wanted, ranges.key: None})
+        frame = _fetch_whole(database, f"SELECT {chosen} {tail}")
+        return Rows(frame, lambda row: f"{name}, where {ranges.key} is {frame[row, ranges.key]}")
+
+    def pieces(wanted: Wanted) -> Iterator[Piece]:
+        mine = list(enumerate(ranges.tails))[group.rank :: group.size]
+        return (Piece((number,), partial(load, tail, wanted)) for number, tail in mine)
+
+    return Source(name, f"in ranges of {ranges.key}", sample, pieces)
+
+
+def _plan(database: Database, name: str, ranks: int) -> tuple[str, _Ranges | None]:
+    """The statement that gives the first rows or, if there is no key, all of them."""
+    with database.transaction("read") as connection, warnings.catch_warnings():
+        warnings.simplefilter("ignore", sa.exc.SAWarning)  # of types and indexes that are not used
+        table = find_table(connection, name)
+        if table is None:
+            known = ", ".join(sa.inspect(connection).get_table_names()[:20]) or "none"
+            raise InputError(f"{database.name} has no table {name}; its tables are: {known}")
+
+        def sql(part: sa.ClauseElement) -> str:
+            compiled = part.compile(connection, compile_kwargs={"literal_binds": True})
+            # These drivers take % for a parameter, but the text is run without any.
+            return (
+                str(compiled) if database.backend == "sqlite" else str(compiled).replace("%%", "%")
+            )
+
+        columns = {
+            column.name: sql(column)
+            if _is_portable(column)
+            else f"{sql(sa.cast(column, sa.Text))} AS {sql(sa.column(column.name))}"
+            for column in table.columns
+        }
+        source = sql(sa.select(sa.literal_column("1")).select_from(table)).removeprefix("SELECT 1")
+        everything = f"SELECT {', '.join(columns.values())} {source}"
+        key = _key(connection, table)
+        if key is None:
+            return everything, None
+        order = "ORDER BY " + ", ".join(map(sql, list(table.primary_key) or [key]))
+        conditions = _conditions(connection, table, key, ranks)
+        tails = [f"{source} WHERE {sql(condition)} {order}" for condition in conditions]
+        columns.setdefault(key.name, f"{key.name} AS {key.name}")
+        return f"{everything} {order} LIMIT {SAMPLE_ROWS}", _Ranges(key.name, columns, tails)
+
+
+def _is_portable(column: sa.Column[Any]) -> bool:
+    """Whether every client knows its type. Other columns are read as text."""
+    usual = (
+        sa.Integer,
+        sa.Float,
+        sa.Numeric,
+        sa.String,
+        sa.Boolean,
+        sa.Date,
+        sa.DateTime,
+        sa.ARRAY,
+    )
+    return isinstance(column.type, usual) and not isinstance(column.type, sa.Enum)
+
+
+def _key(connection: sa.Connection, table: sa.Table) -> Any:
+    """The first column of the primary key, or else of an index, if ranges of it can be written."""
+    indexes = sorted(table.indexes, key=lambda index: str(index.name))
+    sorted_by = [table.primary_key.columns, *(index.columns for index in indexes)]
+    firsts = [next(iter(columns), None) for columns in sorted_by]
+    if connection.dialect.name == "sqlite":
+        is_table = table.name in sa.inspect(connection).get_table_names()
+        if is_table and not table.primary_key and "rowid" not in table.columns:
+            return sa.column("rowid", sa.Integer)
+        firsts = [
+            column for column in firsts[:1] if isinstance(getattr(column, "type", 0), sa.Integer)
+        ]
+    usable = (sa.Integer, sa.String, sa.Uuid)
+    keys = [column for column in firsts if column is not None and isinstance(column.type, usable)]
+    return next((key for key in keys if not isinstance(key.type, sa.Enum)), None)
+
+
+def _conditions(connection: sa.Connection, table: sa.Table, key: Any, ranks: int) -> list[Any]:
+    """Ranges of about equal rows, however the key's values are spread."""
+    total = connection.execute(sa.select(sa.func.count()).select_from(table)).scalar_one()
+    step = max(1, min(RANGE_ROWS, -(-total // ranks)))
+    walk = sa.select(key).select_from(table).order_by(key).offset(step - 1).limit(1)
+    cuts: list[Any] = []
+    above = key.is_not(None)
+    while (cut := connection.scalar(walk.where(above))) is not None:
+        cuts.append(cut)
+        above = key > cut
+    first = [key <= cut for cut in cuts[:1]]
+    between = [(key > low) & (key <= high) for low, high in pairwise(cuts)]
+    return [*first, *between, above, *([key.is_(None)] if getattr(key, "nullable", 0) else [])]
+
+
+def _fetch(database: Database, statement: str) -> Iterator[pl.DataFrame]:
+    """The first rows, even if there are none, and then the rest in bounded runs."""
+    with database.transaction("read") as connection:
+        settings = {"stream_results": True, "max_row_buffer": _FETCH_ROWS, "no_parameters": True}
+        result = connection.exec_driver_sql(statement, execution_options=settings)
+        names = list(result.keys())
+        if len(set(names)) < len(names):
+            raise InputError("two columns of the query have one name; rename one with AS")
+        yield _frame(result.fetchmany(SAMPLE_ROWS), names)
+        while rows := result.fetchmany(_FETCH_ROWS):
+            yield _frame(rows, names)
+
+
+def _fetch_whole(database: Database, statement: str) -> pl.DataFrame:
+    # ConnectorX knows neither SQLite's mixed types nor the drivers' URL parameters.
+    if database.backend == "sqlite" or database.url.query or not database.url.host:
+        return pl.concat(_fetch(database, statement), how="vertical_relaxed")
+    connectorx = import_extra("connectorx", "sql")
+    with database.explained("read"):
+        url = database.url.render_as_string(hide_password=False)
+        return pl.DataFrame(connectorx.read_sql(url, statement, return_type="arrow"))
+
+
+def _frame(rows: Sequence[Sequence[Any]], names: list[str]) -> pl.DataFrame:
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    return pl.DataFrame(_series(name, cells) for name, cells in zip(names, columns, strict=True))
+
+
+def _series(name: str, cells: Sequence[Any]) -> pl.Series:
+    # Left to itself, Polars would round a large integer that follows a float.
+    if len(set(map(type, cells)) - {type(None)}) < 2:
+        series = pl.Series(name, cells, strict=False)
+        if series.dtype != pl.Object and series.null_count() == cells.count(None):
+            return series
+    return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
+
+
+def _dealt(group: Group, name: str, frames: Iterator[pl.DataFrame]) -> Iterator[Piece | None]:
+    start = 0
+    for number in count():
+        with group.agreed():
+            frame = next(frames, None) if group.is_root else None
+        height = group.broadcast(0 if frame is None else frame.height)
+        if not height:
+            return
+        outgoing = [frame if rank == number % group.size else None for rank in range(group.size)]
+        mine = exchange_frames(group, outgoing)
+        yield Piece((number,), partial(_numbered, mine[0], name, start)) if mine else None
+        start += height
+
+
+def _numbered(frame: pl.DataFrame, name: str, start: int) -> Rows:
+    return Rows(frame, lambda row: f"{name}, row {start + row + 1}")

@@ -1,0 +1,152 @@
+"""Replaces a table's rows in one step, so that its readers see the old ones or the new."""
+
+import re
+import tempfile
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
+
+from alswr.errors import InputError
+from alswr.io.encoders import flattened, write_parquet
+from alswr.io.names import named_for
+from alswr.io.places import explained, is_database
+from alswr.io.sql.database import Database, find_table, split_name
+from alswr.io.sql.statements import MARK, insert, new_table, run, take_over
+from alswr.options.reading import ReadOptions
+from alswr.options.writing import WriteOptions
+from alswr.progress import log
+
+_KEY_LETTERS = 255
+
+
+class TableWriter:
+    """Runs on one rank. Making it checks that the table may be written."""
+
+    def __init__(self, url: str, options: WriteOptions, inputs: Iterable[object]) -> None:
+        self.database, self.may_replace = Database(url), options.replace
+        if not options.out_table:
+            raise InputError(f"{self.database.name} is a database; give --out-table")
+        if len(options.out_table.rpartition(".")[2].encode()) > 63:
+            raise InputError("--out-table is longer than the limit of 63 bytes")
+        self.table = options.out_table
+        self.name = f"table {self.table} of {self.database.name}"
+        self._check_not_input(list(inputs))
+        with self.database.transaction("write") as connection:
+            if self._existing(connection) is None:
+                probe = new_table(connection, self.table, {"a": sa.Integer()})
+                probe.drop(connection)
+
+    def save(self, frames: Iterable[pl.DataFrame]) -> None:
+        # The rows wait on disk, so that no transaction stays open while they are computed.
+        with tempfile.TemporaryDirectory(prefix="alswr-") as folder:
+            with explained("write to", folder):
+                write_parquet(map(flattened, frames), path := Path(folder, "rows.parquet"))
+            rows = pl.scan_parquet(path, glob=False)
+            total = rows.select(pl.len()).collect().item()
+            if not total:
+                raise InputError(f"the result is empty, so {self.name} stays as it is")
+            with self.database.transaction("write") as connection:
+                self._replace(connection, rows, total)
+        log.info(f"Wrote {total:,} rows to {self.name}")
+
+    def _replace(self, connection: sa.Connection, rows: pl.LazyFrame, total: int) -> None:
+        old, types = self._existing(connection), _column_types(connection, rows)
+        fits = old is not None and _fits(old, types)
+        if old is not None and fits and _has_transactions(old):
+            if connection.dialect.name == "postgresql":  # or two writers' rows would both stay
+                run(connection, "LOCK TABLE {} IN SHARE ROW EXCLUSIVE MODE", old)
+            connection.execute(old.delete())
+            insert(connection, old, rows, total)
+            return
+        if old is not None and not fits and _holds_ratings(old, types):
+            raise InputError(
+                f"{self.name} looks like input data; drop it yourself to reuse its name"
+            )
+        new = new_table(connection, self.table, types, like=old if fits else None)
+        try:
+            insert(connection, new, rows, total)
+            take_over(connection, new, old, split_name(connection, self.table)[1], fits)
+        except BaseException:
+            if connection.dialect.name == "mysql":  # whose CREATE is not rolled back
+                new.drop(connection, checkfirst=True)
+            raise
+        if old is not None and not fits:
+            log.info(f"The columns of {self.name} are now: {', '.join(types)}")
+
+    def _existing(self, connection: sa.Connection) -> sa.Table | None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", sa.exc.SAWarning)  # of types that are not used
+            table = find_table(connection, self.table)
+        if table is not None:
+            if table.name in sa.inspect(connection).get_view_names(table.schema):
+                raise InputError(f"{self.name} is a view; give --out-table another name")
+            if not self.may_replace and not _is_ours(table):
+                raise InputError(f"{self.name} was not made by alswr; --replace replaces its rows")
+        return table
+
+    def _check_not_input(self, inputs: list[object]) -> None:
+        """One server has many addresses, so the database's and the table's names decide."""
+        others = [Database(str(place)) for place in inputs if is_database(place)]
+        mine = self.database.backend, self.database.url.database
+        if any((other.backend, other.url.database) == mine for other in others):
+            word = rf"(?<!\w){re.escape(self.table.rpartition('.')[2])}(?!\w)"
+            for read in inputs:
+                if isinstance(read, ReadOptions) and re.search(
+                    word, read.table or read.query or "", re.I
+                ):
+                    raise InputError(f"the output {self.name} would overwrite the input")
+
+
+def _is_ours(table: sa.Table) -> bool:
+    return table.comment == MARK or any(rule.name == MARK for rule in table.constraints)
+
+
+def _has_transactions(table: sa.Table) -> bool:
+    return table.kwargs.get("mysql_engine", "InnoDB") == "InnoDB"
+
+
+def _holds_ratings(table: sa.Table, types: dict[str, Any]) -> bool:
+    """Whether it is the application's record of events, which a result must not replace."""
+    names = table.columns.keys()
+    is_log = named_for("user", names) and named_for("item", names) and "rank" not in names
+    lost = set(named_for("value", names) + named_for("time", names)) - set(types)
+    return bool(is_log and lost) and not _is_ours(table)
+
+
+def _column_types(connection: sa.Connection, rows: pl.LazyFrame) -> dict[str, Any]:
+    longest = rows.select(pl.col(pl.String).str.len_chars().max().fill_null(0)).collect()
+
+    def column_type(name: str, kind: pl.DataType) -> Any:
+        if kind == pl.Boolean:
+            return sa.Boolean()
+        if kind.is_numeric():
+            return sa.BigInteger() if kind.is_integer() else sa.Double()
+        if kind in (pl.Date, pl.Datetime):
+            return sa.Date() if kind == pl.Date else sa.DateTime()
+        if connection.dialect.name != "mysql":
+            return sa.Text()
+        # MySQL indexes no TEXT, and by default takes the ids "a" and "A" for one.
+        exact = {"charset": "utf8mb4", "collation": "utf8mb4_bin"}
+        is_long = name in longest.columns and longest[0, name] > _KEY_LETTERS
+        return mysql.LONGTEXT(**exact) if is_long else mysql.VARCHAR(_KEY_LETTERS, **exact)
+
+    return {name: column_type(name, kind) for name, kind in rows.collect_schema().items()}
+
+
+def _fits(table: sa.Table, types: dict[str, Any]) -> bool:
+    """Whether the table can keep its columns. In another's table the types are not checked."""
+    columns = {column.name.lower(): column.type for column in table.columns}
+    if not {name.lower() for name in types} <= set(columns):
+        return False
+    if not _is_ours(table):
+        return True
+    texts = {name.lower(): kind for name, kind in types.items() if isinstance(kind, sa.String)}
+    return all(
+        isinstance(old := columns[name], sa.String) and (old.length is None or kind.length)
+        for name, kind in texts.items()
+    )

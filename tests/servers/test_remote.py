@@ -1,0 +1,93 @@
+"""Files on a real HDFS and on a local S3 server, which .ci/services starts."""
+
+import gzip
+import os
+import uuid
+
+import polars as pl
+import pytest
+import scipy.sparse
+
+from alswr.errors import InputError
+from alswr.io.files import check_writable, local_copy, replacing
+from alswr.io.places import file_system
+from alswr.io.text import blocks
+from tests.io.reading import rows_of, save
+
+pytestmark = pytest.mark.server
+
+ROWS = [(str(n // 3), str(n % 7), float(n)) for n in range(1, 300)]
+FRAME = pl.DataFrame(ROWS, ["user", "item", "value"], orient="row")
+
+
+@pytest.fixture(params=["hdfs", "s3"])
+def remote(request, monkeypatch):
+    """The URL of a new folder."""
+    address = os.environ.get(f"ALSWR_TEST_{request.param.upper()}")
+    if not address:
+        pytest.skip(f"no server: start it with .ci/services/{request.param}.sh")
+    if request.param == "s3":
+        monkeypatch.setenv("AWS_ENDPOINT_URL", address)
+        monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "test-only")
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "test-only")
+        address = "s3:/"
+    system, path = file_system(url := f"{address}/test-{uuid.uuid4().hex}")
+    system.mkdir(path)
+    yield url
+    system.rm(path, recursive=True)
+
+
+def put(url, content):
+    system, path = file_system(url)
+    system.pipe_file(path, content)
+
+
+def listing(url):
+    system, path = file_system(url)
+    return sorted(name.removeprefix(path + "/") for name in system.find(path))
+
+
+@pytest.mark.parametrize("name", ["r.csv", "r.csv.gz", "r.parquet", "r.jsonl", "r/", "r.parquet/"])
+def test_tables_go_there_and_back(remote, monkeypatch, name):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 1000)
+    for frame in (FRAME[:5], FRAME):
+        save(f"{remote}/{name}", frame)
+    assert rows_of(f"{remote}/{name}") == ROWS
+    part = f"{name}part-00000.{'parquet' if 'parquet' in name else 'csv'}"
+    assert listing(remote) == ([f"{name}_SUCCESS", part] if name.endswith("/") else [name])
+    with pytest.raises(InputError, match="would overwrite the input"):
+        save(f"{remote}/{name}", FRAME, inputs=[remote])
+
+
+def test_a_hive_table(remote):
+    put(f"{remote}/t/dt=1970-01-02/000000_0.gz", gzip.compress(b"u\x01a\n"))
+    put(f"{remote}/t/dt=1970-01-03/000000_0", b"v\x01b\n")
+    put(f"{remote}/t/_temporary/0", b"junk\x01junk\n")
+    rows = [("u", "a", 86_400_000), ("v", "b", 172_800_000)]
+    assert (
+        rows_of(f"{remote}/t") == rows_of(f"{remote}/t/dt=*") == rows_of(f"{remote}/t/*/0*") == rows
+    )
+    with pytest.raises(InputError, match="absent: no such file"):
+        rows_of(f"{remote}/absent")
+
+
+def test_row_groups_and_matrices(remote, monkeypatch):
+    monkeypatch.setattr("alswr.io.formats.parquet.BATCH_ROWS", 70)
+    with replacing(f"{remote}/r") as path:
+        FRAME.write_parquet(path, row_group_size=50)
+    assert rows_of(f"{remote}/r") == ROWS
+    with replacing(f"{remote}/m.npz") as path:
+        scipy.sparse.save_npz(path, scipy.sparse.csr_array([[0, 2]]))
+    assert rows_of(f"{remote}/m.npz") == [("0", "1", 2)]
+
+
+def test_a_failed_run_leaves_the_old_file(remote):
+    put(url := f"{remote}/model.h5", b"old")
+    check_writable(url)
+    with pytest.raises(KeyError), replacing(url) as path:
+        path.write_bytes(b"new")
+        raise KeyError
+    with local_copy(url) as path:
+        assert path.read_bytes() == b"old"
+    assert listing(remote) == ["model.h5"]

@@ -1,0 +1,181 @@
+"""Each test runs on SQLite, and on MariaDB and PostgreSQL where .ci/services has started them."""
+
+import os
+import threading
+from datetime import datetime
+
+import polars as pl
+import pytest
+
+from alswr.errors import InputError
+from alswr.options.reading import ReadOptions
+from tests.io.reading import rows_of, save
+
+sa = pytest.importorskip("sqlalchemy")
+
+RESULT = pl.DataFrame({"user": ["a", "A", "é'\\%s"], "rank": [1, 1, 1], "item": [2**53 + 1, 2, 3]})
+SERVERS = [pytest.param(name, marks=pytest.mark.server) for name in ("mariadb", "postgresql")]
+
+
+class Shop:
+    """A database of the test's own, and a client that is not alswr's."""
+
+    def __init__(self, kind, url):
+        self.kind, self.url = kind, url
+        client = url.replace("mysql:", "mysql+pymysql:").replace(
+            "postgresql:", "postgresql+psycopg:"
+        )
+        self.engine = sa.create_engine(client, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
+
+    def run(self, *statements):
+        with self.engine.connect().execution_options(no_parameters=True) as connection:
+            for statement in statements:
+                text = statement.replace('"', "`") if self.kind == "mariadb" else statement
+                result = connection.exec_driver_sql(text)
+            return [tuple(row) for row in result] if result.returns_rows else None
+
+    def tables(self):
+        return sorted(sa.inspect(self.engine).get_table_names())
+
+
+@pytest.fixture(params=["sqlite", *SERVERS])
+def shop(request, tmp_path):
+    if request.param == "sqlite":
+        yield Shop("sqlite", f"sqlite:///{tmp_path}/shop.db")
+        return
+    url = os.environ.get(f"ALSWR_TEST_{request.param.upper()}")
+    if not url:
+        pytest.skip(f"no server: start it with .ci/services/{request.param}.sh")
+    server, name = Shop(request.param, url), f"test_{os.getpid()}"
+    server.run(f"CREATE DATABASE {name}" + " CHARSET utf8mb4" * (server.kind == "mariadb"))
+    yield Shop(request.param, f"{url.rpartition('/')[0]}/{name}")
+    server.run(f"DROP DATABASE {name}", "DROP USER IF EXISTS app")
+
+
+@pytest.fixture
+def small_ranges(monkeypatch):
+    monkeypatch.setattr("alswr.io.sql.reading.RANGE_ROWS", 2)
+
+
+@pytest.mark.parametrize("key", [None, "PRIMARY KEY (n)", 'PRIMARY KEY ("user", n)', "index"])
+def test_tables_with_any_key(shop, small_ranges, key):
+    users = ["007", "a'b", "a'b", "a'b", "c\\", "d%s", "e:f"]
+    name = 'my "odd" 100% table'
+    columns = [
+        sa.Column("n", sa.BigInteger, autoincrement=False),
+        sa.Column("user", sa.String(20)),
+        sa.Column("item", sa.Numeric(12, 0)),
+        sa.Column("rating", sa.Numeric(3, 1)),
+        sa.Column("created_at", sa.DateTime),
+        sa.Column("extra", sa.JSON),
+    ]
+    keys = {
+        None: [],
+        "index": [sa.Index("by_n", "n")],
+        "PRIMARY KEY (n)": [sa.PrimaryKeyConstraint("n")],
+    }
+    table = sa.Table(
+        name, sa.MetaData(), *columns, *keys.get(key, [sa.PrimaryKeyConstraint("user", "n")])
+    )
+    table.create(shop.engine)
+    numbers = [None if key == "index" else -5, 1, 2, 3, 4, 10**15, 10**15 + 1]
+    rows = [
+        (n, user, 10 + at, 4.5, datetime(1970, 1, 2), {})
+        for at, (n, user) in enumerate(zip(numbers, users, strict=True))
+    ]
+    with shop.engine.connect() as connection:
+        connection.execute(table.insert().values(rows))
+    expected = [(user, str(10 + at), 4.5, 86_400_000) for at, user in enumerate(users)]
+    assert sorted(rows_of(shop.url, table=name)) == expected
+
+
+def test_queries_and_bad_rows(shop):
+    shop.run(
+        "CREATE TABLE r (id INT PRIMARY KEY, u VARCHAR(9), i INT, rating REAL)",
+        "INSERT INTO r VALUES (1, 'a:b', 1, 2), (2, 'c', 2, NULL)",
+    )
+    assert rows_of(shop.url, query="SELECT u, i FROM r WHERE u LIKE 'a:%';") == [("a:b", "1")]
+    for options, message in [
+        ({"table": "r"}, "table r of .*, where id is 2: the value is missing"),
+        ({"table": "r; DROP TABLE r"}, "has no table .*; its tables are: r"),
+        ({"query": "SELECT nothing_here FROM r"}, "cannot read .*nothing_here"),
+        ({"query": "SELECT u, i FROM r WHERE i > 5"}, "is empty"),
+        ({"query": "DELETE FROM r"}, "cannot read"),
+        ({}, "--table or --query"),
+    ]:
+        with pytest.raises(InputError, match=message) as error:
+            rows_of(shop.url, **options)
+        assert "test-only" not in str(error.value)
+    assert len(shop.run("SELECT * FROM r")) == 2
+
+
+def test_alswr_replaces_its_own_table(shop):
+    name = 'top "10"; 5%'
+    table = sa.table(name, *map(sa.column, RESULT.columns))
+    for frame in (RESULT.with_columns(user=1), RESULT[:1], RESULT):
+        save(shop.url, frame, out_table=name)
+    with pytest.raises(InputError, match="the result is empty"):
+        save(shop.url, RESULT[:0], out_table=name)
+    with shop.engine.connect() as connection:
+        assert connection.execute(sa.select(table)).all() == RESULT.rows()
+        assert len(connection.execute(sa.select(table).where(table.c.user == "a")).all()) == 1
+    assert shop.tables() == [name]
+
+
+@pytest.mark.parametrize("columns", ["same", "more", "untransactional"])
+def test_indexes_and_grants_survive(shop, columns):
+    if columns == "untransactional" and shop.kind != "mariadb":
+        return
+    engine = " ENGINE=MyISAM" * (columns == "untransactional")
+    shop.run(
+        f'CREATE TABLE recs ("user" VARCHAR(20), "rank" INT, item BIGINT){engine}',
+        "CREATE UNIQUE INDEX by_item ON recs (item)",
+        "INSERT INTO recs VALUES ('old', 1, 1)",
+    )
+    if shop.kind != "sqlite":
+        how = "IDENTIFIED BY" if shop.kind == "mariadb" else "PASSWORD"
+        shop.run(f"CREATE USER app {how} 'app-only'", "GRANT SELECT ON recs TO app")
+    app = Shop(shop.kind, shop.url.replace("alswr:test-only", "app:app-only"))
+    result = RESULT.with_columns(title=pl.lit("Up")) if columns == "more" else RESULT
+    with pytest.raises(InputError, match="not made by alswr; --replace"):
+        save(shop.url, result, out_table="recs")
+    with pytest.raises(InputError, match="cannot write"):
+        save(shop.url, result, result, out_table="recs", replace=True)
+    assert (app.run("SELECT * FROM recs"), shop.tables()) == ([("old", 1, 1)], ["recs"])
+    save(shop.url, result, out_table="recs", replace=True)
+    assert (app.run("SELECT * FROM recs"), shop.tables()) == (result.rows(), ["recs"])
+    assert [index["name"] for index in sa.inspect(shop.engine).get_indexes("recs")] == ["by_item"]
+
+
+def test_a_reader_never_sees_a_half_filled_table(shop, monkeypatch):
+    monkeypatch.setattr("alswr.io.sql.statements._INSERT_ROWS", 100)
+    save(shop.url, RESULT, out_table="recs")
+    large = pl.concat([RESULT] * 1000)
+    writer = threading.Thread(target=save, args=(shop.url, large), kwargs={"out_table": "recs"})
+    counts = {shop.run("SELECT COUNT(*) FROM recs")[0][0]}
+    writer.start()
+    while writer.is_alive():
+        counts.add(shop.run("SELECT COUNT(*) FROM recs")[0][0])
+    assert counts | {shop.run("SELECT COUNT(*) FROM recs")[0][0]} == {3, 3000}
+
+
+def test_the_input_is_never_replaced(shop):
+    shop.run(
+        "CREATE TABLE r (user_id INT, item_id INT, rating INT)", "INSERT INTO r VALUES (1,2,3)"
+    )
+    for read in (ReadOptions(table="r"), ReadOptions(query="SELECT * FROM R")):
+        with pytest.raises(InputError, match="would overwrite the input"):
+            save(shop.url, RESULT, inputs=[shop.url, read], out_table="r", replace=True)
+    with pytest.raises(InputError, match="looks like input data"):
+        save(shop.url, RESULT, out_table="r", replace=True)
+    assert shop.run("SELECT * FROM r") == [(1, 2, 3)]
+
+
+@pytest.mark.parametrize("shop", SERVERS, indirect=True)
+def test_passwords(shop, monkeypatch):
+    monkeypatch.setenv("ALSWR_DB_PASSWORD", "test-only")
+    save(url := shop.url.replace(":test-only", ""), RESULT, out_table="recs")
+    assert len(rows_of(url, table="recs")) == 3
+    with pytest.raises(InputError, match=r"cannot read .*alswr:\*\*\*@") as error:
+        rows_of(shop.url.replace("test-only", "wrong-one"), table="recs")
+    assert "wrong-one" not in str(error.value)
