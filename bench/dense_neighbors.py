@@ -3,6 +3,8 @@
 python -m bench.dense_neighbors [peers] [million]
 """
 
+import importlib
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +12,7 @@ import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import alswr
+from alswr.kernels.shape import SHAPE
 from bench.common import CORES, SCRATCH, best_seconds, print_table, run_alswr
 
 TOP = 10
@@ -26,10 +29,15 @@ def vectors_file(rows, width):
     return path
 
 
-def by_faiss(vectors):
-    import faiss
+def import_faiss():
+    """Its own OpenBLAS is too old to know new CPUs, and would fall back to SSE kernels."""
+    if core := {"AVX-512": "SkylakeX", "AVX2": "Haswell"}.get(SHAPE.name):
+        os.environ["OPENBLAS_CORETYPE"] = core
+    return importlib.import_module("faiss")
 
-    index = faiss.IndexFlatIP(vectors.shape[1])
+
+def by_faiss(vectors):
+    index = import_faiss().IndexFlatIP(vectors.shape[1])
     index.add(vectors)
     return index.search(vectors[:PEER_QUERIES], TOP + 1)[1][:, 1:]
 
@@ -62,6 +70,7 @@ def against_peers():
     vectors = np.load(path := vectors_file(100_000, 64))
     ours = alswr.similar(vectors, top=TOP)["neighbor"].to_numpy().reshape(-1, TOP)
     times = {}
+    import_faiss()
     for name, peer in (("Faiss, flat", by_faiss), ("NumPy, blocked", by_numpy)):
         found = []
         seconds = best_seconds(lambda peer=peer, found=found: found.append(peer(vectors)), 1)

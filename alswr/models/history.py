@@ -66,7 +66,7 @@ class HistoryReader:
     def read(self, sources: Mapping[str, Any], reading: ReadOptions) -> History:
         """Collective. A source is an input, or a dict: {user: {item: value}} or {user: [item]}."""
         self._check_actions(sources)
-        are_dicts = [isinstance(source, Mapping) for source in sources.values()]
+        are_dicts = [_is_by_user(source) for source in sources.values()]
         if any(are_dicts) != all(are_dicts):
             raise InputError("give every action's history as a dict, or none of them")
         return self._from_dicts(sources) if all(are_dicts) else self._from_inputs(sources, reading)
@@ -163,6 +163,11 @@ class HistoryReader:
             item = items[int(fits.argmin())]
             raise InputError(f"the history's value for item {item} is not a number below 1e30")
         return starts, items, values.astype(np.float32)
+
+
+def _is_by_user(source: Any) -> bool:
+    """A dict with the keys user and item is a table's columns, as for any other input."""
+    return isinstance(source, Mapping) and not ("user" in source and "item" in source)
 
 
 def _with_ages(group: Group, entries: Entries) -> Entries:

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,25 @@ from alswr.errors import InputError
 def id_series(values: Sequence[Any]) -> pl.Series:
     """Python's ids as Int64 if they are all such integers, else as trimmed text."""
     kinds = set(map(type, values))
-    if odd := [k for k in kinds - {int, str} if not issubclass(k, str | np.integer)]:
-        raise InputError(f"an id must be an integer or text, not a {odd[0].__name__}")
-    if not any(issubclass(kind, str) for kind in kinds):
-        with suppress(OverflowError, TypeError):
-            return pl.Series("id", list(map(int, values)), pl.Int64)
-    return pl.Series("id", [str(value).strip() for value in values], pl.String)
+    if not kinds <= {int, str}:
+        return id_series([_plain_id(value) for value in values])
+    if str not in kinds and -(2**63) <= min(values, default=0) <= max(values, default=0) < 2**63:
+        return pl.Series("id", values, pl.Int64)
+    texts = [str(value).strip() for value in values]
+    if not all(texts):
+        raise InputError("an id cannot be empty")
+    return pl.Series("id", texts, pl.String)
+
+
+def _plain_id(value: Any) -> int | str:
+    """pandas makes floats of the ids in a row that holds a rating too."""
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, np.integer) or type(value) is int:
+        return int(value)
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    raise InputError(f"an id must be an integer or text, not {value!r}")
 
 
 def picked(name: str, series: pl.Series, places: np.ndarray) -> pl.Series:

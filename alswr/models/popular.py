@@ -1,5 +1,6 @@
 """Popular items, for users the model knows nothing of and for lists that come up short."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -44,13 +45,18 @@ class Popular:
     def completed(self, threads: Threads, lists: Lists, limits: Limits) -> Listed:
         """The lists, with free places filled by the most popular items that the limits permit."""
         ids, scores = lists.best_first()
+        if not scores[:, 0].all():
+            # A zero vector, such as dislikes alone give, ties all items and so prefers none.
+            ids[np.all((scores == 0) | (ids < 0), axis=1)] = -1
         from_model = (ids >= 0).sum(1)
         short = np.flatnonzero(from_model < lists.top)
         if len(short):
             own, taken = limits.take(short), from_model[short]
             rows, places = np.nonzero(ids[short] >= 0)
-            left_out = with_cells(own.left_out, rows, ids[short[rows], places])
-            own = Limits(own.top, left_out, own.allowed, own.only)
+            if len(rows):
+                own = replace(
+                    own, left_out=with_cells(own.left_out, rows, ids[short[rows], places])
+                )
             extra = self._candidates.best(threads, np.zeros((len(short), 1)), own).entries()
             places = taken[extra.rows] + extra.ranks - 1
             fits = places < lists.top

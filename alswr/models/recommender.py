@@ -127,8 +127,8 @@ class Recommender(ABC):
             limits = limits_for(group, options, users, self.seen_by(numbers), item_ids, allowed)
             blocks = self.stored_lists(numbers, limits)
         if unknown := group.sum(len(known) - np.count_nonzero(known)):
-            whom = "no item that the model knows" if options.is_fresh else "no place in the model"
-            group.say(f"Popular items go to {unknown:,} of the users, who have {whom}")
+            whom = "with no item" if options.is_fresh else "not among those"
+            group.say(f"Users {whom} that the model knows get popular items: {unknown:,} of them")
         return (
             _frame(users.slice(rows.start, len(listed.ids)), item_ids, listed, details)
             for rows, listed in blocks
@@ -178,7 +178,7 @@ class Recommender(ABC):
             return None
         limits = Limits(top, self.seen.block(user, user + 1))
         ids, scores = self._stored_scorer(np.array([user], np.int32), limits)(0, 1).best_first()
-        if ids[0, -1] < 0:
+        if ids[0, -1] < 0 or scores[0, 0] == 0:
             return None
         names, sources = self.users.local.new_from_index(user, top), _SOURCES.new_from_index(0, top)
         items, values = picked("item", self.item_ids(), ids[0]), pl.Series("score", scores[0])

@@ -159,12 +159,14 @@ def test_allow_and_deny(model, write):
 
 
 def test_a_history_in_any_form(model, write):
-    histories = {"ann": [3, 4, 4], "bob": ["no such item"], "cy": ["5", "gone"]}
-    rows = [(user, str(item)) for user, items in histories.items() for item in items]
+    histories = {"ann": [3.0, np.int8(4), 4], "bob": ["no such item"], "cy": ["5", "gone"]}
+    rows = [
+        (user, str(item).removesuffix(".0")) for user, items in histories.items() for item in items
+    ]
     right = twin("ann", {3, 4}, 4) + twin("bob", set(), 4) + twin("cy", {5}, 4)
     valued = {user: {**dict.fromkeys(items, 2.0), 7: 0} for user, items in histories.items()}
     path = write("history.csv", "".join(f"{u},{i}\n" for u, i in rows))
-    for history in (histories, valued, table(rows), path):
+    for history in (histories, valued, table(rows), table(rows).to_dict(as_series=False), path):
         assert rows_of(model, history=history, top=4) == right
     assert rows_of(model, history={"new": {}}, top=2) == twin("new", set(), 2)
 
@@ -213,6 +215,8 @@ def test_best_users(model):
         ({"history": {1: {2: float("nan")}}}, "item 2 is not a number"),
         ({"history": {1: {2: "good"}}}, "must be numbers"),
         ({"history": {1: [2], "1": [3]}}, "user 1 twice"),
+        ({"users": [1, " "]}, "cannot be empty"),
+        ({"history": {1: [2.5]}}, "integer or text, not 2.5"),
         ({"history": {1: 5}}, "a history must be"),
         ({"also": {"view": {1: [2]}}}, "action 'view'; the model knows primary"),
         ({"filter": ["genre=Fun"]}, "need the details"),
