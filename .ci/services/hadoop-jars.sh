@@ -9,6 +9,7 @@ artifacts=(
     org.slf4j:slf4j-{api,reload4j}:1.7.36
     ch.qos.reload4j:reload4j:1.2.22
     commons-logging:commons-logging:1.3.0
+    org.bouncycastle:bc{prov,pkix,util}-jdk18on:1.78.1
 )
 
 if ! command -v mvn >/dev/null; then
