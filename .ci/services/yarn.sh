@@ -8,7 +8,7 @@ here=$(dirname "$0")
 stop() {
     for file in "$state"/*.pid; do
         [[ -f $file ]] || continue
-        kill "$(<"$file")" 2>/dev/null && timeout 20 tail --pid="$(<"$file")" -s 0.1 -f /dev/null
+        kill -KILL "$(<"$file")" 2>/dev/null && timeout 20 tail --pid="$(<"$file")" -s 0.1 -f /dev/null
     done
     rm -rf "$state"
 }

@@ -1,14 +1,18 @@
 from dataclasses import asdict
 from typing import Any
 
+from alswr.algorithms.als.planning import plan
 from alswr.api.load import load_model
 from alswr.data.building import assemble, collect
 from alswr.data.matrix import Matrix
+from alswr.errors import InputError
 from alswr.io.ratings import read_ratings
 from alswr.models.file import is_model_file
 from alswr.models.model import Model
 from alswr.options.keywords import from_keywords
+from alswr.options.planning import PlanOptions
 from alswr.options.reading import ReadOptions
+from alswr.options.training import TrainOptions
 from alswr.parallel.group import Group
 from alswr.parallel.world import join
 
@@ -16,20 +20,29 @@ from alswr.parallel.world import join
 def info(
     source: Any, *, comm: Any = None, threads: int | None = None, **options: Any
 ) -> dict[str, Any]:
-    """The size of an input, or a model's size and settings."""
-    if isinstance(source, Model):
-        return source.facts()
-    return describe(join(comm, threads), source, *from_keywords(options, ReadOptions))
+    """The size of an input, or a model's size and settings.
+
+    With plan=True, `ranks` and `factors`, the key "plan" holds what training would cost.
+    """
+    return describe(join(comm, threads), source, *from_keywords(options, ReadOptions, PlanOptions))
 
 
-def describe(group: Group, source: Any, reading: ReadOptions) -> dict[str, Any]:
+def describe(
+    group: Group, source: Any, reading: ReadOptions, planning: PlanOptions = PlanOptions()
+) -> dict[str, Any]:
     """Collective."""
-    if group.broadcast(is_model_file(source)):
-        return load_model(group, source).facts()
+    if isinstance(source, Model) or group.broadcast(is_model_file(source)):
+        if planning.plan:
+            raise InputError("--plan needs the ratings to be trained on, and this is a model")
+        return (source if isinstance(source, Model) else load_model(group, source)).facts()
     entries = collect(group, read_ratings(group, source, reading))
     has_values = "value" in entries.fields
     matrix = assemble(group, entries, reading.duplicates or "last")
-    return {**asdict(matrix.summary), "has_values": has_values, **_shape(matrix)}
+    facts = {**asdict(matrix.summary), "has_values": has_values, **_shape(matrix)}
+    if planning.plan:
+        options = TrainOptions(factors=planning.factors)
+        facts["plan"] = plan(matrix, planning.ranks or group.size, options)
+    return facts
 
 
 def _shape(matrix: Matrix) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import os
 import re
 import site
+import subprocess
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -80,6 +81,18 @@ class Launcher:
         family = _OPEN_MPI if self.protocol == "pmix" else _MPICH
         system = ""  # stands for the loader's own path
         return [*(str(Path(folder, family)) for folder in folders), family, *folders, system]
+
+
+def mpi_library() -> str | None:
+    """The name and version of the library that mpi4py finds. This does not start MPI."""
+    if (loaded := sys.modules.get("mpi4py.MPI")) is None:
+        # In a process of its own, as importing it here would decide how MPI starts later.
+        program = "import mpi4py; mpi4py.rc(initialize=False); from mpi4py import MPI"
+        words = [sys.executable, "-c", f"{program}; print(MPI.Get_library_version())"]
+        text = subprocess.run(words, capture_output=True, text=True).stdout
+    else:
+        text = loaded.Get_library_version()
+    return " ".join(re.split(r"[,\n\0]", text)[0].split()) or None
 
 
 def _first_number(environ: Mapping[str, str], names: tuple[str, ...]) -> int | None:

@@ -1,21 +1,33 @@
-from alswr.cli.common import Reading, Running, RunOptions, print_facts, started
+from typing import Annotated
+
+from alswr.cli.common import Reading, Running, RunOptions, flags, print_facts, started
+from alswr.options.planning import PlanOptions
 from alswr.options.reading import ReadOptions
 
 
 def info(
-    source: str, /, *, reading: Reading = ReadOptions(), running: Running = RunOptions()
+    source: str,
+    /,
+    *,
+    planning: Annotated[PlanOptions, flags("Planning a job")] = PlanOptions(),
+    reading: Reading = ReadOptions(),
+    running: Running = RunOptions(),
 ) -> None:
     """Show the size of an input, or a model's size and settings.
 
-    Example: alswr info ratings.csv
+    Example: alswr info ratings.csv --plan --ranks 16 --factors 128
 
     Args:
         source: A model file; or a file, folder, glob or URL of user, item[, value[, time]] rows.
     """
     with started(running) as group:
         from alswr.api.info import describe
+        from alswr.parallel.memory import readable_bytes
 
-        facts = describe(group, source, reading)
+        facts = describe(group, source, reading, planning)
         if not running.json:
             facts = {k: v for k, v in facts.items() if v is not None and not isinstance(v, list)}
+            for name, value in facts.pop("plan", {}).items():
+                is_size = name.startswith(("memory", "traffic"))
+                facts[name] = readable_bytes(value) if is_size else value or "no number fits"
         print_facts(group, running, facts)

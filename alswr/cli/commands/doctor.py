@@ -1,0 +1,25 @@
+from alswr.cli.common import Running, RunOptions, print_facts, started
+
+
+def doctor(*, running: Running = RunOptions()) -> None:
+    """Check MPI, threads, vector instructions, the kernel cache and the exchange speed.
+
+    Start it as you would start a job. Example: srun --mpi=pmi2 alswr doctor
+    """
+    with started(running) as group:
+        from alswr.algorithms.checkup import check_up
+        from alswr.parallel.memory import readable_bytes
+
+        facts = check_up(group)
+        if running.json:
+            print_facts(group, running, facts)
+            return
+        advice = facts.pop("advice") or ["Nothing to mend."]
+        facts["memory_per_rank"] = readable_bytes(facts["memory_per_rank"])
+        facts["link_timeout"] = f"{facts['link_timeout']:g} s"
+        if speed := facts.pop("exchange_bytes_per_second", None):
+            facts["exchange"] = f"{readable_bytes(speed)}/s into each rank"
+            facts["latency"] = f"{facts.pop('latency_seconds') * 1e6:,.0f} µs"
+        print_facts(group, running, {name: own or "none" for name, own in facts.items()})
+        if group.is_root:
+            print("", *advice, sep="\n")
