@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -23,13 +23,16 @@ def is_folder(place: Place) -> bool:
         return Path(local_path(place)).is_dir()
 
 
-def check_folder(group: Group, folder: Place, inputs: Iterable[object] = ()) -> None:
-    """Collective. Refuse a folder that cannot be written, or that holds more than part files."""
+def check_folder(
+    group: Group, folder: Place, inputs: Iterable[object] = (), own: Collection[str] = ()
+) -> None:
+    """Collective. Refuse a folder that cannot be written, or holds more than parts and `own`."""
     with group.agreed():
         if group.is_root:
             check_not_input(folder, inputs)
             target = _target(folder)
-            if others := [name for name in _contents(target) if not _PART.fullmatch(name)]:
+            names = [name for name in _contents(target) if name not in own]
+            if others := [name for name in names if not _PART.fullmatch(name)]:
                 raise InputError(
                     f"cannot replace {shown(folder)}: it holds {others[0]}, which is no part file"
                 )

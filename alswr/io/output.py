@@ -63,7 +63,7 @@ def open_output(
     ending = (name.with_suffix("") if zipped else name).suffix
     format = options.out_format or _ENDINGS.get(ending)
     with group.agreed():
-        is_folder = group.is_root and not is_stream(out) and _is_folder(out, ending)
+        is_folder = group.is_root and names_folder(out)
         if group.is_root and not is_folder:
             if (format is None and not is_stream(out)) or (zipped and format == "parquet"):
                 raise InputError(
@@ -79,8 +79,10 @@ def open_output(
     return _JoinedText(group, format or "csv", partial(_save_text, out, zipped))
 
 
-def _is_folder(out: Place, ending: str) -> bool:
-    return not ending or os.fspath(out).endswith("/") or folders.is_folder(out)
+def names_folder(out: Place) -> bool:
+    """Whether an output gets part files: it has no ending, ends in /, or is a folder already."""
+    is_bare = not PurePosixPath(out).suffix or os.fspath(out).endswith("/")
+    return not is_stream(out) and (is_bare or folders.is_folder(out))
 
 
 @dataclass(frozen=True)

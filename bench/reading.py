@@ -1,0 +1,188 @@
+"""From a file to the partitioned matrix, and from recommendations to a file.
+
+python -m bench.reading [peer] [formats] [writing] [--ratings N]
+"""
+
+import argparse
+import gzip
+import shutil
+import time
+
+import numpy as np
+import polars as pl
+import scipy.sparse
+
+from alswr.data.building import build_matrix
+from alswr.io.output import open_output
+from alswr.io.ratings import read_ratings
+from alswr.options.reading import ReadOptions
+from alswr.options.writing import WriteOptions
+from alswr.parallel.group import Group
+from bench.common import SCRATCH, best_seconds, print_table, ratings_file, run_alswr
+
+FORMATS = [
+    "tsv",
+    "spaces",
+    "colons",
+    "quoted",
+    "gzip",
+    "zstd",
+    "parts",
+    "parquet",
+    "jsonl",
+    "mtx",
+    "npz",
+    "netflix",
+    "yahoo",
+    "adjacency",
+]
+
+
+def variant(csv, kind):
+    """The same ratings in another format, made once."""
+    path = csv.with_suffix(f".{kind}")
+    if not path.exists():
+        _convert(csv, pl.read_csv(csv), kind, draft := csv.with_suffix(f".draft.{kind}"))
+        draft.rename(path)
+    return path
+
+
+def _convert(csv, frame, kind, path):
+    def lines(table, text, top=""):
+        with path.open("wb") as file:
+            file.write(top.encode())
+            table.select(text).write_csv(file, include_header=False, quote_style="never")
+
+    def grouped(key, heading, row):
+        text = pl.when(pl.col(key).is_first_distinct()).then(heading + row).otherwise(row)
+        lines(frame.sort(key), text)
+
+    user, item, rating = (pl.col(name).cast(pl.String) for name in frame.columns)
+    if kind == "text":
+        frame.with_columns(user="user-" + user, item="item-" + item).write_csv(path)
+    elif kind in ("tsv", "spaces"):
+        frame.write_csv(path, separator="\t" if kind == "tsv" else " ")
+    elif kind == "colons":
+        lines(frame, user + "::" + item + "::" + rating)
+    elif kind == "quoted":
+        frame.write_csv(path, quote_style="always")
+    elif kind == "gzip":
+        with csv.open("rb") as plain, gzip.open(path, "wb", 4) as packed:
+            shutil.copyfileobj(plain, packed)
+    elif kind == "zstd":
+        frame.write_csv(path, compression="zstd", check_extension=False)
+    elif kind == "parts":
+        path.mkdir(exist_ok=True)
+        for number, part in enumerate(frame.iter_slices(frame.height // 200 + 1)):
+            part.write_csv(path / f"part-{number:05}")
+    elif kind in ("parquet", "jsonl"):
+        (frame.write_parquet if kind == "parquet" else frame.write_ndjson)(path)
+    elif kind == "mtx":
+        size = f"{frame['user'].max()} {frame['item'].max()} {frame.height}\n"
+        banner = "%%MatrixMarket matrix coordinate real general\n"
+        lines(frame, user + " " + item + " " + rating, banner + size)
+    elif kind == "npz":
+        cells = frame["user"].to_numpy(), frame["item"].to_numpy()
+        scipy.sparse.save_npz(path, scipy.sparse.csr_array((frame["rating"].to_numpy(), cells)))
+    elif kind == "netflix":
+        grouped("item", item + ":\n", user + "," + rating)
+    elif kind == "yahoo":
+        count = pl.len().over("user").cast(pl.String)
+        grouped("user", user + "|" + count + "\n", item + "\t" + rating)
+    else:
+        lines(frame.group_by("user").agg(item.str.join(" ")), user + " " + pl.col("item"))
+
+
+def to_matrix(group, path, **options):
+    matrix = build_matrix(group, read_ratings(group, path, ReadOptions(**options)), "last")
+    return matrix.by_user, matrix.by_item()
+
+
+def read_only(group, path, **options):
+    return sum(batch.rows.height for batch in read_ratings(group, path, ReadOptions(**options)))
+
+
+def peer(path, numbering):
+    frame = pl.read_csv(path)
+    cells = numbering(frame["user"]), numbering(frame["item"])
+    by_user = scipy.sparse.csr_array((frame["rating"].cast(pl.Float32).to_numpy(), cells))
+    return by_user, by_user.tocsc()
+
+
+def by_unique(ids):
+    """Text as fixed-width bytes, which np.unique sorts far faster than Python objects."""
+    values = ids.to_numpy() if ids.dtype.is_integer() else ids.to_numpy().astype("S")
+    return np.unique(values, return_inverse=True)[1].astype(np.int32)
+
+
+def by_categories(ids):
+    """The fastest way that Polars offers. Its numbers are not in the ids' order."""
+    return ids.cast(pl.Categorical(pl.Categories.random())).to_physical().to_numpy().view(np.int32)
+
+
+def against_peers(group, csv):
+    text = variant(csv, "text")
+    for name, path, numbering in [
+        ("integer ids, np.unique", csv, by_unique),
+        ("text ids, np.unique", text, by_unique),
+        ("text ids, Polars' Categorical", text, by_categories),
+    ]:
+        ours = best_seconds(lambda path=path: to_matrix(group, path), 2)
+        started = time.perf_counter()
+        peer(path, numbering)
+        theirs = time.perf_counter() - started
+        yield name, ours, run_alswr("info", path).seconds, theirs, theirs / ours
+
+
+def formats(group, csv, kinds):
+    plain = None
+    for kind in ["csv", *kinds]:
+        path, options = variant(csv, kind), {"format": kind} if kind == "adjacency" else {}
+        reading = best_seconds(lambda p=path, o=options: read_only(group, p, **o), 1)
+        whole = best_seconds(lambda p=path, o=options: to_matrix(group, p, **o), 1 if plain else 2)
+        plain = plain or whole
+        yield kind, reading, whole, whole / plain
+
+
+def writing(group, rows=10_000_000):
+    random = np.random.default_rng(0)
+    frame = pl.DataFrame(
+        {
+            "user": np.arange(rows) // 10,
+            "rank": np.arange(rows) % 10 + 1,
+            "item": random.integers(1, 100_000, rows),
+            "score": random.random(rows, np.float32),
+        }
+    ).with_columns(source=pl.lit("model"))
+    for ending, write in [
+        ("csv", frame.write_csv),
+        ("parquet", frame.write_parquet),
+        ("jsonl", frame.write_ndjson),
+    ]:
+        path = SCRATCH / f"recommendations.{ending}"
+        output = open_output(group, path, WriteOptions())
+        ours = best_seconds(lambda output=output: output.write(frame.iter_slices(500_000)), 2)
+        theirs = best_seconds(lambda write=write, path=path: write(path), 2)
+        path.unlink()
+        yield ending, ours, theirs, ours / theirs
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["peer", "formats", "writing"])
+    parser.add_argument("--ratings", type=int, default=20_000_000)
+    parser.add_argument("--formats", nargs="*", default=FORMATS)
+    arguments = parser.parse_args()
+    group, csv = Group(), ratings_file(ratings=arguments.ratings)
+    to_matrix(group, [(1, 1, 1.0)])  # loads the kernels
+    if "peer" in arguments.parts:
+        print_table(["peer", "alswr", "alswr info", "peer", "ratio"], against_peers(group, csv))
+    if "formats" in arguments.parts:
+        header = ["format", "reading", "to the matrix", "against CSV"]
+        print_table(header, formats(group, csv, arguments.formats))
+    if "writing" in arguments.parts:
+        print_table(["format", "alswr", "Polars", "ratio"], writing(group))
+
+
+if __name__ == "__main__":
+    main()
