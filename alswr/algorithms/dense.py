@@ -6,8 +6,8 @@ import numpy as np
 
 from alswr.algorithms.limits import Limits
 from alswr.kernels import dense
-from alswr.kernels.dense import PANEL, TILE_ROWS
 from alswr.kernels.shape import aligned_zeros, padded
+from alswr.kernels.tiles import PANEL, PANEL_MASK, TILE_ROWS
 from alswr.kernels.topk import Lists
 from alswr.parallel.partition import spans
 from alswr.parallel.threads import Threads
@@ -115,7 +115,7 @@ class Candidates:
             request = (queries, offsets, *sizes, rows.starts, rows.columns)
             block = min(len(queries), _QUERY_BLOCK, _MASK_BITS // (len(biases) + 1) + TILE_ROWS)
             scratch = (
-                np.zeros((block, len(self._panels)), dense.PANEL_MASK),
+                np.zeros((block, len(self._panels)), PANEL_MASK),
                 np.zeros(block + TILE_ROWS, np.int64),
                 np.empty(len(queries), np.float32),
                 *tile_scratch(),

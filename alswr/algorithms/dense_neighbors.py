@@ -15,8 +15,9 @@ from alswr.algorithms.dense import Candidates, row_norms, tile_scratch
 from alswr.algorithms.limits import Limits, marked
 from alswr.data.routing import fetch_rows
 from alswr.errors import InputError
-from alswr.kernels.dense import PANEL, meet_blocks
+from alswr.kernels.dense import meet_blocks
 from alswr.kernels.shape import aligned_zeros, padded
+from alswr.kernels.tiles import PANEL
 from alswr.kernels.topk import Lists
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition, spans

@@ -1,132 +1,18 @@
-"""Dense products fused with the top-K, so that no block of scores reaches memory.
+"""Dense products fused with the top-K, so that no block of scores reaches memory."""
 
-Candidates are packed into panels, one candidate a lane. A tile of a few queries against one panel
-stays in registers and is compared there with each list's floor. Every path adds a score's terms in
-one order, (offset + bias) + q₀c₀ + q₁c₁ + ..., so grouping cannot change a score. A NaN bias fails
-every comparison, which hides that candidate.
-"""
-
-from collections.abc import Callable
-from functools import reduce
-from operator import or_
 from typing import Any
 
 import numpy as np
 from numba.cpython.unsafe import numbers
 
 from alswr.kernels.compiling import kernel, routine
-from alswr.kernels.shape import LANES, SHAPE
+from alswr.kernels.tiles import PANEL, TILE_ROWS, full_tile, one_score, single_tile, two_sided_tile
 from alswr.kernels.topk import floor, offer
 from alswr.kernels.vector import (
-    Float,
-    Integer,
-    Pointer,
-    Value,
-    Variable,
     at,
-    loop,
-    splat,
-    unrolled,
-    when,
 )
 
-# Three quarters of the registers hold sums, and the rest one row of the panel and a query's value.
-TILE_ROWS = 6
-PANEL = LANES * SHAPE.registers // 8
-PANEL_MASK = {64: np.int64, 16: np.uint16}[PANEL]
-"""An integer type with one bit for each candidate of a panel."""
-_VECTORS = range(0, PANEL, LANES)
 _lowest_bit: Any = numbers.trailing_zeros
-
-
-def _emit_tile(
-    rows: list[Value],
-    queries: Pointer,
-    offsets: Pointer,
-    panel: Pointer,
-    biases: Pointer,
-    width: Value,
-    floor_of: Callable[[Value, int], Value],
-    scores: Pointer,
-    masks: Pointer,
-) -> Value:
-    """Zero if no score reaches its floor. Else stores the scores, and masks of those that do."""
-    totals = [[Variable(biases.load(v) + offsets[row]) for v in _VECTORS] for row in rows]
-    sources = [queries + row * width for row in rows]
-    for d in loop(0, width):
-        columns = [panel.load(d * PANEL + v) for v in _VECTORS]
-        for source, sums in zip(sources, totals, strict=True):
-            factor = splat(source[d])
-            for column, total in zip(columns, sums, strict=True):
-                total.value += column * factor
-    reached = [
-        [total.value >= floor_of(row, v) for v, total in zip(_VECTORS, sums, strict=True)]
-        for row, sums in zip(rows, totals, strict=True)
-    ]
-    found = reduce(or_, (hit for hits in reached for hit in hits)).bits()
-    with when(found > 0):
-        for r, (sums, hits) in enumerate(zip(totals, reached, strict=True)):
-            for v, total in zip(_VECTORS, sums, strict=True):
-                scores.store(r * PANEL + v, total.value)
-            bits = (hit.bits() * (1 << v) for v, hit in zip(_VECTORS, hits, strict=True))
-            masks[r] = reduce(or_, bits)
-    return found
-
-
-def _one_sided_tile(height: int) -> Callable[..., Any]:
-    def tile(
-        rows: Pointer,
-        queries: Pointer,
-        offsets: Pointer,
-        floors: Pointer,
-        panel: Pointer,
-        biases: Pointer,
-        width: Value,
-        scores: Pointer,
-        masks: Pointer,
-    ) -> Integer:
-        return _emit_tile(
-            [rows[r] for r in range(height)],
-            *(queries, offsets, panel, biases, width),
-            lambda row, _: floors[row],
-            *(scores, masks),
-        )
-
-    return unrolled(tile)
-
-
-_full_tile, _single_tile = _one_sided_tile(TILE_ROWS), _one_sided_tile(1)
-
-
-@unrolled
-def _two_sided_tile(
-    first: Value,
-    last: Value,
-    queries: Pointer,
-    offsets: Pointer,
-    floors: Pointer,
-    panel: Pointer,
-    edge: Pointer,
-    width: Value,
-    scores: Pointer,
-    masks: Pointer,
-) -> Integer:
-    """`edge` holds the panel's biases, and then its candidates' own floors."""
-
-    def lower_floor(row: Value, v: int) -> Value:
-        theirs = edge.load(PANEL + v)
-        return (theirs < floors[row]).choose(theirs, floors[row])
-
-    rows = [(first + r < last).choose(first + r, last) for r in range(TILE_ROWS)]
-    return _emit_tile(rows, queries, offsets, panel, edge, width, lower_floor, scores, masks)
-
-
-@unrolled
-def _one_score(start: Value, query: Pointer, candidate: Pointer, width: Value) -> Float:
-    total = Variable(start)
-    for d in loop(0, width):
-        total.value += candidate[d] * query[d]
-    return total.value
 
 
 @routine
@@ -185,12 +71,12 @@ def scan_panels(table: Any, request: Any, heaps: np.ndarray, scratch: Any) -> No
                 # A last tile that overhangs scores stale queries too, and those rows are ignored.
                 rows, height = at(active, done), min(TILE_ROWS, count - done)
                 if height > 2:
-                    found = _full_tile(
+                    found = full_tile(
                         rows, queries, offsets, floors, panel, bias, width, scores, masks
                     )
                 else:
                     height = 1
-                    found = _single_tile(
+                    found = single_tile(
                         rows, queries, offsets, floors, panel, bias, width, scores, masks
                     )
                 done += height
@@ -226,7 +112,7 @@ def score_listed(
         for entry in range(starts[q], starts[q + 1]):
             c = columns[entry]
             start = biases[c] + offsets[q]
-            score = _one_score(start, at(queries, q * width), at(vectors, c * width), width)
+            score = one_score(start, at(queries, q * width), at(vectors, c * width), width)
             if not np.isnan(score):
                 offer(at(heaps, q * top), top, score, c)
 
@@ -257,7 +143,7 @@ def meet_blocks(left: Any, right: Any, scratch: Any) -> None:
         rows = start + lanes if itself else len(vectors)
         for first in range(0, rows, TILE_ROWS):
             last = min(first + TILE_ROWS, rows) - 1
-            if not _two_sided_tile(
+            if not two_sided_tile(
                 first, last, vectors, biases, floors, panel, edge, width, scores, masks
             ):
                 continue

@@ -1,6 +1,5 @@
 """What every kind of model does to turn its scores into lists."""
 
-import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, replace
@@ -19,8 +18,9 @@ from alswr.data.routing import fetch_rows
 from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
 from alswr.kernels.topk import Lists
+from alswr.models.frames import lists_frame, one_list_frame
 from alswr.models.history import History, HistoryReader, named_sources
-from alswr.models.lookup import picked, place_of, places_among, typed_like
+from alswr.models.lookup import place_of, places_among, typed_like
 from alswr.models.popular import Listed, Popular
 from alswr.models.request import Details, allowed_by_rules, asked_ids, limits_for
 from alswr.options.keywords import from_keywords
@@ -36,7 +36,6 @@ _BLOCK_ENTRIES = 1 << 19
 _BLOCK_ROWS = 1 << 15
 _PLAIN_OPTIONS = {field.name for field in fields(RecommendOptions)}
 _NO_RULES, _PLAIN_READING = RuleOptions(), ReadOptions()
-_SOURCES = pl.Series("source", ["model", "popular"])
 
 
 class Recommender(ABC):
@@ -130,7 +129,7 @@ class Recommender(ABC):
             whom = "with no item" if options.is_fresh else "not among those"
             group.say(f"Users {whom} that the model knows get popular items: {unknown:,} of them")
         return (
-            _frame(users.slice(rows.start, len(listed.ids)), item_ids, listed, details)
+            lists_frame(users.slice(rows.start, len(listed.ids)), item_ids, listed, details)
             for rows, listed in blocks
         )
 
@@ -180,9 +179,7 @@ class Recommender(ABC):
         ids, scores = self._stored_scorer(np.array([user], np.int32), limits)(0, 1).best_first()
         if ids[0, -1] < 0 or scores[0, 0] == 0:
             return None
-        names, sources = self.users.local.new_from_index(user, top), _SOURCES.new_from_index(0, top)
-        items, values = picked("item", self.item_ids(), ids[0]), pl.Series("score", scores[0])
-        return pl.DataFrame([names.alias("user"), _ranks(top), items, values, sources])
+        return one_list_frame(self.users.local.slice(user, 1), self.item_ids(), ids[0], scores[0])
 
     def _lists(
         self, scorer_for: Callable[[Limits], Scorer], known: np.ndarray, limits: Limits
@@ -237,30 +234,3 @@ class Recommender(ABC):
         columns = {"item": item_ids.gather(items), "rank": best.ranks}
         frame = pl.DataFrame({**columns, "user": self.users.names(best.ids), "score": best.scores})
         return frame if details is None else details.beside(frame, items)
-
-
-@functools.lru_cache(8)
-def _ranks(top: int) -> pl.Series:
-    return pl.Series("rank", np.arange(1, top + 1, dtype=np.int32))
-
-
-def _frame(
-    users: pl.Series, item_ids: pl.Series, listed: Listed, details: Details | None
-) -> pl.DataFrame:
-    taken = listed.ids >= 0
-    rows, places = np.nonzero(taken)
-    items = listed.ids[taken]
-    if listed.from_model.sum() == len(items):
-        sources = _SOURCES.new_from_index(0, len(items))
-    else:
-        sources = picked("source", _SOURCES, (places >= listed.from_model[rows]).view(np.uint8))
-    frame = pl.DataFrame(
-        [
-            picked("user", users, rows),
-            pl.Series("rank", (places + 1).astype(np.int32)),
-            picked("item", item_ids, items),
-            pl.Series("score", listed.scores[taken]),
-            sources,
-        ]
-    )
-    return frame if details is None else details.beside(frame, items)
