@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from alswr.data.sparse import SparseRows
-from alswr.kernels.topk import Entries, Lists
+from alswr.kernels.rows import offer_rows
+from alswr.kernels.topk import Lists
 from alswr.parallel.partition import offsets
 
 
@@ -35,13 +36,8 @@ def from_lists(lists: Lists, width: int) -> SparseRows:
     return SparseRows(offsets(taken.sum(1)), (cells >> 32).astype(np.int32), values, width)
 
 
-def best_first(rows: SparseRows, top: int) -> Entries:
-    """Each row's `top` largest entries. The rows must be short, as lists are."""
-    taken = np.arange(rows.counts.max(initial=0)) < rows.counts[:, None]
-    losses = np.full(taken.shape, np.inf, np.float32)
-    losses[taken] = -rows.values
-    order = np.argsort(losses, kind="stable")[:, :top]
-    of_rows, places = np.nonzero(taken[:, :top])
-    entries = rows.starts[of_rows] + order[of_rows, places]
-    ranks = (places + 1).astype(np.int32)
-    return Entries(of_rows, ranks, rows.columns[entries], rows.values[entries])
+def to_lists(rows: SparseRows, top: int) -> Lists:
+    """Each row's `top` largest entries."""
+    lists = Lists.empty(len(rows), top)
+    offer_rows(rows.starts, rows.columns, rows.values, lists.heaps)
+    return lists

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from alswr.algorithms.conversions import from_scipy, to_scipy
+from alswr.algorithms.conversions import from_lists, from_scipy, to_lists, to_scipy
 from alswr.algorithms.cooccurrence import Action
 from alswr.algorithms.limits import Limits, marked
 from alswr.algorithms.postings import as_postings, new_counters, runs
@@ -23,7 +23,7 @@ from alswr.parallel.threads import Threads
 _TASK_ENTRIES = 1 << 14
 
 
-def ballots_of(items: Ids, action: Action, votes: Votes) -> SparseRows:
+def ballots_of(items: Ids, action: Action, votes: Votes, top: int) -> SparseRows:
     """Collective. For this rank's ids of the action, the items they vote for, and how strongly."""
     if votes != "shared":
         return action.indicated
@@ -31,6 +31,8 @@ def ballots_of(items: Ids, action: Action, votes: Votes) -> SparseRows:
         items.group, action.indicators, items.partition, action.events.ids.partition
     )
     both = from_scipy(to_scipy(listing) + to_scipy(action.indicated))
+    # A bestseller is in every item's list. Uncut, each history with it would vote for them all.
+    both = from_lists(to_lists(both, min(2 * top, int(both.counts.max(initial=0)))), items.total)
     rows = both.entry_rows()
     shares = both.values / np.bincount(rows, abs(both.values), len(both))[rows]
     same = np.flatnonzero(action.same_items >= 0)
@@ -85,11 +87,10 @@ class Poll:
         """The lists of these rows. Only positive scores are listed."""
         poll = replace(self, histories=self.histories.block(start, stop))
         limits = limits.block(start, stop)
-        lists = Lists.empty(stop - start, limits.top)
         if limits.only is not None:
             scored = poll.scores(limits.permitted())
-            kernels.best_positive(scored.starts, scored.columns, scored.values, lists.heaps)
-            return lists
+            return to_lists(scored.where(scored.values > 0), limits.top)
+        lists = Lists.empty(stop - start, limits.top)
         allowed = np.zeros(0, bool) if limits.allowed is None else np.array(limits.allowed)
 
         def choose(rows: slice, tally: kernels.Tally) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from alswr.kernels.compiling import kernel
 from alswr.kernels.hashing import fraction, mix
+from alswr.kernels.topk import offer
 from alswr.kernels.vector import at
 
 
@@ -41,6 +42,14 @@ def copy_runs(starts: np.ndarray, source: np.ndarray, ends: np.ndarray, target: 
         old, new = at(source, starts[run]), at(target, ends[run])
         for entry in range(ends[run + 1] - ends[run]):
             new[entry] = old[entry]
+
+
+@kernel
+def offer_rows(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, heaps: np.ndarray) -> None:
+    top = heaps.shape[1]
+    for row in range(len(heaps)):
+        for entry in range(starts[row], starts[row + 1]):
+            offer(at(heaps, row * top), top, values[entry], columns[entry])
 
 
 @kernel

@@ -65,17 +65,6 @@ def score_wanted(histories: Runs, wanted: Runs, ballots: Ballots, tally: Tally) 
         _collect(histories, row, ballots, tally)
 
 
-@kernel
-def best_positive(
-    starts: np.ndarray, items: np.ndarray, scores: np.ndarray, heaps: np.ndarray
-) -> None:
-    top = heaps.shape[1]
-    for row in range(len(heaps)):
-        for entry in range(starts[row], starts[row + 1]):
-            if scores[entry] > 0:
-                offer(at(heaps, row * top), top, scores[entry], items[entry])
-
-
 @routine
 def _count(histories: Runs, row: int, ballots: Ballots, tally: Tally) -> None:
     first, sums = histories.starts[row], at(tally.counters.sums, 0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from alswr.algorithms.conversions import best_first
+from alswr.algorithms.conversions import to_lists
 from alswr.algorithms.dense_neighbors import dense_neighbors
 from alswr.algorithms.sparse_neighbors import neighbors_among, sparse_neighbors
 from alswr.data.ids import Ids
@@ -55,7 +55,8 @@ def stored_neighbors(table: Named, columns: Ids, options: SimilarOptions) -> pl.
     """Collective. The same table, from rows that already hold scores."""
     names, rows, _ = _asked(table, options)
     assert isinstance(rows, SparseRows)
-    return _frame(names, columns, best_first(rows, options.top), options)
+    lists = to_lists(rows, min(options.top, int(rows.counts.max(initial=0))))
+    return _frame(names, columns, lists.entries(), options)
 
 
 def _asked(

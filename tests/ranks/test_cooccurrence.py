@@ -129,7 +129,7 @@ def shop_model(comm, shop):
 
 def shop_scores(shop):
     def shared(pairs):
-        both = cut(pairs, 5).T + cut(pairs.T, 5)
+        both = cut(cut(pairs, 5).T + cut(pairs.T, 5), 10)
         return both / np.maximum(both.sum(1, keepdims=True), 1e-30)
 
     buys, views, tags = shop
