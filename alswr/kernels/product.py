@@ -17,7 +17,8 @@ from alswr.kernels.vector import Pointer, Value, at, loop, unrolled
 
 DENSE, BEGIN, END = range(3)
 SPAN = 3
-_AHEAD = 4
+_AHEAD = 8
+_CACHED_BYTES, _PREFETCHED_BYTES = 1 << 22, 2048
 _BATCH = 8
 
 
@@ -111,13 +112,16 @@ def multiply(
     Returns the longest dense prefix and the number of sparse terms.
     """
     candidates, weights = at(postings.candidates, 0), at(postings.values, 0)
-    longest = terms = 0
+    size, longest, terms = postings.dense.itemsize, 0, 0
+    # Prefixes are too short for the processor to notice them as streams.
+    reach = min(limit, _PREFETCHED_BYTES // size) * (postings.dense.nbytes > _CACHED_BYTES)
     for entry in range(count):
         _prefetch(at(postings.spans, SPAN * columns[min(entry + 2 * _AHEAD, count - 1)]))
         ahead = at(postings.spans, SPAN * columns[min(entry + _AHEAD, count - 1)])
         _prefetch(at(postings.candidates, ahead[BEGIN]))
         _prefetch(at(postings.values, ahead[BEGIN]))
-        _prefetch(at(postings.dense, ahead[DENSE]))
+        for line in range(0, min(ahead[SPAN + DENSE] - ahead[DENSE], reach), 128 // size):
+            _prefetch(at(postings.dense, ahead[DENSE] + line))
 
         span, value = at(postings.spans, SPAN * columns[entry]), values[entry] * postings.unit
         length = min(span[SPAN + DENSE] - span[DENSE], limit)
