@@ -45,7 +45,9 @@ def copy_runs(starts: np.ndarray, source: np.ndarray, ends: np.ndarray, target: 
 
 
 @kernel
-def offer_rows(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, heaps: np.ndarray) -> None:
+def offer_rows(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, heaps: np.ndarray
+) -> None:
     top = heaps.shape[1]
     for row in range(len(heaps)):
         for entry in range(starts[row], starts[row + 1]):

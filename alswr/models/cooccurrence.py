@@ -114,7 +114,9 @@ class CooccurrenceModel(Model):
         """For this rank's ids of an action, the primary items they vote for, and how strongly."""
         key = name, votes or self.options.votes
         if key not in self._ballots:
-            self._ballots[key] = ballots_of(self.items, self.actions[name], key[1], self.options.top)
+            self._ballots[key] = ballots_of(
+                self.items, self.actions[name], key[1], self.options.top
+            )
         return self._ballots[key]
 
     def explain(
