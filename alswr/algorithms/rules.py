@@ -82,7 +82,7 @@ def availability(details: pl.DataFrame) -> tuple[pl.Series | None, pl.Series | N
 def coordinates(details: pl.DataFrame) -> np.ndarray | None:
     """Each item's latitude and longitude in degrees, or NaN. None if there are no such columns."""
     columns = _named(details, "lat", "latitude"), _named(details, "lon", "lng", "long", "longitude")
-    texts = [column.cast(pl.String) for column in columns if column is not None]
+    texts = [own.cast(pl.String).str.replace(",", ".") for own in columns if own is not None]
     if len(texts) < 2:
         if (location := _named(details, "location")) is None or location.dtype.is_nested():
             return None
@@ -108,8 +108,13 @@ def _times(details: pl.DataFrame, column: pl.Series) -> pl.Series:
         return times
     rows = Rows(details, lambda row: f"item {details['item'][row]}").keeping(given)
     try:
-        formats = time_formats(column.name, rows.frame[column.name].head(SAMPLE_ROWS), None)
-        return times.scatter(given.arg_true(), to_times(rows, column.name, formats or []))
+        cells = rows.frame[column.name]
+        formats = time_formats(column.name, cells.head(SAMPLE_ROWS), None)
+        found = to_times(rows, column.name, formats or [])
+        # A year, or a spreadsheet's count of days, would pass for seconds in early 1970.
+        numbers = cells.cast(pl.String).cast(pl.Float64, strict=False)
+        rows.refuse(numbers.is_between(1, 1e6), lambda row: f"{cells[row]} is not a time;")
+        return times.scatter(given.arg_true(), found)
     except InputError as error:
         # The reader's remedy names options for ratings, which do not apply here.
         cause = str(error).rpartition(";")[0]

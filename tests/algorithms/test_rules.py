@@ -61,6 +61,8 @@ def test_distance():
     columns = DETAILS.with_columns(lat=pl.Series([1.0, None, 9.0, float("nan")]), lon=None)
     columns = columns.with_columns(lon=pl.col("lat") * 2)
     assert kept(columns, near="9,18", within=0) == "c"
+    commas = DETAILS.with_columns(lat=pl.lit("52,52"), lon=pl.lit("13,405"))
+    assert kept(commas, near="52.52,13.405", within=0) == "abcd"
 
 
 @pytest.mark.parametrize(
@@ -76,6 +78,7 @@ def test_distance():
         (DETAILS.drop("location"), {"near": "1,2", "within": 1}, "needs the columns"),
         (DETAILS.with_columns(location="genres"), {"near": "1,2", "within": 1}, "item a is at"),
         (DETAILS.with_columns(available_from="genres"), {}, "item a: .* is not a time; write"),
+        (DETAILS.with_columns(available_until=46193), {}, "item a: 46193 is not a time; write"),
     ],
 )
 def test_refusals(details, rules, message):
