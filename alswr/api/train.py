@@ -1,10 +1,12 @@
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from typing import Any
 
+from alswr.algorithms.als.choosing import choose, describe, users_to_rank
 from alswr.algorithms.als.feedback import is_implicit
 from alswr.algorithms.als.fitting import FitState, fit
-from alswr.algorithms.als.holdout import Holdout
-from alswr.algorithms.als.starting import Moments, first_objective, noise_scale
+from alswr.algorithms.als.holdout import Holdout, hiding
+from alswr.algorithms.als.starting import Objectives
 from alswr.algorithms.als.trainer import Trainer
 from alswr.data.building import assemble, collect, on_ids
 from alswr.data.matrix import Matrix
@@ -45,12 +47,22 @@ def train_model(
         trainer = Trainer(matrix, options)
 
     with phases.timing("solving"):
-        moments = Moments.of(matrix)
-        state = FitState(first_objective(matrix, moments, options, implicit=implicit))
-        scale = noise_scale(matrix, moments, state.objective, options.factor_count)
-        trainer.add_noise(scale, options.seed)
-        fit(trainer, state, lambda state: None, validation.error if validation else None)
-    facts = {"value_mean": moments.mean, "merged_by": merged_by, "resumed_from": 0}
+        objectives = Objectives.of(matrix, options, implicit=implicit)
+        state = FitState(objectives.at({}), searching=bool(objectives.open_dials))
+        trainer.add_noise(objectives.noise_scale(options.factor_count), options.seed)
+        observe = lambda state: None
+        if state.searching:
+            ranked = users_to_rank(matrix.summary) if implicit else None
+            with (
+                nullcontext(validation)
+                if validation
+                else hiding(matrix, options.seed, ranked) as holdout
+            ):
+                choose(trainer, objectives, holdout, state, observe)
+            state.searching = False
+            group.say(f"Chose {describe(state.objective)}")
+        fit(trainer, state, observe, validation.error if validation else None)
+    facts = {"value_mean": objectives.mean, "merged_by": merged_by, "resumed_from": 0}
     return finished_model(trainer, state, {**facts, **phases.report()})
 
 
@@ -117,4 +129,7 @@ def _read_validation(
     if not implicit and "value" not in entries.fields:
         raise InputError("--validation needs ratings, and it has no value column")
     rows = assemble(group, on_ids(group, entries, matrix.users, matrix.items), merged_by).by_user
-    return Holdout.beside(matrix, rows, implicit=implicit)
+    holdout = Holdout.beside(matrix, rows, implicit=implicit)
+    if not holdout.size:
+        raise InputError("no row of --validation has both a user and an item that are trained")
+    return holdout

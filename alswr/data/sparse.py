@@ -52,6 +52,9 @@ class SparseRows:
 
     def where(self, keep: np.ndarray) -> "SparseRows":
         """A copy with only the entries that the mask keeps."""
-        kept = np.flatnonzero(keep)
+        return self.entries(np.flatnonzero(keep))
+
+    def entries(self, kept: np.ndarray) -> "SparseRows":
+        """A copy with only the entries at these ascending places."""
         starts = np.searchsorted(kept, self.starts)
         return replace(self, starts=starts, columns=self.columns[kept], values=self.values[kept])

@@ -29,3 +29,23 @@ def add_noise(vectors: np.ndarray, factors: int, first_row: int, seed: int, scal
         key = mix(mix(seed, 0), first_row + row)
         for j in range(factors):
             vectors[row, j] += (fraction(mix(key, j)) - 0.5) * (12**0.5 * scale)
+
+
+@kernel
+def pick_entries(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    first_row: int,
+    rows_are_users: bool,
+    seed: int,
+    shares: tuple[float, float],
+    picked: np.ndarray,
+) -> None:
+    """Pick a share of the users, and a share of their entries, alike by rows and by columns."""
+    salt = mix(seed, 1)
+    for row in range(len(starts) - 1):
+        for entry in range(starts[row], starts[row + 1]):
+            own, other = first_row + row, np.int64(columns[entry])
+            user = mix(salt, own if rows_are_users else other)
+            pair = mix(user, other if rows_are_users else own)
+            picked[entry] = (fraction(user) < shares[0]) & (fraction(pair) < shares[1])

@@ -17,7 +17,7 @@ def contributions(
     """
     free = user.unpadded[0] > 0 if objective.nonnegative else np.ones(items.count, bool)
     ys = items.unpadded[np.append(history.columns, item)][:, free].astype(np.float64)
-    values = objective.strengths(history.values).astype(np.float64)
+    values = history.values.astype(np.float64)
     matrix = objective.penalties(history)[0] * np.eye(ys.shape[1])
     if objective.implicit:
         weights = objective.least_confidence - 1 + objective.alpha * np.abs(values)

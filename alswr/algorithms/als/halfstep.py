@@ -41,7 +41,6 @@ class HalfStep:
         self, threads: Threads, rows: SparseRows, factors: int, objective: Objective, solver: Solver
     ) -> None:
         self._threads, self._rows, self._objective = threads, rows, objective
-        self._values = objective.strengths(rows.values)
         self.penalties = objective.penalties(rows)
         self._slices = _plan(rows.counts, factors, objective, solver, threads.count)
         self.cost = sum(piece.cost for piece in self._slices)
@@ -55,7 +54,7 @@ class HalfStep:
         problem = Problem(
             starts=rows.starts,
             columns=rows.columns,
-            values=self._values,
+            values=rows.values,
             penalties=self.penalties,
             table=fixed.table,
             table_bias=fixed.bias,

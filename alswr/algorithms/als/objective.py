@@ -18,17 +18,10 @@ class Objective:
     alpha: float = 0.0
     least_confidence: float = 1.0
     """Implicit confidence is least_confidence + alpha·|value|."""
-    log_scale: float = 0.0
-    """If above 0, an implicit value v counts as ln(1 + v / log_scale)."""
     mean: float = 0.0
     bias_reg: float = 0.0
-    """The penalty on a user's squared bias, or 0 for a model without biases."""
-    item_bias_reg: float = 0.0
+    """The penalty on a squared bias, or 0 for a model without biases."""
     nonnegative: bool = False
-
-    def for_items(self) -> "Objective":
-        """The same loss, seen from the other side."""
-        return replace(self, bias_reg=self.item_bias_reg, item_bias_reg=self.bias_reg)
 
     def penalties(self, rows: SparseRows) -> np.ndarray:
         """Implicit rows count their likes only, as Spark's do. A row without any counts as one."""
@@ -36,9 +29,3 @@ class Objective:
         if self.implicit and self.reg_power and (rows.values <= 0).any():
             counts = counts - rows.where(rows.values <= 0).counts
         return (self.reg * np.maximum(counts, 1) ** float(self.reg_power)).astype(np.float32)
-
-    def strengths(self, values: np.ndarray) -> np.ndarray:
-        """The values as the solvers see them."""
-        if not self.log_scale:
-            return values
-        return np.copysign(np.log1p(np.abs(values) / np.float32(self.log_scale)), values)

@@ -1,11 +1,12 @@
 """Where training starts: the objective's constants, and the size of the first vectors."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from alswr.algorithms.als.objective import Objective
-from alswr.data.matrix import Matrix
+from alswr.data.matrix import Matrix, Summary
 from alswr.errors import InputError
 from alswr.options.training import TrainOptions
 from alswr.parallel.partition import spans
@@ -14,77 +15,93 @@ BIAS_REG = 5.0
 # Each peer's default λ and α. Mahout has no default λ, so this is its own example's.
 _PRESETS = {"spark": (0.1, 1.0), "mahout": (0.065, 40.0), "implicit": (0.01, 1.0)}
 
+Dials = Mapping[str, float]
+"""Factors on the first guesses of reg, alpha and bias_reg, and a reg_power in place of the usual."""
+
 
 @dataclass(frozen=True)
-class Moments:
+class Objectives:
+    """The objectives that the options leave open, scaled to the data.
+
+    A constant that is `auto` gets a first guess from the data's shape and scale. So the same dials
+    mean much the same on any data, and turning one does not spoil the choice of another.
+    """
+
+    options: TrainOptions
+    implicit: bool
+    summary: Summary
     mean: float
     mean_size: float
     """Of the absolute values."""
-    mean_square: float
+    deviation: float
 
     @classmethod
-    def of(cls, matrix: Matrix) -> "Moments":
-        """Collective. They are rounded, which hides the order in which they were summed."""
-        group, values = matrix.group, matrix.by_user.values
+    def of(cls, matrix: Matrix, options: TrainOptions, *, implicit: bool) -> "Objectives":
+        """Collective."""
+        group, values, summary = matrix.group, matrix.by_user.values, matrix.summary
+        if implicit and options.preset == "mahout" and summary.value_min < 0:
+            raise InputError("--preset mahout has no dislikes, and the data has negative values")
 
         def sums(span: tuple[int, int]) -> np.ndarray:
             block = values[slice(*span)].astype(np.float64)
-            return np.array([len(block), block.sum(), np.abs(block).sum(), np.square(block).sum()])
+            squares = np.square(block - summary.value_min)
+            return np.array([len(block), block.sum(), np.abs(block).sum(), squares.sum()])
 
-        count, *totals = group.sum(
-            sum(group.threads.map(sums, spans(len(values), 1 << 16)), np.zeros(4))
+        parts = group.threads.map(sums, spans(len(values), 1 << 16))
+        totals = group.sum(sum(parts, np.zeros(4)))
+        mean, size, square = totals[1:] / totals[0]
+        deviation = max(square - (mean - summary.value_min) ** 2, 0) ** 0.5 or size or 1
+        # Rounding hides the order in which the sums were taken.
+        return cls(
+            options, implicit, summary, *(float(np.float32(x)) for x in (mean, size, deviation))
         )
-        return cls(*(float(f"{total / count:.9g}") for total in totals))
 
-    def spread_about(self, centre: float) -> float:
-        return max(self.mean_square - centre * (2 * self.mean - centre), 0) ** 0.5 or 1.0
+    @property
+    def open_dials(self) -> list[str]:
+        options = self.options
+        is_open = {
+            "reg": options.reg == "auto",
+            "alpha": options.alpha == "auto" and self.implicit,
+            "bias_reg": options.reg == "auto" and options.bias and not self.implicit,
+        }
+        return [name for name in is_open if is_open[name] and not options.preset]
 
-
-def first_objective(
-    matrix: Matrix, moments: Moments, options: TrainOptions, *, implicit: bool
-) -> Objective:
-    """The given constants, and for each that is `auto` a sound guess from the data's shape."""
-    reg, alpha, power = options.reg, options.alpha, options.reg_power
-    if options.preset:
-        reg = _PRESETS[options.preset][0] if reg == "auto" else reg
-        alpha = _PRESETS[options.preset][1] if alpha == "auto" else alpha
-    summary = matrix.summary
-    usual_count = summary.ratings / (summary.users * summary.items) ** 0.5
-    if implicit:
-        if options.preset == "mahout" and summary.value_min < 0:
-            raise InputError("--preset mahout has no dislikes, and the data has negative values")
-        if alpha == "auto":
-            alpha = 10 / moments.mean_size
-        power = float(options.preset == "spark") if power is None else power
+    def at(self, dials: Dials) -> Objective:
+        options, summary = self.options, self.summary
+        reg, alpha, power = options.reg, options.alpha, options.reg_power
+        if options.preset:
+            reg = _PRESETS[options.preset][0] if reg == "auto" else reg
+            alpha = _PRESETS[options.preset][1] if alpha == "auto" else alpha
+        cells = summary.users * summary.items
+        usual_count = summary.ratings / cells**0.5
+        if self.implicit:
+            power = dials.get("reg_power", options.preset == "spark") if power is None else power
+            if alpha == "auto":  # the sparser the data, the more an interaction must weigh
+                weight = 0.5 * (cells / summary.ratings) ** 0.5
+                alpha = dials.get("alpha", 1) * weight / self.mean_size
+            # λ is a threshold on singular values: above the noise's, and below the largest.
+            confidence = 1 + alpha * self.mean_size
+            guess = min(1.7 * confidence**0.83 * usual_count**0.5, 0.4 * confidence * usual_count)
+        else:
+            power = dials.get("reg_power", 0.5 if reg == "auto" else 1) if power is None else power
+            # Under λ·√n, noise of size σ has singular values up to about 2σ, whatever the shape.
+            alpha, guess = 0, 1.15 * self.deviation * usual_count**0.5
         if reg == "auto":
-            reg = 30 / usual_count**power
+            reg = dials.get("reg", 1) * guess / usual_count**power
+        has_bias = options.bias and not options.preset and not self.implicit
         return Objective(
-            implicit=True,
+            implicit=self.implicit,
             reg=float(reg),
             reg_power=float(power),
             alpha=float(alpha),
             least_confidence=float(options.preset != "implicit"),
+            mean=self.mean * has_bias,
+            bias_reg=dials.get("bias_reg", 1) * BIAS_REG * has_bias,
             nonnegative=options.nonnegative,
         )
-    has_bias = options.bias and not options.preset
-    if power is None:
-        power = 0.5 if reg == "auto" else 1.0
-    if reg == "auto":
-        # Under λ·√n, noise of size σ has singular values up to about 2σ, whatever the shape.
-        reg = 1.2 * moments.spread_about(moments.mean) * usual_count ** (0.5 - power)
-    return Objective(
-        implicit=False,
-        reg=float(reg),
-        reg_power=float(power),
-        mean=float(np.float32(moments.mean)) if has_bias else 0.0,
-        bias_reg=BIAS_REG * has_bias,
-        item_bias_reg=BIAS_REG * has_bias,
-        nonnegative=options.nonnegative,
-    )
 
-
-def noise_scale(matrix: Matrix, moments: Moments, objective: Objective, factors: int) -> float:
-    """A size for the first user vectors at which both sides come out about as large."""
-    if objective.implicit:
-        return ((matrix.summary.ratings / factors) ** 0.5 / matrix.summary.users) ** 0.5
-    return (moments.spread_about(objective.mean) / factors) ** 0.5
+    def noise_scale(self, factors: int) -> float:
+        """A size for the first user vectors at which both sides come out about as large."""
+        if self.implicit:
+            return ((self.summary.ratings / factors) ** 0.5 / self.summary.users) ** 0.5
+        return (np.hypot(self.deviation, self.mean - self.at({}).mean) / factors) ** 0.5

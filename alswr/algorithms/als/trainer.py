@@ -40,7 +40,6 @@ class Trainer:
         shape = self.options.factor_count, objective, self._solver
         threads = self.group.threads
         self._user_step = HalfStep(threads, self._for_users.rows, *shape)
-        shape = self.options.factor_count, objective.for_items(), self._solver
         self._item_step = HalfStep(threads, self._for_items.rows, *shape)
 
     def add_noise(self, scale: float, seed: int) -> None:
@@ -93,7 +92,7 @@ class Trainer:
 
     def _total(self, user_losses: np.ndarray) -> float:
         """The users' losses hold every error term, and so lack only the items' penalties."""
-        items, bias_reg = self.items, self.objective.for_items().bias_reg
+        items, bias_reg = self.items, self.objective.bias_reg
         squares = np.einsum("ij,ij->i", items.vectors, items.vectors).astype(np.float64)
         penalty = (squares * self._item_step.penalties).sum()
         penalty += bias_reg * np.square(items.bias, dtype=np.float64).sum()
