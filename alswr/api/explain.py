@@ -1,12 +1,29 @@
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from alswr.api.load import as_model
+from alswr.models.lookup import places_among
+from alswr.models.request import Details
+from alswr.options.reading import ReadOptions
 
 
 def explain(
-    model: Any, *, comm: Any = None, threads: int | None = None, **options: Any
+    model: Any, *, items: Any = None, comm: Any = None, threads: int | None = None, **options: Any
 ) -> pl.DataFrame:
-    """`model.explain`, for a model or the path of one."""
-    return as_model(model, comm, threads).explain(**options)
+    """`model.explain`, for a model or the path of one, with the details of `items` beside it."""
+    return explanation(as_model(model, comm, threads), items, **options)
+
+
+def explanation(model: Any, items: Any, **options: Any) -> pl.DataFrame:
+    """Collective."""
+    table = model.explain(**options)
+    if items is None:
+        return table
+    details = Details.read(model.group, items, ReadOptions(), model.item_ids())
+    details = Details(details.table, np.append(details.rows, -1))  # for rows that are of no item
+    numbers = places_among(model.item_ids(), table["item"])
+    if "action" in table.columns:
+        numbers[table["action"].ne_missing(model.primary).to_numpy()] = -1
+    return details.beside(table, numbers)

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
@@ -68,6 +68,26 @@ def started(running: RunOptions) -> Iterator["Group"]:
             yield group
     finally:
         progress.log.removeHandler(handler)
+
+
+def saving(
+    group: "Group", running: RunOptions, path: str, inputs: Iterable[object]
+) -> Callable[[Any], None]:
+    """Check a model's path before the work. Returns the function that saves and reports it."""
+    from alswr.io.files import check_writable
+    from alswr.io.places import shown
+
+    with group.agreed():
+        if group.is_root:
+            check_writable(path, inputs)
+
+    def save(model: Any) -> None:
+        model.save(path)
+        group.say(f"Saved {shown(path)}")
+        if running.json:
+            print_json(group, model.facts())
+
+    return save
 
 
 def print_json(group: "Group", facts: Mapping[str, Any]) -> None:

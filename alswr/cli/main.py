@@ -1,5 +1,6 @@
 """The entry point: finds the ranks, runs one command, and turns failures into exit statuses."""
 
+import gc
 import importlib
 import os
 import pkgutil
@@ -19,6 +20,8 @@ _BROKEN_PIPE = 141
 def main(words: Sequence[str] | None = None) -> int:
     # The work runs on our own threads. This must be set before NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make millions of lasting objects, which the collector would scan again and again.
+    gc.set_threshold(200_000)
     comm = None
     try:
         if Launcher.find() is not None:
@@ -35,6 +38,7 @@ def main(words: Sequence[str] | None = None) -> int:
         # A reader such as `head` has had enough. Python would complain again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _fail(comm, None, _BROKEN_PIPE, patience=1)
+    gc.freeze()
     return 0
 
 

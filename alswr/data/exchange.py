@@ -32,7 +32,7 @@ class Exchange:
     ) -> None:
         self.group, self.rows, self._columns = group, rows, columns
         self._route: Route | None = None
-        self._tables: dict[tuple[int, ...], np.ndarray] = {}
+        self._tables: dict[int, np.ndarray] = {}  # one for vectors, and one for biases
         if group.size == 1 or method == "allgather":
             return
         needed = np.zeros(columns.total, bool)
@@ -56,9 +56,9 @@ class Exchange:
         """The table for `rows`, from each rank's own float32 block. The next fetch reuses it."""
         if self.group.size == 1:
             return local
-        shape = local.shape[1:]
-        if shape not in self._tables:
-            self._tables[shape] = aligned_zeros(self.rows.width, *shape)
+        shape, table = (self.rows.width, *local.shape[1:]), self._tables.get(local.ndim)
+        if table is None or table.shape != shape:
+            table = self._tables[local.ndim] = aligned_zeros(*shape)
         if self._route is None:
-            return self.group.allgatherv(local, self._columns, self._tables[shape])
-        return self._route.array(local, self._tables[shape])
+            return self.group.allgatherv(local, self._columns, table)
+        return self._route.array(local, table)

@@ -35,6 +35,10 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     finally:
         numba.config.CACHE_DIR = users_setting  # type: ignore[attr-defined]
     dispatcher.compile = _locked(folder)(dispatcher.compile)
+    # Loading normally begins by importing all of Numba's library, which takes longer than a small
+    # job does. Kernels that allocate nothing need none of it.
+    if folder is not None:
+        dispatcher._cache.load_overload = dispatcher._cache._load_overload
     return dispatcher
 
 

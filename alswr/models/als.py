@@ -1,5 +1,6 @@
 """A trained ALS model."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
@@ -54,6 +55,7 @@ class AlsModel(Model):
         """What `train --json` prints."""
         self.explicit = not objective.implicit
         self.duplicates = training["merged_by"]
+        self.after_save: Callable[[Any], None] = lambda path: None
         self._whole_items: Factors | None = None
         self._candidates: Candidates | None = None
         self._fixed_items: Fixed | None = None
@@ -67,6 +69,7 @@ class AlsModel(Model):
         settings = {name: self.training[name] for name in ("factors", "solver", "seed", "preset")}
         attributes = {"kind": self.kind, **settings, **asdict(self.objective)}
         write_model(self.group, path, {**attributes, "training": self.training}, shards)
+        self.after_save(path)
 
     @classmethod
     def read(cls, file: ModelFile) -> "AlsModel":

@@ -31,8 +31,7 @@ class TrainOptions:
     """Implicit confidence is 1 + α·|value|. With auto it is chosen on held-out data."""
 
     reg_power: float | None = None
-    """A row with n ratings has the penalty λ·n^power. With a numeric λ it is 1 for explicit models
-    and 0 for implicit ones."""
+    """A row with n ratings has the penalty λ·n^power. For a numeric λ: 1 if explicit, else 0."""
 
     iterations: int | None = None
     """Run exactly this many. By default training stops when it has converged."""
@@ -83,7 +82,8 @@ class TrainOptions:
     @property
     def wants_implicit(self) -> bool | None:
         """None if the data is to decide."""
-        return self.implicit if self.explicit is None else not self.explicit
+        wanted = self.implicit if self.explicit is None else not self.explicit
+        return True if wanted is None and self.preset == "implicit" else wanted
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,11 +5,9 @@ and runs only two iterations, and the final fit then starts from the winner.
 """
 
 from collections.abc import Generator
-from dataclasses import replace
 
 import numpy as np
 
-from alswr.algorithms.als.factors import Factors
 from alswr.algorithms.als.fitting import FitState, Observer
 from alswr.algorithms.als.holdout import Holdout
 from alswr.algorithms.als.objective import Objective
@@ -18,7 +16,7 @@ from alswr.algorithms.als.trainer import Trainer
 from alswr.data.matrix import Summary
 
 LEAST_HIDDEN = 100
-"""With fewer held-out entries than this, the first guesses stand."""
+TOO_FEW = "There is too little data to hold some out, so the first guess at the settings stands"
 _FIRST_ITERATIONS, _TRIAL_ITERATIONS = 4, 2
 _MOST_TRIALS = 8
 _STEPS = {
@@ -37,7 +35,7 @@ def choose(
 ) -> None:
     """Collective. Leaves the winner in `state` and `trainer`. Recorded trials are not run again."""
     if holdout.size < LEAST_HIDDEN:
-        trainer.group.say("There is too little data to hold some out, so the first guess stands")
+        trainer.group.say(TOO_FEW)
         return
     steps = [step for step in _STEPS[objectives.implicit] if step[0] in objectives.open_dials]
     walk = _walk(steps)
@@ -59,6 +57,16 @@ def describe(objective: Objective) -> str:
     alpha = f", α = {objective.alpha:.4g}" if objective.implicit else ""
     bias = f", bias penalty {objective.bias_reg:.3g}" if objective.bias_reg else ""
     return f"λ = {objective.reg:.4g}{power}{alpha}{bias}"
+
+
+def verdict(objective: Objective, error: float) -> str:
+    figure = f"NDCG@20 {1 - error:.4f}" if objective.implicit else f"RMSE {error:.4f}"
+    return f"{describe(objective)} gives held-out {figure}"
+
+
+def record_of(objective: Objective, error: float, *, kept: bool) -> dict[str, float]:
+    names = "reg", "reg_power", "alpha" if objective.implicit else "bias_reg"
+    return {**{name: getattr(objective, name) for name in names}, "error": error, "kept": kept}
 
 
 def _walk(steps: list[tuple[str, float]]) -> Generator[Dials, bool, None]:
@@ -91,12 +99,8 @@ def _try(
     errors = holdout.errors(trainer)
     error, objective = holdout.error(trainer, errors), trainer.objective
     kept = best_errors is None or _is_clearly_lower(trainer, errors - best_errors)
-    figure = f"NDCG@20 {1 - error:.4f}" if objective.implicit else f"RMSE {error:.4f}"
-    trainer.group.say(f"{label}: {describe(objective)} gives held-out {figure}")
-    constants = {
-        name: getattr(objective, name) for name in ("reg", "reg_power", "alpha", "bias_reg")
-    }
-    state.trials.append({**constants, "error": error, "kept": kept})
+    trainer.group.say(f"{label}: {verdict(objective, error)}")
+    state.trials.append(record_of(objective, error, kept=kept))
     if best_errors is not None and not kept:
         trainer.users, trainer.items = best
         return best_errors

@@ -1,6 +1,6 @@
 """What ALS minimises."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 

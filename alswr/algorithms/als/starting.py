@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from alswr.algorithms.als.objective import Objective
+from alswr.algorithms.als.trainer import Trainer
 from alswr.data.matrix import Matrix, Summary
 from alswr.errors import InputError
 from alswr.options.training import TrainOptions
@@ -16,7 +17,7 @@ BIAS_REG = 5.0
 _PRESETS = {"spark": (0.1, 1.0), "mahout": (0.065, 40.0), "implicit": (0.01, 1.0)}
 
 Dials = Mapping[str, float]
-"""Factors on the first guesses of reg, alpha and bias_reg, and a reg_power in place of the usual."""
+"""Factors on the first guesses of reg, alpha and bias_reg, and a reg_power to use."""
 
 
 @dataclass(frozen=True)
@@ -100,8 +101,11 @@ class Objectives:
             nonnegative=options.nonnegative,
         )
 
-    def noise_scale(self, factors: int) -> float:
-        """A size for the first user vectors at which both sides come out about as large."""
+    def randomise(self, trainer: Trainer) -> None:
+        """Start the users at a size at which both sides come out about as large."""
+        factors = trainer.options.factor_count
         if self.implicit:
-            return ((self.summary.ratings / factors) ** 0.5 / self.summary.users) ** 0.5
-        return (np.hypot(self.deviation, self.mean - self.at({}).mean) / factors) ** 0.5
+            variance = (self.summary.ratings / factors) ** 0.5 / self.summary.users
+        else:
+            variance = float(np.hypot(self.deviation, self.mean - self.at({}).mean)) / factors
+        trainer.add_noise(variance**0.5, self.options.seed)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,8 +27,13 @@ class Trainer:
         users, items = matrix.users.partition, matrix.items.partition
         self._for_users = Exchange(self.group, matrix.by_user, items, options.exchange)
         self._for_items = Exchange(self.group, matrix.by_item(), users, options.exchange)
-        self.users = Factors.zeros(users.size, options.factor_count)
-        self.items = Factors.zeros(items.size, options.factor_count)
+        self.resize(options.factor_count)
+
+    def resize(self, factors: int) -> None:
+        """Start again from zero vectors of this length."""
+        self.options = replace(self.options, factors=factors)
+        self.users = Factors.zeros(self.matrix.users.partition.size, factors)
+        self.items = Factors.zeros(self.matrix.items.partition.size, factors)
 
     @property
     def exchange_methods(self) -> dict[str, str]:

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, print_json, started
+from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, saving, started
 from alswr.options.reading import ReadOptions
 from alswr.options.training import TrainFiles, TrainOptions
 
@@ -24,14 +24,9 @@ def train(
     """
     with started(running) as group:
         from alswr.api.train import train_model
-        from alswr.io.files import check_writable
-        from alswr.io.places import shown
+        from alswr.parallel import stopping
 
-        with group.agreed():
-            if group.is_root:
-                check_writable(output, [input, files.validation])
-        model = train_model(group, input, reading, options, files)
-        model.save(output)
-        group.say(f"Saved {shown(output)}")
-        if running.json:
-            print_json(group, model.training)
+        # The --init model may be replaced: it is read whole first, and nightly runs do just that.
+        save = saving(group, running, output, [input, files.validation, files.checkpoint])
+        with stopping.deferred(files.checkpoint is not None):
+            save(train_model(group, input, reading, options, files))

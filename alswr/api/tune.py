@@ -1,0 +1,31 @@
+import time
+from typing import Any
+
+from alswr.errors import import_extra
+from alswr.models.als import AlsModel
+from alswr.models.training import Training
+from alswr.options.keywords import from_keywords
+from alswr.options.reading import ReadOptions
+from alswr.options.training import TrainOptions
+from alswr.options.tuning import TuneOptions
+from alswr.parallel.group import Group
+from alswr.parallel.world import join
+
+
+def tune(data: Any, *, comm: Any = None, threads: int | None = None, **options: Any) -> AlsModel:
+    """Search for the best ALS settings within `budget`, and train on all the data with them.
+
+    Settings that are given, such as factors=64, are held fixed. Under `comm` it is collective.
+    """
+    settings = from_keywords(options, ReadOptions, TrainOptions, TuneOptions)
+    return tune_model(join(comm, threads), data, *settings)
+
+
+def tune_model(
+    group: Group, data: Any, reading: ReadOptions, options: TrainOptions, tuning: TuneOptions
+) -> AlsModel:
+    """Collective."""
+    started = time.monotonic()
+    with group.agreed():
+        import_extra("optuna", "tune")
+    return Training(group, data, reading, options, tuning.validation).tune(tuning, started)

@@ -1,0 +1,30 @@
+from typing import Annotated
+
+from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, saving, started
+from alswr.options.reading import ReadOptions
+from alswr.options.training import TrainOptions
+from alswr.options.tuning import TuneOptions
+
+
+def tune(
+    input: str,
+    /,
+    *,
+    output: ModelOut,
+    tuning: Annotated[TuneOptions, flags("Search")] = TuneOptions(),
+    options: Annotated[TrainOptions, flags("Model: what is given stays fixed", 2)] = TrainOptions(),
+    reading: Reading = ReadOptions(),
+    running: Running = RunOptions(),
+) -> None:
+    """Search for the best ALS settings within a time budget, and train with them.
+
+    Example: alswr tune plays.csv --implicit --budget 10m -o model.h5
+
+    Args:
+        input: A file, folder, glob or URL of user, item[, value[, time]] rows.
+    """
+    with started(running) as group:
+        from alswr.api.tune import tune_model
+
+        save = saving(group, running, output, [input, tuning.validation])
+        save(tune_model(group, input, reading, options, tuning))

@@ -1,0 +1,146 @@
+"""From an input to a trained ALS model: the steps that `train` and `tune` share."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict, replace
+from typing import Any
+
+from alswr.algorithms.als.choosing import choose, describe, users_to_rank
+from alswr.algorithms.als.feedback import is_implicit
+from alswr.algorithms.als.fitting import FitState, Observer, fit
+from alswr.algorithms.als.holdout import Holdout, hiding
+from alswr.algorithms.als.planning import check_fits, while_they_fit
+from alswr.algorithms.als.starting import Objectives
+from alswr.algorithms.als.trainer import Trainer
+from alswr.algorithms.als.tuning import RANKED_USERS, search
+from alswr.data.building import assemble, collect, on_ids
+from alswr.data.matrix import Matrix
+from alswr.errors import InputError
+from alswr.io.ratings import read_ratings
+from alswr.models.als import AlsModel, Side
+from alswr.models.checkpoint import Checkpoint
+from alswr.models.popular import count_popularity
+from alswr.models.warm_start import WarmStart
+from alswr.options.reading import ReadOptions
+from alswr.options.training import TrainFiles, TrainOptions
+from alswr.options.tuning import TuneOptions
+from alswr.parallel.group import Group
+from alswr.parallel.phases import Phases
+from alswr.progress import task
+
+
+class Training:
+    """Reads and partitions the data once. Creating it and every method are collective."""
+
+    def __init__(
+        self, group: Group, data: Any, reading: ReadOptions, options: TrainOptions, validation: Any
+    ) -> None:
+        self._group, self._reading, self._phases = group, reading, Phases(group)
+        matrix = self._read(data, options)
+        self._validation = None if validation is None else self._read_validation(matrix, validation)
+        check_fits(matrix, options)
+        self._objectives = Objectives.of(matrix, options, implicit=self._implicit)
+        with self._phases.timing("partitioning"), task("Partitioning by item"):
+            self._trainer = Trainer(matrix, options)
+
+    def train(self, files: TrainFiles, start: WarmStart | None) -> AlsModel:
+        trainer, objectives = self._trainer, self._objectives
+        checkpoint = Checkpoint(files, trainer.matrix, trainer.options, self._validation)
+        with self._phases.timing("solving"):
+            state = checkpoint.restore(trainer)
+            resumed_from = 0 if state is None else len(state.loss)
+            if state is None and start is not None:
+                state = FitState(start.apply(trainer, objectives))
+            elif state is None:
+                state = FitState(objectives.at({}), searching=bool(objectives.open_dials))
+                objectives.randomise(trainer)
+            if state.searching:
+                with self._holdout(users_to_rank(trainer.matrix.summary)) as holdout:
+                    choose(trainer, objectives, holdout, state, checkpoint.observe)
+                state.searching = False
+            self._fit(state, checkpoint.observe)
+        model = self._model(state, resumed_from)
+        model.after_save = checkpoint.remove
+        return model
+
+    def tune(self, tuning: TuneOptions, started: float) -> AlsModel:
+        with self._phases.timing("solving"):
+            with self._holdout(RANKED_USERS) as holdout:
+                state = search(self._trainer, self._objectives, holdout, tuning, started)
+            self._fit(state, lambda state: None)
+        return self._model(state, resumed_from=0)
+
+    def _read(self, data: Any, options: TrainOptions) -> Matrix:
+        group, reading, is_mahout = self._group, self._reading, options.preset == "mahout"
+        with self._phases.timing("reading"):
+            entries = collect(
+                group, while_they_fit(group, read_ratings(group, data, reading), options)
+            )
+        wanted = options.wants_implicit
+        self._implicit = implicit = is_implicit(group, entries) if wanted is None else wanted
+        if not implicit and "value" not in entries.fields:
+            raise InputError(
+                "--explicit needs ratings, and there is no value column; see --value-col"
+            )
+        if not implicit and options.alpha != "auto":
+            raise InputError("--alpha weighs implicit feedback; add --implicit, or leave it out")
+        self._merged_by = reading.duplicates or ("sum" if implicit or is_mahout else "last")
+        with self._phases.timing("partitioning"), task("Partitioning by user"):
+            matrix = assemble(group, entries, self._merged_by)
+        size = matrix.summary
+        merged = f", after merging {size.duplicates:,} repeats by {self._merged_by}"
+        group.say(
+            f"{size.ratings:,} ratings of {size.items:,} items by {size.users:,} users"
+            + merged * bool(size.duplicates)
+        )
+        if (implicit or is_mahout) and size.value_min <= 0 <= size.value_max:
+            if size.value_min == size.value_max:
+                raise InputError("every value is 0, which means no interaction")
+            matrix = replace(matrix, by_user=matrix.by_user.where(matrix.by_user.values != 0))
+        return matrix
+
+    def _read_validation(self, matrix: Matrix, data: Any) -> Holdout:
+        group = self._group
+        with self._phases.timing("reading"):
+            entries = collect(group, read_ratings(group, data, self._reading))
+        if not self._implicit and "value" not in entries.fields:
+            raise InputError("--validation needs ratings, and it has no value column")
+        known = assemble(group, on_ids(group, entries, matrix.users, matrix.items), self._merged_by)
+        holdout = Holdout.beside(matrix, known.by_user, implicit=self._implicit)
+        if not holdout.size:
+            raise InputError("no row of --validation has both a user and an item that are trained")
+        return holdout
+
+    def _holdout(self, ranked_users: int) -> AbstractContextManager[Holdout]:
+        if self._validation is not None:
+            return nullcontext(self._validation)
+        trainer = self._trainer
+        return hiding(
+            trainer.matrix, trainer.options.seed, ranked_users if self._implicit else None
+        )
+
+    def _fit(self, state: FitState, observe: Observer) -> None:
+        factors = self._trainer.options.factor_count
+        self._group.say(f"Training {factors} factors with {describe(state.objective)}")
+        fit(self._trainer, state, observe, self._validation.error if self._validation else None)
+
+    def _model(self, state: FitState, resumed_from: int) -> AlsModel:
+        group, trainer, objective = self._group, self._trainer, state.objective
+        matrix, options = trainer.matrix, trainer.options
+        training = {
+            **asdict(matrix.summary),
+            "value_mean": self._objectives.mean,
+            "merged_by": self._merged_by,
+            "factors": options.factor_count,
+            **asdict(objective),
+            **{name: getattr(options, name) for name in ("solver", "seed", "preset")},
+            "iterations": len(state.loss),
+            "resumed_from": resumed_from,
+            **{name: own for name, own in asdict(state).items() if isinstance(own, list)},
+            "ranks": group.size,
+            "threads": group.threads.count,
+            "exchange": trainer.exchange_methods,
+            **self._phases.report(),
+        }
+        popularity = count_popularity(group, matrix.by_user, matrix.items, not objective.implicit)
+        users, items = Side(matrix.users, trainer.users), Side(matrix.items, trainer.items)
+        return AlsModel(users, items, matrix.by_user, popularity, objective, training)

@@ -1,0 +1,76 @@
+"""Starts training from an earlier model, whose ids may differ from the new data's."""
+
+from dataclasses import dataclass, replace
+
+from alswr.algorithms.als.factors import Factors
+from alswr.algorithms.als.objective import Objective
+from alswr.algorithms.als.starting import Objectives
+from alswr.algorithms.als.trainer import Trainer
+from alswr.data.ids import Ids
+from alswr.errors import InputError
+from alswr.models.als import Side
+from alswr.options.training import TrainOptions
+
+# New users start small, so that they hardly disturb the items that are solved first.
+_NEWCOMERS_SIZE = 0.1
+
+
+@dataclass(frozen=True)
+class WarmStart:
+    users: Side
+    items: Side
+    objective: Objective | None
+    """None for a model that Spark saved."""
+
+    def adopted_by(self, options: TrainOptions) -> TrainOptions:
+        """The options, with the earlier model's size and kind where they leave those open."""
+        count = self.users.factors.count
+        if options.factors not in (None, count):
+            raise InputError(
+                f"the --init model has {count} factors, not --factors {options.factors}"
+            )
+        if self.objective is None:
+            return replace(options, factors=count)
+        if options.wants_implicit not in (None, self.objective.implicit):
+            kind = "implicit" if self.objective.implicit else "explicit"
+            raise InputError(f"the --init model is {kind}, and cannot start the other kind")
+        return replace(options, factors=count, implicit=self.objective.implicit, explicit=None)
+
+    def apply(self, trainer: Trainer, objectives: Objectives) -> Objective:
+        """Collective. Fill the trainer's factors, and return the objective.
+
+        Constants that are `auto` keep the earlier model's choice: it has seen the entries that a
+        search would hold out.
+        """
+        objective, matrix = objectives.at({}), trainer.matrix
+        objectives.randomise(trainer)
+        trainer.users.vectors[:] *= _NEWCOMERS_SIZE
+        users = _copy_known(self.users, matrix.users, trainer.users, objective)
+        items = _copy_known(self.items, matrix.items, trainer.items, objective)
+        if not users:
+            raise InputError("the --init model has none of the data's users; check --user-col")
+        trainer.group.say(
+            f"Starting from the vectors of {users:,} of {matrix.users.total:,} users "
+            f"and {items:,} of {matrix.items.total:,} items"
+        )
+        if self.objective is None:
+            return objective
+        kept = {name: getattr(self.objective, name) for name in objectives.open_dials}
+        if "reg" in kept and trainer.options.reg_power is None:
+            kept["reg_power"] = self.objective.reg_power
+        elif "reg" in kept and trainer.options.reg_power != self.objective.reg_power:
+            del kept["reg"]
+        if not kept.get("bias_reg"):
+            kept.pop("bias_reg", None)
+        return replace(objective, **kept)
+
+
+def _copy_known(earlier: Side, ids: Ids, factors: Factors, objective: Objective) -> int:
+    """Collective. Returns how many ids the earlier model knows."""
+    numbers = earlier.ids.numbers(ids.local)
+    known = numbers >= 0
+    table, rows = earlier.factors.fetch(ids.group, earlier.ids.partition, numbers[known])
+    factors.vectors[known] = table.vectors[rows]
+    if objective.bias_reg:
+        factors.bias[known] = table.bias[rows]
+    return ids.group.sum(int(known.sum()))

@@ -1,0 +1,65 @@
+"""The main job as a user runs it."""
+
+import json
+
+import h5py
+import pytest
+
+from tests.support import real_data, run_alswr, run_python
+
+
+def test_from_ratings_to_titles_on_two_ranks(tmp_path):
+    ratings, movies = (real_data(f"ml-latest-small/{name}.csv") for name in ("ratings", "movies"))
+    model = tmp_path / "m.h5"
+    facts = json.loads(run_alswr("train", ratings, "-o", model, "--json", ranks=2).stdout)
+    assert (facts["users"], facts["ratings"], facts["ranks"]) == (671, 100_004, 2)
+    assert len(facts["loss"]) == len(facts["iteration_seconds"]) > 2
+    header, *rows = run_alswr(
+        "recommend", model, "--user", 1, "--items", movies
+    ).stdout.splitlines()
+    assert header == "user,rank,item,score,source,title,genres"
+    assert len(rows) == 10 and all("(19" in row or "(20" in row for row in rows)
+
+
+def test_the_demo_beats_its_baselines_without_an_mpi_library():
+    done = run_alswr("demo", "--json", env={"MPI4PY_LIBMPI": "/no/such/library"})
+    figures = json.loads(done.stdout)
+    assert figures["rmse"] < 0.9 * figures["baseline"]["rmse"]
+    assert figures["ndcg"] > figures["baseline"]["ndcg"]
+    assert figures["recommendations"][0]["item"].startswith("The ")
+
+
+def test_a_bad_line_ends_every_rank_and_spares_the_old_model(tmp_path):
+    (tmp_path / "r.csv").write_text("".join(f"u{n},a,1\n" for n in range(999)) + "u9,a,oops\n")
+    (tmp_path / "m.h5").write_text("yesterday's")
+    done = run_alswr("train", "r.csv", "-o", "m.h5", "-q", ranks=4, status=2, cwd=tmp_path)
+    (message,) = done.stderr.splitlines()
+    assert "r.csv" in message and "line 1000" in message.replace("1,000", "1000")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["m.h5", "r.csv"]
+    assert (tmp_path / "m.h5").read_text() == "yesterday's"
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("train absent.csv -o no/folder/m.h5", "cannot write no/folder/m.h5"),
+        ("train r.csv -o r.csv", "would overwrite"),
+        ("train r.csv -o m.h5 --factors 1025", "--factors must be a whole number from 1 to 1,024"),
+        ("train r.csv -o m.h5 --factor 3", "--factor"),
+        ("recommend r.csv", "r.csv is not an alswr model"),
+        ("info future.h5", "format version 99"),
+    ],
+)
+def test_bad_usage_gets_one_message(tmp_path, words, cause):
+    (tmp_path / "r.csv").write_text("1,2\n")
+    with h5py.File(tmp_path / "future.h5", "w") as file:
+        file.attrs["format_version"] = 99
+    (message,) = run_alswr(*words.split(), status=2, cwd=tmp_path).stderr.splitlines()
+    assert cause in message
+
+
+def test_help_loads_nothing_heavy():
+    script = "import sys; from alswr.cli.main import main; main(['--help']); print(*sys.modules)"
+    shown = run_python("-c", script).stdout
+    assert "recommend" in shown
+    assert not {"numpy", "polars", "numba", "mpi4py"} & set(shown.splitlines()[-1].split())
