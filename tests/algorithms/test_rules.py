@@ -78,7 +78,11 @@ def test_distance():
         (DETAILS.drop("location"), {"near": "1,2", "within": 1}, "needs the columns"),
         (DETAILS.with_columns(location="genres"), {"near": "1,2", "within": 1}, "item a is at"),
         (DETAILS.with_columns(available_from="genres"), {}, "item a: .* is not a time; write"),
-        (DETAILS.with_columns(available_until=46193), {}, "item a: 46193 is not a time; write"),
+        (
+            DETAILS.with_columns(available_until=pl.lit("46193")),
+            {},
+            "item a: 46193 is not a time; write",
+        ),
     ],
 )
 def test_refusals(details, rules, message):
