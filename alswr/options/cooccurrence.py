@@ -63,18 +63,22 @@ class ActionOptions:
         self.weights()
 
     def weights(self) -> dict[str, float]:
-        given: Any = self.weight or {}
-        if not isinstance(given, Mapping):
-            texts = [given] if isinstance(given, str) else given
-            given = dict(map(_named_number, texts))
-        for weight in given.values():
-            check_number("weight", weight, 0, 10**6)
-        return {str(name): float(weight) for name, weight in given.items()}
+        return named_numbers("weight", self.weight)
 
 
-def _named_number(text: str) -> tuple[str, float]:
+def named_numbers(option: str, given: Any) -> dict[str, float]:
+    """From a dict, or from NAME=X texts."""
+    if not isinstance(given, Mapping):
+        texts = [given] if isinstance(given, str) else given or ()
+        given = dict(_named_number(option, text) for text in texts)
+    for number in given.values():
+        check_number(option, number, 0, 10**6)
+    return {str(name): float(number) for name, number in given.items()}
+
+
+def _named_number(option: str, text: str) -> tuple[str, float]:
     name, _, number = str(text).rpartition("=")
     try:
         return name, float(number)
     except ValueError:
-        raise InputError(f"--weight must be NAME=X, such as view=0.5, not {text!r}") from None
+        raise InputError(f"--{option} must be NAME=X, such as view=0.5, not {text!r}") from None
