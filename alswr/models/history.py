@@ -120,20 +120,17 @@ class HistoryReader:
 
     def _from_dicts(self, sources: Mapping[str, Mapping]) -> History:
         """Users keep their order. Every rank is given the same dicts, and takes its share."""
-        group, keys = self.group, list(dict.fromkeys(chain(*sources.values())))
-        users = id_series(keys)
-        if len(keys) > 1 and users.n_unique() < len(keys):
-            raise InputError(
-                f"the history names user {users.filter(users.is_duplicated())[0]} twice"
-            )
-        if group.size > 1:
-            share = Partition.even(len(keys), group.rank, group.size)
-            keys, users = keys[share.start : share.stop], users.slice(share.start, share.size)
+        group = self.group
+        keys, users = users_of_dicts(group, sources)
         history = History(users, {}, {})
         for name, items in self.actions.items():
             source = sources.get(name, {})
             with group.agreed():
-                starts, ids, values = self._flat([source.get(key, ()) for key in keys])
+                histories = [source.get(key, ()) for key in keys]
+                starts, ids, values = flat_histories(histories)
+                self._check_values(
+                    all(isinstance(own, Mapping) or not len(own) for own in histories)
+                )
             rows = SparseRows(starts, items.numbers(ids), values, items.total)
             if not (keep := self._counts(rows.columns, values)).all():
                 rows = rows.where(keep)
@@ -146,23 +143,35 @@ class HistoryReader:
                 raise InputError("the history has a repeated pair, and --duplicates is error")
         return history
 
-    def _flat(self, histories: list) -> tuple[np.ndarray, pl.Series, np.ndarray]:
-        """Where each user's entries start, and all the items and values."""
-        kinds = set(map(type, histories))
-        if not all(hasattr(k, "__len__") and not issubclass(k, str | bytes) for k in kinds):
-            raise InputError("a history must be {user: {item: value}} or {user: [item, ...]}")
-        starts = offsets(list(map(len, histories)))
-        items = id_series(list(chain.from_iterable(histories)))
-        self._check_values(all(isinstance(own, Mapping) or not len(own) for own in histories))
-        given = (own.values() if isinstance(own, Mapping) else [1] * len(own) for own in histories)
-        try:
-            values = np.fromiter(chain.from_iterable(given), np.float64, len(items))
-        except (TypeError, ValueError, OverflowError) as error:
-            raise InputError(f"a history's values must be numbers: {error}") from None
-        if not (fits := np.abs(values) < 1e30).all():
-            item = items[int(fits.argmin())]
-            raise InputError(f"the history's value for item {item} is not a number below 1e30")
-        return starts, items, values.astype(np.float32)
+
+def users_of_dicts(group: Group, sources: Mapping[str, Mapping]) -> tuple[list, pl.Series]:
+    """This rank's share of the dicts' keys, and the same as ids."""
+    keys = list(dict.fromkeys(chain(*sources.values())))
+    users = id_series(keys)
+    if len(keys) > 1 and users.n_unique() < len(keys):
+        raise InputError(f"the history names user {users.filter(users.is_duplicated())[0]} twice")
+    if group.size > 1:
+        share = Partition.even(len(keys), group.rank, group.size)
+        keys, users = keys[share.start : share.stop], users.slice(share.start, share.size)
+    return keys, users
+
+
+def flat_histories(histories: list) -> tuple[np.ndarray, pl.Series, np.ndarray]:
+    """Where each user's entries start, and all the items and values."""
+    kinds = set(map(type, histories))
+    if not all(hasattr(k, "__len__") and not issubclass(k, str | bytes) for k in kinds):
+        raise InputError("a history must be {user: {item: value}} or {user: [item, ...]}")
+    starts = offsets(list(map(len, histories)))
+    items = id_series(list(chain.from_iterable(histories)))
+    given = (own.values() if isinstance(own, Mapping) else [1] * len(own) for own in histories)
+    try:
+        values = np.fromiter(chain.from_iterable(given), np.float64, len(items))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"a history's values must be numbers: {error}") from None
+    if not (fits := np.abs(values) < 1e30).all():
+        item = items[int(fits.argmin())]
+        raise InputError(f"the history's value for item {item} is not a number below 1e30")
+    return starts, items, values.astype(np.float32)
 
 
 def _is_by_user(source: Any) -> bool:

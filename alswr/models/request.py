@@ -66,8 +66,12 @@ class Details:
         """The frame with the details of these item numbers, which are null where there are none."""
         rows = pl.Series(self.rows[items])
         details = self.table.drop("item").select(pl.all().gather(rows.set(rows < 0, None)))
-        clashing = {name: f"item_{name}" for name in details.columns if name in _LIST_COLUMNS}
-        return frame.hstack(details.rename(clashing)) if details.width else frame
+        return frame.hstack(details.rename(shown_name)) if details.width else frame
+
+
+def shown_name(detail: str) -> str:
+    """A detail's name beside a list, whose own columns keep theirs."""
+    return f"item_{detail}" if detail in _LIST_COLUMNS else detail
 
 
 def allowed_by_rules(

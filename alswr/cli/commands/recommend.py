@@ -34,7 +34,7 @@ def recommend(
             raise InputError("--json takes standard output, so the table needs -o")
         inputs = [model, options.users, options.history, options.allow, options.deny, options.items]
         inputs += [source.partition("=")[2] for source in options.also or ()]
-        table = open_output(group, output, writing, inputs)
+        table = open_output(group, output, writing, [*inputs, reading])
         frames, heights = load_model(group, model).stream(options, rules, reading), []
 
         def counted(frame: Any) -> Any:
