@@ -153,7 +153,7 @@ def writing(group, rows=10_000_000):
             "item": random.integers(1, 100_000, rows),
             "score": random.random(rows, np.float32),
         }
-    ).with_columns(source=pl.lit("model"))
+    ).with_columns(source=pl.Series(["model"] * rows))
     for ending, write in [
         ("csv", frame.write_csv),
         ("parquet", frame.write_parquet),

@@ -5,40 +5,41 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 
 from alswr.io.places import explained
-from alswr.io.spreadsheets import guarded, may_hold_formula
+from alswr.io.spreadsheets import guarded
 from alswr.io.text.blocks import send_bytes
 from alswr.parallel.group import Group
 
+_SEPARATORS = {"csv": ",", "tsv": "\t"}
 _SLICE_ROWS = 1 << 19
-_HELD_BYTES = 1 << 26
+_HELD_BYTES = 1 << 27
 _MESSAGE_BYTES = 1 << 24
 
 
+def write_text(frames: Iterable[pl.DataFrame], format: str, header: bool, file: IO[bytes]) -> None:
+    """CSV, TSV or JSON Lines."""
+    for number, frame in enumerate(frames):
+        if format == "jsonl":
+            frame.write_ndjson(file)
+        else:
+            settings: Any = {
+                "include_header": header and not number,
+                "separator": _SEPARATORS[format],
+            }
+            guarded(flattened(frame)).write_csv(file, **settings)
+
+
 def as_text(frames: Iterable[pl.DataFrame], format: str, header: bool) -> Iterator[bytes]:
-    """CSV, TSV or JSON Lines, in bounded runs of whole lines."""
-    careful = False
+    """The same, in bounded runs of bytes."""
     for frame in frames:
         for part in frame.iter_slices(_SLICE_ROWS) if frame.height else [frame]:
-            text = b"" if careful else _encoded(part, format, header)
-            # Looking at the bytes costs little, and most outputs hold nothing like a formula.
-            careful = format != "jsonl" and (careful or may_hold_formula(text))
-            yield _encoded(guarded(flattened(part)), format, header) if careful else text
+            write_text([part], format, header, buffer := io.BytesIO())
+            yield buffer.getvalue()
             header = False
-
-
-def _encoded(frame: pl.DataFrame, format: str, header: bool) -> bytes:
-    buffer = io.BytesIO()
-    if format == "jsonl":
-        frame.write_ndjson(buffer)
-    else:
-        separator = "\t" if format == "tsv" else ","
-        flattened(frame).write_csv(buffer, include_header=header, separator=separator)
-    return buffer.getvalue()
 
 
 def flattened(frame: pl.DataFrame) -> pl.DataFrame:

@@ -4,9 +4,11 @@ import gzip
 import os
 import sys
 import typing
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import PurePosixPath
 from typing import Protocol
 
@@ -47,7 +49,7 @@ def open_output(
 
         with group.agreed():
             writer = TableWriter(str(out), options, inputs) if group.is_root else None
-        return _Joined(group, writer.save if writer else lambda frames: None)
+        return _as_frames(group, writer.save if writer else lambda frames: None)
     if options.out_table is not None:
         raise InputError("--out-table needs a database URL as the output")
     if out is None or out == "-":
@@ -56,8 +58,8 @@ def open_output(
         if options.out_format is None and group.broadcast(sys.stdout.isatty()):
             from alswr.io.terminal import show_table
 
-            return _Joined(group, show_table)
-        return _JoinedText(group, options.out_format or "csv", _print)
+            return _as_frames(group, show_table)
+        return _as_text(group, None, options.out_format or "csv")
     name = PurePosixPath(os.fspath(out).lower())
     zipped = name.suffix == ".gz"
     ending = (name.with_suffix("") if zipped else name).suffix
@@ -75,8 +77,8 @@ def open_output(
         folders.check_folder(group, out, inputs)
         return _Parts(group, out, format or "csv")
     if format == "parquet":
-        return _Joined(group, partial(_save_parquet, out))
-    return _JoinedText(group, format or "csv", partial(_save_text, out, zipped))
+        return _as_frames(group, partial(_save_parquet, out))
+    return _as_text(group, out, format or "csv")
 
 
 def names_folder(out: Place) -> bool:
@@ -97,71 +99,55 @@ class _Parts:
             if self.format == "parquet":
                 _save_parquet(part, frames)
             else:
-                _save_text(part, False, encoders.as_text(frames, self.format, header=True))
-
-
-@dataclass(frozen=True)
-class _JoinedText:
-    group: Group
-    format: str
-    save: Callable[[Iterable[bytes]], None]
-
-    def write(self, frames: Frames) -> None:
-        texts = encoders.as_text(frames, self.format, header=self.group.is_root)
-        _through_root(self.group, texts, texts, bytes, self.save)
+                _save_text(part, self.format, frames, ())
 
 
 @dataclass(frozen=True)
 class _Joined:
+    """The root saves its own frames, and then the messages that the other ranks packed."""
+
     group: Group
-    save: Callable[[Frames], None]
+    pack: Callable[[Frames], Iterable[bytes]]
+    save: Callable[[Frames, Iterable[bytes]], None]
 
     def write(self, frames: Frames) -> None:
-        _through_root(self.group, frames, encoders.as_arrow(frames), pl.read_ipc_stream, self.save)
+        group, relay = self.group, encoders.Relay(self.group)
+        failure: AlswrError | None = None
 
+        def from_others() -> Iterator[bytes]:
+            with group.agreed():
+                if not group.is_root:
+                    relay.keep(self.pack(frames))
+                elif failure:
+                    raise failure
+            yield from relay.deliver()
 
-Part = typing.TypeVar("Part")
-
-
-def _through_root(
-    group: Group,
-    own: Iterable[Part],
-    packed: Iterable[bytes],
-    unpack: Callable[[bytes], Part],
-    save: Callable[[Iterable[Part]], None],
-) -> None:
-    """Collective. The root saves its `own` parts, and then those that the other ranks `packed`."""
-    relay = encoders.Relay(group)
-    failure: AlswrError | None = None
-
-    def from_others() -> Iterator[bytes]:
-        with group.agreed():
-            if not group.is_root:
-                relay.keep(packed)
-            elif failure:
-                raise failure
-        yield from relay.deliver()
-
-    others = from_others()
-
-    def parts() -> Iterator[Part]:
-        yield from own
-        yield from map(unpack, others)
-
-    if group.is_root:
+        others = from_others()
         try:
-            save(parts())
+            if group.is_root:
+                self.save(frames, others)
         except AlswrError as error:
             failure = error
-    # Wherever the root stopped, it goes through the rest of the exchange with the others.
-    try:
-        for _ in others:
-            pass
-    except AlswrError as error:
-        failure = error
-    with group.agreed():
-        if failure:
-            raise failure
+        # Wherever the root stopped, it goes through the rest of the exchange with the others.
+        try:
+            deque(others, maxlen=0)
+        except AlswrError as error:
+            failure = error
+        with group.agreed():
+            if failure:
+                raise failure
+
+
+def _as_frames(group: Group, save: Callable[[Frames], None]) -> Output:
+    def save_all(own: Frames, others: Iterable[bytes]) -> None:
+        save(chain(own, map(pl.read_ipc_stream, others)))
+
+    return _Joined(group, encoders.as_arrow, save_all)
+
+
+def _as_text(group: Group, out: Place | None, format: str) -> Output:
+    pack = partial(encoders.as_text, format=format, header=False)
+    return _Joined(group, pack, partial(_save_text, out, format))
 
 
 def _save_parquet(out: Place, frames: Frames) -> None:
@@ -169,16 +155,17 @@ def _save_parquet(out: Place, frames: Frames) -> None:
         encoders.write_parquet(frames, path)
 
 
-def _save_text(out: Place, zipped: bool, texts: Iterable[bytes]) -> None:
+def _save_text(out: Place | None, format: str, own: Frames, others: Iterable[bytes]) -> None:
+    texts = chain(encoders.as_text(own, format, header=True), others)
+    if out is None:
+        sys.stdout.flush()
+        sys.stdout.buffer.writelines(texts)
+        sys.stdout.buffer.flush()
+        return
     with replacing(out) as path, path.open("wb") as file:
-        if zipped:
+        if os.fspath(out).lower().endswith(".gz"):
             with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed:
                 packed.writelines(texts)
         else:
-            file.writelines(texts)
-
-
-def _print(texts: Iterable[bytes]) -> None:
-    sys.stdout.flush()
-    sys.stdout.buffer.writelines(texts)
-    sys.stdout.buffer.flush()
+            encoders.write_text(own, format, True, file)
+            file.writelines(others)

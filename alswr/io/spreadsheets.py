@@ -6,12 +6,7 @@ Such text gets an apostrophe in front, and the reader takes it off again. Ids su
 
 import polars as pl
 
-_FORMULA = r"'*\s*(?:=|[-+@][^(|!]*[(|!])"
-_SIGNS = (b"=", b"(", b"|", b"!")
-
-
-def may_hold_formula(text: bytes) -> bool:
-    return any(sign in text for sign in _SIGNS)
+_FORMULA = r"'*[ \t\r\n]*(?:=|[-+@][^(|!]*[(|!])"
 
 
 def guarded(frame: pl.DataFrame) -> pl.DataFrame:
@@ -28,4 +23,10 @@ def unguarded(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _guard(column: pl.Series) -> pl.Series:
+    # Comparing costs a tenth of matching, and rules out text that starts with a letter or a digit.
+    if (
+        not (column < "A").any()
+        or not ((column < "0") | column.is_between(pl.lit("="), pl.lit("A"))).any()
+    ):
+        return column
     return column.str.replace(f"^({_FORMULA})", "'${1}")

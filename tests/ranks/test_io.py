@@ -14,7 +14,7 @@ from alswr.errors import InputError
 from alswr.io.memory import Part
 from alswr.io.output import open_output
 from alswr.io.tables import read_items, read_table
-from alswr.io.text import blocks
+from alswr.io.text import blocks, quotes
 from alswr.options.reading import ReadOptions
 from alswr.options.writing import WriteOptions
 from tests.io.reading import rows_of, save
@@ -37,10 +37,11 @@ def test_where_the_slices_fall_never_changes_what_is_read(group, write, monkeypa
     text = "user,item\n" + "".join(line + pick.choice(["\n", "\r\n", "\n\n"]) for line in lines)
     expected = [tuple(row) for row in csv.reader(io.StringIO(text, "")) if row][1:]
     pack = gzip.compress if seed % 4 == 3 else bytes
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", pick.choice([3, 7, 20, 50]))
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", pick.choice([3, 7, 20, 50, 90]))
+    monkeypatch.setattr(quotes, "_TAIL_BYTES", 10)
     assert rows_of(write("r", pack(text.rstrip().encode())), group) == expected
     with pytest.raises(InputError, match=f"line {text.count(chr(10)) + 1}: the item is missing"):
-        rows_of(write("r", pack(f"{text}u,\n,a\n"[:-3].encode())), group)
+        rows_of(write("r", pack(f"{text}u,\n".encode())), group)
 
 
 def test_every_format_on_any_layout(group, write, monkeypatch):

@@ -12,6 +12,9 @@ from alswr.io.text.dialect import Dialect, sniff
 from alswr.io.text.fields import parse_fields
 from alswr.parallel.group import Group
 
+# Enough of a later part to find its header. There may be thousands of parts.
+_LATER_HEAD = 300
+
 
 class Delimited(Reader):
     dialect: Dialect
@@ -26,6 +29,7 @@ class Delimited(Reader):
         )
         if like is not None:
             separator, names = like.separator, (*names, *(like.header or ()))
+            head = head[: head.find("\n", like.skip + _LATER_HEAD) + 1] or head
         dialect, rows = sniff(text.file.name, head, separator, header, names, request.spaces)
         if like is not None and dialect.names and not dialect.header:
             dialect = dataclasses.replace(dialect, names=like.names)

@@ -6,7 +6,7 @@ A stream that cannot be entered in the middle is read by the root and dealt out.
 
 import codecs
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
@@ -15,7 +15,7 @@ import numpy as np
 
 from alswr.errors import InputError
 from alswr.io.listing import File
-from alswr.io.text.quotes import NEWLINE, record_ends
+from alswr.io.text.quotes import NEWLINE, last_record_ends, record_ends
 from alswr.parallel.group import Group
 
 BLOCK_BYTES = 12 << 20
@@ -105,9 +105,9 @@ def read_blocks(
     ranges = _dealt if group.broadcast(bool(streams)) else _sliced
     lines, records = _Carry(group), _Carry(group)
     for raw in ranges(group, text, skip):
-        whole, too_large = lines.cut(raw, raw.find(b"\n") + 1, raw.rfind(b"\n") + 1)
+        whole, too_large = lines.cut_lines(raw)
         if quoting and any(group.gather_all(b'"' in whole or bool(records.rest))):
-            whole, also = records.cut(whole, *_record_bounds(group, whole, quoting, records))
+            whole, also = records.cut_records(whole, quoting)
             too_large |= also
         count = int(np.count_nonzero(np.frombuffer(whole, np.uint8) == NEWLINE))
         states = group.gather_all((count, too_large))
@@ -131,36 +131,33 @@ class _Carry:
         self.group = group
         self.rest = b""
 
-    def cut(self, raw: bytes, first: int, last: int) -> tuple[bytes, bool]:
+    def cut(self, raw: bytes, last: int, first: Callable[[], int]) -> tuple[bytes, bool]:
         """Collective. The finished block, and whether its first record is past the limit.
 
-        `first` and `last` are the boundaries in `raw`, or 0 if it has none.
+        `last` and `first()` are the boundaries in `raw`, or 0 if it has none.
         """
         carried = b""
         for rank, (tail, ended) in enumerate(self.group.gather_all((raw[last:], last > 0))):
             if rank == self.group.rank:
                 carried = self.rest
             self.rest = tail if ended else self.rest + tail
+        room = LINE_LIMIT - len(carried)
         whole = b"".join([carried, memoryview(raw)[:last]]) if last else b""
-        return whole, len(carried) + (first or len(raw)) > LINE_LIMIT
+        return whole, len(raw) > room and (first() or len(raw)) > room
 
+    def cut_lines(self, raw: bytes) -> tuple[bytes, bool]:
+        return self.cut(raw, raw.rfind(b"\n") + 1, lambda: raw.find(b"\n") + 1)
 
-def _record_bounds(group: Group, lines: bytes, separator: bytes, carry: _Carry) -> tuple[int, int]:
-    """Collective. Where the first and the last record end, once the earlier blocks are known."""
-    # Most blocks start outside quotes, so the other state is scanned only if it may be needed.
-    ends = [record_ends(lines, separator)]
-    leaves = [_ends_inside(lines, ends[0], False)]
-    if any(group.gather_all(leaves[0])) or carry.rest:
-        ends.append(record_ends(lines, separator, inside=True))
-        leaves.append(_ends_inside(lines, ends[1], True))
-    inside = bool(carry.rest)
-    for theirs in group.gather_all(leaves)[: group.rank]:
-        inside = theirs[inside]
-    return (int(ends[inside][0]), int(ends[inside][-1])) if len(ends[inside]) else (0, 0)
-
-
-def _ends_inside(lines: bytes, ends: np.ndarray, inside: bool) -> bool:
-    return len(lines) not in ends[-1:] if lines else inside
+    def cut_records(self, lines: bytes, separator: bytes) -> tuple[bytes, bool]:
+        """Collective. A block that starts within quotes is cut otherwise than one that does not."""
+        lasts = last_record_ends(lines, separator)
+        leaves = [last < len(lines) for last in lasts] if lines else [False, True]
+        inside = bool(self.rest)
+        for theirs in self.group.gather_all(leaves)[: self.group.rank]:
+            inside = theirs[inside]
+        return self.cut(
+            lines, lasts[inside], lambda: record_ends(lines, separator, inside)[:1].sum()
+        )
 
 
 def _sliced(group: Group, text: Text, skip: int) -> Iterator[bytes]:

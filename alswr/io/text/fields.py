@@ -12,7 +12,7 @@ from alswr.io.text.dialect import NO_SEPARATOR, Dialect
 from alswr.io.text.quotes import NEWLINE, RETURN, SPACE
 from alswr.parallel.partition import spans
 
-_PLUS, _MINUS, _ZERO = b"+-0"
+_PLUS, _COMMA, _MINUS, _ZERO = b"+,-0"
 _CACHED_BYTES = 1 << 18
 # Columns that catch a line's extra fields, which do no harm if they are empty.
 _SPARE = [NO_SEPARATOR * count for count in range(1, 9)]
@@ -42,7 +42,7 @@ def parse_fields(name: str, block: Block, dialect: Dialect, wanted: Wanted) -> R
             null_values="\\N" if dialect.separator == "\x01" else None,
         ).slice(1)
 
-    if pl.Int64 in wanted.values() and (has_quotes or not _integers_are_plain(text, separator[0])):
+    if pl.Int64 in wanted.values() and not _integers_are_plain(text, separator[0]):
         wanted = {column: kind for column, kind in wanted.items() if kind != pl.Int64}
     try:
         rows = Rows(parse(wanted, spare=False), place)
@@ -109,15 +109,18 @@ def _single_spaced(text: bytes, quoted: bool) -> bytes:
 
 
 def _integers_are_plain(text: bytes, separator: int) -> bool:
-    """Whether no field starts like 007, +7, -0 or " 7", which an integer would not give back."""
-    whole = np.frombuffer(text, np.uint8)
+    """Whether no field starts like 007, +7 or -0, which an integer would not give back."""
+    whole, has_signs = np.frombuffer(text, np.uint8), b"+" in text or b"-" in text
     pieces = (whole[start : stop + 2] for start, stop in spans(len(whole), _CACHED_BYTES))
     for data in (np.frombuffer(b"\n" + text[:2], np.uint8), *pieces):
         before, first, second = data[:-2], data[1:-1], data[2:]
         odd = (first == _ZERO) & (second - _ZERO < 10)
-        odd |= (first == _MINUS) & (second == _ZERO)
-        odd |= (first <= _PLUS) & (first != separator) & (first != NEWLINE) & (first != RETURN)
-        odd &= (before == separator) | (before == NEWLINE)
+        if has_signs:
+            odd |= (first == _PLUS) | ((first == _MINUS) & (second == _ZERO))
+        # Line breaks, blanks and quotes all come before the comma.
+        odd &= (
+            before <= _COMMA if separator <= _COMMA else (before < _COMMA) | (before == separator)
+        )
         if odd.any():
             return False
     return True

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 QUOTE, NEWLINE, RETURN, SPACE = b'"\n\r '
+_TAIL_BYTES = 1 << 14
 
 
 def quoted_after(text: bytes, separator: bytes, places: np.ndarray, inside: bool) -> np.ndarray:
@@ -33,6 +34,20 @@ def record_ends(text: bytes, separator: bytes, inside: bool = False) -> np.ndarr
     """The offset just after each line break that is not within quotes."""
     breaks = np.flatnonzero(np.frombuffer(text, np.uint8) == NEWLINE)
     return breaks[~quoted_after(text, separator, breaks, inside)] + 1
+
+
+def last_record_ends(lines: bytes, separator: bytes) -> tuple[int, int]:
+    """Where the last record ends, or 0, if the lines start outside quotes and if they start inside.
+
+    One proper quoted field makes the two agree, so the last few lines often settle it.
+    """
+    for start in (lines.rfind(b"\n", 0, max(0, len(lines) - _TAIL_BYTES)) + 1, 0):
+        outside, inside = (
+            int(record_ends(lines[start:], separator, s)[-1:].sum()) for s in (False, True)
+        )
+        if not start or outside == inside > 0:
+            break
+    return start + outside, start + inside
 
 
 def is_regular(text: bytes, separator: bytes) -> bool:

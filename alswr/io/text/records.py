@@ -48,8 +48,8 @@ def split_records(head: str, separator: str, quoted: bool) -> list[Record]:
 
 def is_quoted(head: str, separator: str) -> bool:
     """Writers of TSV and the like often leave quotes as they are, and a stray one shows that."""
-    if separator in (",", ";", " "):
-        return True
+    if separator in (",", ";", " ") or '"' not in head:
+        return len(separator.encode()) == 1
     sep = re.escape(separator)
     proper = rf'(?:^\ufeff?|(?<={sep})) *"(?:[^"]++|"")*+" *(?={sep}|\r?$)'
     rest, fields = re.subn(proper, "", head, flags=re.MULTILINE)
