@@ -50,6 +50,8 @@ def _run(words: Sequence[str], *, speaks: bool) -> None:
         default_parameter=Parameter(negative_iterable=(), negative_none=()),
     )
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    if len(words) > 1 and words[0] == "mahout" and not words[1].startswith("-"):
+        words = [words[0], "--", *words[1:]]  # Mahout's flags are for its own parser
     for name in words[:1] if words and words[0] in names else names:
         app.command(getattr(importlib.import_module(f"{commands.__name__}.{name}"), name))
     try:
