@@ -1,0 +1,1 @@
+"""Mahout's jobs: its flags and its files, translated onto the ordinary algorithms."""
