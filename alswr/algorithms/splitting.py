@@ -1,0 +1,184 @@
+"""Decides which rows are held out for a test, from hashes of the seed and the ids.
+
+A verdict is about a (user, item) pair, so all of a pair's rows land on one side. The rows wait in a
+spool. Memory holds one bounded group of them, and at most a number for each user or for each pair
+that spans the cut in time.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import chain, groupby
+
+import numpy as np
+import polars as pl
+
+from alswr.data.batch import Batch
+from alswr.data.ids import as_integers
+from alswr.errors import InputError
+from alswr.io.spool import Spool
+from alswr.kernels.keys import hash_texts, mix_into
+from alswr.options.splitting import SplitOptions
+from alswr.parallel.frames import exchange_frames, gather_frame
+from alswr.parallel.group import Group
+from alswr.parallel.partition import offsets
+
+GROUP_ROWS = 1 << 21
+SAMPLE_ROWS = 1 << 20
+_LAST_KEY = 2**63 - 1
+
+Verdict = Callable[[pl.DataFrame], pl.Series]
+"""Which of a spooled frame's rows are held out."""
+
+
+class Split:
+    """The two sides of an input, each in the input's order. Creating it is collective."""
+
+    def __init__(
+        self, group: Group, batches: Iterable[Batch], options: SplitOptions, spool: Spool
+    ) -> None:
+        """The batches' `time` orders them, and their `typed_time` takes its place in the sides."""
+        blanks, failure = [], None
+        for batch in batches:
+            keyed = _keyed(batch.rows, options)
+            blanks.append(keyed.select(pl.exclude("^_.*$")).clear())
+            try:
+                if failure is None:
+                    spool.add(batch.order, keyed)
+            except InputError as error:  # a full disk; the other ranks are still reading
+                failure = error
+        with group.agreed():
+            if failure:
+                raise failure
+        # An id column is text everywhere if it is text anywhere.
+        self._blank = pl.concat(chain(*group.gather_all(blanks)), how="vertical_relaxed")
+        spool.sort_over_ranks(group)
+        self._spool = spool
+        decide = {"random": _at_random, "user": _by_user, "time": _by_time}[options.by]
+        self._verdict = decide(group, spool, options.fraction)
+        self._held_out = spool.enter_context(Spool())
+
+    def train(self) -> Iterator[pl.DataFrame]:
+        """This rank's frames. It sets the test rows aside, so it must run first."""
+        yield self._blank
+        for key in self._spool.keys:
+            frame = self._spool.get(key)
+            held = self._verdict(frame)
+            rows = frame.select(self._blank.columns).cast(self._blank.schema)
+            self._held_out.add(key, rows.filter(held))
+            yield rows.filter(~held)
+
+    def test(self) -> Iterator[pl.DataFrame]:
+        yield self._blank
+        yield from self._held_out.frames()
+
+    def counts(self, group: Group) -> dict[str, int]:
+        """Collective. Each side's rows, once `train` has run."""
+        rows, test = group.sum(np.array([self._spool.rows, self._held_out.rows])).tolist()
+        return {"train": rows - test, "test": test}
+
+
+def _keyed(rows: pl.DataFrame, options: SplitOptions) -> pl.DataFrame:
+    """The rows as they will be written, and hidden columns for the verdict."""
+    keys = np.full(len(rows), options.seed, np.int64)
+    mix_into(keys, _as_numbers(rows["user"]))
+    hidden = {"_user": pl.Series(keys.copy())} if options.by == "user" else {}
+    mix_into(keys, _as_numbers(rows["item"]))
+    hidden["_pair"] = pl.Series(keys)
+    if "time" in rows.columns:
+        hidden |= {"_time": rows["time"]} if options.by == "time" else {}
+        rows = rows.with_columns(time="typed_time").drop("typed_time")
+    return rows.with_columns(**hidden)
+
+
+def _as_numbers(ids: pl.Series) -> np.ndarray:
+    """An integer is itself, whether or not its batch holds it as text. Other text is hashed."""
+    integers = as_integers(ids)
+    if integers.has_nulls():
+        text = np.frombuffer(ids.str.join("").cast(pl.Binary).item(), np.uint8)
+        hashes = np.empty(len(ids), np.int64)
+        hash_texts(text, offsets(ids.str.len_bytes().to_numpy()), hashes)
+        integers = integers.fill_null(pl.Series(hashes))
+    return integers.to_numpy(writable=True)
+
+
+def _at_random(group: Group, spool: Spool, fraction: float) -> Verdict:
+    return lambda frame: frame["_pair"] < int(fraction * 2**63)
+
+
+def _by_user(group: Group, spool: Spool, fraction: float) -> Verdict:
+    """Each user's items with the smallest hashes: at least one, but never all."""
+    count = pl.len().cast(pl.Int64)
+    wanted = (count * fraction + 0.5).floor().cast(pl.Int64).clip(1, None).clip(None, count - 1)
+    found = []
+    for rows in _grouped(group, spool, "_user", ["_user", "_pair"]):
+        pairs = rows.lazy().unique().group_by("_user")
+        first_kept = pairs.agg(pl.col("_pair").sort().get(wanted))
+        found.append(first_kept.collect())
+    limits = gather_frame(group, pl.concat(found) if found else None).sort("_user")
+    users, first_kept_pairs = limits["_user"].to_numpy(), limits["_pair"].to_numpy()
+    return lambda frame: (
+        frame["_pair"] < pl.Series(first_kept_pairs[users.searchsorted(frame["_user"].to_numpy())])
+    )
+
+
+def _by_time(group: Group, spool: Spool, fraction: float) -> Verdict:
+    """Every row from one moment on, and the earlier rows of the same pairs."""
+    cut = _cut_in_time(group, spool, fraction)
+    if abs(cut) < 2e14:  # later than that, it is no date
+        moment = datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=cut)
+        group.say(f"Holding out the rows from {moment.isoformat(' ')} on")
+    late = pl.col("_time") >= cut
+    found = [
+        rows.filter(~late).join(rows.filter(late), "_pair", "semi").select("_pair").unique()
+        for rows in _grouped(group, spool, "_pair", ["_pair", "_time"])
+    ]
+    spanning = gather_frame(group, pl.concat(found) if found else None).to_series()
+    if not len(spanning):
+        return lambda frame: frame["_time"] >= cut
+    group.say(f"{len(spanning):,} pairs have earlier rows too, which go with them")
+    ascending = spanning.sort().to_numpy()
+
+    def verdict(frame: pl.DataFrame) -> pl.Series:
+        pairs = frame["_pair"].to_numpy()
+        is_spanning = ascending.take(ascending.searchsorted(pairs), mode="clip") == pairs
+        return (frame["_time"] >= cut) | pl.Series(is_spanning)
+
+    return verdict
+
+
+def _cut_in_time(group: Group, spool: Spool, fraction: float) -> int:
+    """Collective. The moment that comes nearest to the fraction, in a sample if rows are many."""
+    limit = min(_LAST_KEY, _LAST_KEY * SAMPLE_ROWS // group.sum(spool.rows))
+    samples = [np.zeros(0, np.int64)]
+    for frame in spool.frames(["_pair", "_time"]):
+        keys, times = (column.to_numpy(writable=True) for column in frame)
+        mix_into(keys, times)
+        samples.append(times[keys <= limit])
+    moments, counts = np.unique(group.allgatherv(np.concatenate(samples)), return_counts=True)
+    if len(moments) < 2:
+        raise InputError("--by time cannot part rows that have the same time; try --by user")
+    earlier = np.cumsum(counts[:-1])
+    return int(moments[1 + np.abs(earlier - (1 - fraction) * counts.sum()).argmin()])
+
+
+def _grouped(group: Group, spool: Spool, key: str, columns: list[str]) -> Iterator[pl.DataFrame]:
+    """Collective. All ranks' rows in bounded frames, where equal keys are never apart."""
+    parts = group.size * -(-group.sum(spool.rows) // (group.size * GROUP_ROWS))
+    part = (pl.col(key) % parts).alias("part")
+    with Spool() as regrouped:
+        for number, own in enumerate(spool.rounds(group)):
+            frame = None if own is None else spool.get(own, columns)
+            if group.size > 1:
+                outgoing = {} if frame is None else _parted(frame, part % group.size)
+                received = exchange_frames(group, list(map(outgoing.get, range(group.size))))
+                frame = pl.concat(received) if received else None
+            with group.agreed():
+                for place, rows in ({} if frame is None else _parted(frame, part)).items():
+                    regrouped.add((place, number), rows)
+        for _, keys in groupby(regrouped.keys, lambda own: own[0]):
+            yield pl.concat(map(regrouped.get, keys))
+
+
+def _parted(frame: pl.DataFrame, part: pl.Expr) -> dict[int, pl.DataFrame]:
+    parts = frame.with_columns(part).partition_by("part", include_key=False, as_dict=True)
+    return {place: rows for (place,), rows in parts.items()}

@@ -1,0 +1,58 @@
+"""Reads ratings that are to be written out again, so that no digit of theirs is rounded away."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from alswr.data.batch import Batch
+from alswr.errors import InputError
+from alswr.io.layout import Layout
+from alswr.io.ratings import batches_of, open_ratings
+from alswr.io.source import Rows
+from alswr.options.reading import ReadOptions
+from alswr.parallel.group import Group
+
+
+def read_verbatim(
+    group: Group, data: Any, options: ReadOptions, *, needs_time: bool
+) -> Iterator[Batch]:
+    """Collective. Like `read_ratings`, with `value` unrounded, and `typed_time` beside `time`."""
+    source, layout = open_ratings(group, data, options)
+    if needs_time and "time" not in layout.columns:
+        raise InputError(f"--by time needs times, and {source.name} has none; give --time-col")
+    wanted = {c: pl.Float64 if kind == pl.Float32 else kind for c, kind in layout.wanted.items()}
+    formats = layout.time_formats
+    is_plain = not formats or (options.date_format is None and formats[0] == "%Y-%m-%d")
+    layout = _Verbatim(layout.columns, wanted, layout.decimal, formats, is_plain)
+    return batches_of(group, source, layout, options)
+
+
+@dataclass(frozen=True)
+class _Verbatim(Layout):
+    times_are_plain: bool
+    """Epoch times and ISO dates read back with no option. Others become ISO dates."""
+
+    def convert(self, rows: Rows) -> pl.DataFrame:
+        frame = super().convert(rows)
+        if "value" in self.columns:
+            frame = frame.with_columns(value=self._value(rows, frame["value"]))
+        if "time" not in self.columns:
+            return frame
+        times = rows.frame[self.columns["time"]]
+        if not self.times_are_plain:
+            times = frame["time"].cast(pl.Datetime("ms"))
+        elif times.dtype == pl.String:
+            times = times.str.strip_chars()
+        return frame.with_columns(typed_time=times)
+
+    def _value(self, rows: Rows, rounded: pl.Series) -> pl.Series:
+        cells = rows.frame[self.columns["value"]]
+        if cells.dtype.is_numeric():
+            return cells
+        thousands = "." if self.decimal == "," else ","
+        text = cells.cast(pl.String).str.strip_chars().str.replace_all(thousands, "", literal=True)
+        exact = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        agrees = exact.cast(pl.Float32).eq_missing(rounded)
+        return exact.zip_with(agrees, rounded.cast(pl.String).cast(pl.Float64))

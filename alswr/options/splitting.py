@@ -1,0 +1,28 @@
+"""How to hold out rows for a test."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from alswr.errors import InputError
+from alswr.options.keywords import check_choice, check_number
+
+By = Literal["random", "user", "time"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitOptions:
+    by: By = "random"
+    """Hold out random pairs, a random share of each user's items, or the latest rows."""
+
+    fraction: float = 0.1
+    """The share that goes to the test side."""
+
+    seed: int = 0
+    """Another seed gives another random split."""
+
+    def __post_init__(self) -> None:
+        check_choice("by", self.by, By)
+        check_number("seed", self.seed, 0, 2**63 - 1, whole=True)
+        check_number("fraction", self.fraction, 0, 1)
+        if self.fraction in (0, 1):
+            raise InputError(f"--fraction {self.fraction} leaves one side empty; try 0.1")
