@@ -1,23 +1,32 @@
 """The folder that Spark's ALSModel saves and loads: metadata, and two Parquet tables of vectors."""
 
+import json
 import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from alswr.algorithms.als.factors import Factors
-from alswr.data.ids import number_ids
+from alswr.data.ids import Ids, as_integers, number_ids
 from alswr.data.routing import split_frame
 from alswr.errors import InputError
 from alswr.io import folders
-from alswr.io.places import Place, shown
+from alswr.io.encoders import write_parquet
+from alswr.io.files import replacing
+from alswr.io.places import Place, explained, is_remote, shown
 from alswr.io.tables import read_table
-from alswr.models.als import Side
+from alswr.models.als import AlsModel, Side
 from alswr.options.reading import ReadOptions
 from alswr.parallel.frames import exchange_frames
 from alswr.parallel.group import Group
+from alswr.parallel.partition import spans
 
 _TABLES = ("userFactors", "itemFactors")
+_FRAME_NUMBERS = 1 << 22
 
 
 def is_spark_model(path: object) -> bool:
@@ -54,6 +63,71 @@ def _read_side(group: Group, path: str) -> Side:
     if group.sum(np.count_nonzero(~np.isfinite(own))):
         raise InputError(f"{shown(path)} has factors that are not finite")
     return Side(ids, Factors.of(own, np.zeros(len(own))))
+
+
+def write_spark_model(model: AlsModel, path: Place, inputs: Iterable[object] = ()) -> None:
+    """Collective. Spark only takes dot products, so biases and the mean become two more factors.
+
+    A user is (x, bias, 1), and an item is (y, 1, bias + mean).
+    """
+    group, users, items = model.group, model.user_factors, model.item_factors
+    folders.check_folder(group, path, inputs, ("metadata", *_TABLES))
+    with group.agreed():
+        ids = _as_int32(model.users, "user"), _as_int32(model.items, "item")
+    sides = [[users.unpadded], [items.unpadded]]
+    if model.objective.bias_reg:
+        sides[0] += [users.bias, np.ones_like(users.bias)]
+        sides[1] += [np.ones_like(items.bias), items.bias + np.float32(model.objective.mean)]
+    with folders.publishing(group, path) as staging:
+        for name, own, columns in zip(_TABLES, ids, sides, strict=True):
+            with _new_file(staging, name, f"part-{group.rank:05}.parquet") as file:
+                write_parquet(_frames(own, columns), file)
+        if group.is_root:
+            with _new_file(staging, "metadata", "part-00000") as file:
+                file.write_text(_metadata(users.count + len(sides[0]) - 1))
+
+
+def _as_int32(ids: Ids, what: str) -> pl.Series:
+    narrow = as_integers(ids.local).cast(pl.Int32, strict=False)
+    if narrow.has_nulls():
+        raise InputError(
+            f"Spark takes only 32-bit integers as ids, and the {what} "
+            f"{ids.local.filter(narrow.is_null())[0]} is none. Train on ids that you have "
+            "numbered (as Spark's StringIndexer does), or export a table, which keeps any id"
+        )
+    return narrow
+
+
+def _frames(ids: pl.Series, columns: list[np.ndarray]) -> Iterator[pl.DataFrame]:
+    for start, stop in list(spans(len(ids), _FRAME_NUMBERS // columns[0].shape[1])) or [(0, 0)]:
+        vectors = pl.Series(np.column_stack([column[start:stop] for column in columns]))
+        yield pl.DataFrame({"id": ids[start:stop], "features": vectors.cast(pl.List(pl.Float32))})
+
+
+def _metadata(rank: int) -> str:
+    facts = {
+        "class": "org.apache.spark.ml.recommendation.ALSModel",
+        "timestamp": round(time.time() * 1000),
+        "sparkVersion": "3.0.0",  # of the layout, which later versions have kept
+        "uid": "ALS_alswr",
+        "paramMap": {},
+        "defaultParamMap": {
+            "userCol": "user",
+            "itemCol": "item",
+            "predictionCol": "prediction",
+            "coldStartStrategy": "nan",
+            "blockSize": 4096,
+        },
+        "rank": rank,
+    }
+    return json.dumps(facts) + "\n"
+
+
+def _new_file(staging: str, folder: str, name: str) -> AbstractContextManager[Path]:
+    if not is_remote(staging):  # remote stores make folders as they need them
+        with explained("write", staging):
+            Path(staging, folder).mkdir(exist_ok=True)
+    return replacing(f"{staging}/{folder}/{name}")
 
 
 def _within(folder: Place, name: str) -> str:

@@ -1,0 +1,47 @@
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from alswr.api.load import as_model
+from alswr.errors import InputError
+from alswr.io.output import open_output
+from alswr.models.als import AlsModel
+from alswr.models.exporting import factor_frames, indicator_frames
+from alswr.models.spark import write_spark_model
+from alswr.options.exporting import ExportOptions
+from alswr.options.keywords import from_keywords
+from alswr.options.writing import WriteOptions
+
+
+def export(
+    model: Any, output: Any = None, *, comm: Any = None, threads: int | None = None, **options: Any
+) -> pl.DataFrame | None:
+    """A model's factors or indicators: written to `output`, or else returned as a table.
+
+    `model` is a model or its path. With format="spark", `output` is a folder for ALSModel.load.
+    """
+    own, writing = from_keywords(options, ExportOptions, WriteOptions)
+    loaded = as_model(model, comm, threads)
+    if output is None and own.format == "table":
+        return pl.concat(_frames(loaded, own))
+    export_model(loaded, output, own, writing, [model])
+    return None
+
+
+def export_model(
+    model: Any, output: Any, options: ExportOptions, writing: WriteOptions, inputs: list[Any]
+) -> None:
+    """Collective."""
+    if options.format == "table":
+        open_output(model.group, output, writing, inputs).write(_frames(model, options))
+    elif not isinstance(model, AlsModel):
+        raise InputError("Spark has no cooccurrence model; leave out --format to get a table")
+    elif output in (None, "-") or writing != WriteOptions():
+        raise InputError("--format spark writes a folder of Parquet files: give only -o FOLDER")
+    else:
+        write_spark_model(model, output, inputs)
+
+
+def _frames(model: Any, options: ExportOptions) -> Iterator[pl.DataFrame]:
+    return (factor_frames if isinstance(model, AlsModel) else indicator_frames)(model, options.of)

@@ -1,0 +1,28 @@
+from typing import Annotated
+
+from alswr.cli.common import Out, Running, RunOptions, Writing, flags, started
+from alswr.options.exporting import ExportOptions
+from alswr.options.writing import WriteOptions
+
+
+def export(
+    model: str,
+    /,
+    *,
+    output: Out = None,
+    options: Annotated[ExportOptions, flags("Exporting")] = ExportOptions(),
+    writing: Writing = WriteOptions(),
+    running: Running = RunOptions(),
+) -> None:
+    """Write a model's factors or indicators as a table, or as a model for Spark.
+
+    Example: alswr export model.h5 --of items -o items.parquet
+
+    Args:
+        model: A model from train or cooccur.
+    """
+    with started(running) as group:
+        from alswr.api.export import export_model
+        from alswr.api.load import load_model
+
+        export_model(load_model(group, model), output, options, writing, [model])
