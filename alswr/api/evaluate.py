@@ -7,6 +7,8 @@ from alswr.models.recommender import Recommender
 from alswr.options.keywords import from_keywords
 from alswr.options.reading import ReadOptions
 from alswr.options.recommending import EvaluateOptions
+from alswr.options.reporting import ReportOptions
+from alswr.report import check_report, write_report
 
 
 def evaluate(
@@ -16,8 +18,25 @@ def evaluate(
 
     `model` is a path, or a model, which keeps its own ranks and threads.
     """
-    own, reading = from_keywords(options, EvaluateOptions, ReadOptions)
-    return evaluate_model(as_model(model, comm, threads), test, own, reading)
+    settings = from_keywords(options, EvaluateOptions, ReportOptions, ReadOptions)
+    return evaluate_and_report(as_model(model, comm, threads), model, test, *settings)
+
+
+def evaluate_and_report(
+    model: Recommender,
+    source: Any,
+    test: Any,
+    options: EvaluateOptions,
+    page: ReportOptions,
+    reading: ReadOptions,
+) -> dict[str, Any]:
+    """Collective. `source` is where the model came from, which the page must not replace."""
+    if page.report is not None:
+        check_report(model.group, page.report, [source, test], page.items, reading)
+    figures = evaluate_model(model, test, options, reading)
+    if page.report is not None:
+        write_report(model.group, page.report, model, figures, page.items, reading)
+    return figures
 
 
 def evaluate_model(

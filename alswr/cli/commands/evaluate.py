@@ -4,6 +4,7 @@ from typing import Annotated, Any
 from alswr.cli.common import Reading, Running, RunOptions, flags, print_json, started
 from alswr.options.reading import ReadOptions
 from alswr.options.recommending import EvaluateOptions
+from alswr.options.reporting import ReportOptions
 
 
 def evaluate(
@@ -12,6 +13,7 @@ def evaluate(
     /,
     *,
     options: Annotated[EvaluateOptions, flags("Evaluation")] = EvaluateOptions(),
+    page: Annotated[ReportOptions, flags("Report", 2)] = ReportOptions(),
     reading: Reading = ReadOptions(),
     running: Running = RunOptions(),
 ) -> None:
@@ -24,10 +26,11 @@ def evaluate(
         test: A file, folder, glob or URL of user, item[, value] rows that training did not see.
     """
     with started(running) as group:
-        from alswr.api.evaluate import evaluate_model
+        from alswr.api.evaluate import evaluate_and_report
         from alswr.api.load import load_model
 
-        figures = evaluate_model(load_model(group, model), test, options, reading)
+        loaded = load_model(group, model)
+        figures = evaluate_and_report(loaded, model, test, options, page, reading)
         if running.json:
             print_json(group, figures)
         elif group.is_root:
