@@ -103,10 +103,9 @@ def test_the_search_finds_a_far_smaller_penalty_for_clean_data():
     full = rng.normal(size=(200, 3)) @ rng.normal(size=(3, 150))
     user, item = np.nonzero(rng.random(full.shape) < 0.4)
     data = pl.DataFrame({"user": user, "item": item, "rating": full[user, item]})
-    model = alswr.train(
-        data[1::10].vstack(data[2::10]).vstack(data[3::2]), explicit=True, factors=8
-    )
-    assert alswr.evaluate(model, data[::10])["rmse"] < 0.1 * full.std()
+    held = pl.int_range(pl.len()) % 10 == 0
+    model = alswr.train(data.filter(~held), explicit=True, factors=8)
+    assert alswr.evaluate(model, data.filter(held))["rmse"] < 0.1 * full.std()
 
 
 def test_defaults_on_movielens():

@@ -21,9 +21,9 @@ OBJECTIVES = {
 COUNTS = [0, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 30, 45, 63, 64, 65, 128, 129, 199, 70, 1, 200]
 
 
-def half_step(objective, factors, solver, counts=COUNTS, threads=2):
+def half_step(objective, factors, solver, counts=COUNTS, threads=2, alter=lambda rows: rows):
     rng = np.random.default_rng(factors)
-    rows = twins.random_rows(rng, counts, max(counts), objective.implicit)
+    rows = alter(twins.random_rows(rng, counts, max(counts), objective.implicit))
     scale = 1 if objective.bias_reg else 0
     fixed, solved = (
         Factors.of(rng.normal(0.05, factors**-0.5, (n, factors)), scale * rng.normal(0, 0.3, n))
@@ -100,3 +100,18 @@ def test_threads_do_not_change_a_bit():
     counts = np.random.default_rng(0).integers(1, 150, 900)
     one, three = (half_step(OBJECTIVES["implicit"], 64, "auto", counts, n)[3] for n in (1, 3))
     np.testing.assert_array_equal(one, three)
+
+
+@pytest.mark.parametrize("solver", ["cholesky", "cg"])
+@pytest.mark.parametrize("name", ["biased", "implicit"])
+def test_held_out_entries_are_as_good_as_absent(name, solver):
+    def hidden(rows):
+        return replace(rows, values=np.where(rows.columns % 3, rows.values, np.float32("nan")))
+
+    def absent(rows):
+        return rows.where(rows.columns % 3 > 0)
+
+    objective = replace(OBJECTIVES[name], reg_power=0)
+    got, want = (half_step(objective, 40, solver, alter=alter) for alter in (hidden, absent))
+    np.testing.assert_allclose(got[3], want[3], atol=1e-4)
+    np.testing.assert_allclose(got[4], want[4], rtol=1e-4, atol=1e-4)

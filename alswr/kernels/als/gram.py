@@ -68,7 +68,7 @@ def build_systems(
     """The normal equations of up to LANES rows. Spare lanes keep stale numbers, and are ignored."""
     terms, systems, lanes = scratch.terms, scratch.systems, scratch.lanes
     width, stride = problem.table.shape[1], systems.shape[1]
-    right = scratch.weighted if problem.implicit else scratch.panel
+    left = scratch.panel if problem.implicit else scratch.weighted
     for lane in range(len(batch)):
         row = batch[lane]
         length, weight_sum, target_sum, loss = load_terms(problem, row, terms, LOOKAHEAD)
@@ -83,7 +83,7 @@ def build_systems(
             panels = scratch.panel, scratch.weighted, scratch.borders
             _gather(problem.table, width, *entries, count, *panels, problem.implicit, t > 0)
             upcoming = problem.table, at(terms.offsets, t + count)
-            _add_gram(own, stride, size, scratch.panel, right, width, count, t > 0, *upcoming)
+            _add_gram(own, stride, size, left, scratch.weighted, width, count, t > 0, *upcoming)
         _copy_borders(at(own, size * stride), stride, scratch.borders, width)
     _into_lanes(systems, stride, size, problem.base, width, at(lanes, PENALTY * LANES))
 
@@ -120,7 +120,7 @@ def _gather(
     panel: Pointer,
     weighted: Pointer,
     borders: Pointer,
-    is_weighted: Value,
+    needs_plain: Value,
     adding: Value,
 ) -> None:
     """Copy the entries' vectors into a panel that stays in L1, summing b·y and w·y on the way."""
@@ -131,11 +131,13 @@ def _gather(
             for r in range(4):
                 t = first + r
                 y, cell = table.load(offsets[t] + j), t * (width + LANES) + j
-                panel.store(cell, y)
-                with when(is_weighted):
-                    weighted.store(cell, y * weights[t])
+                scaled = y * weights[t]
+                # Explicit weights are 1, or 0 if held out, so one panel serves as both.
+                weighted.store(cell, scaled)
+                with when(needs_plain):
+                    panel.store(cell, y)
                 totals[0][r].value += y * targets[t]
-                totals[1][r].value += y * weights[t]
+                totals[1][r].value += scaled
         for border, (a, b, c, d) in zip((borders, borders + width), totals, strict=True):
             before = adding.choose(border.load(j), 0.0)
             border.store(j, before + ((a.value + b.value) + (c.value + d.value)))
