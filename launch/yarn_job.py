@@ -53,7 +53,7 @@ def give_up(ranks, seconds):
         flush=True,
         file=sys.stderr,
     )
-    os._exit(1)  # spark-submit then withdraws the application
+    os._exit(1)  # the main thread may be waiting inside Spark
 
 
 def run_task(words, join_seconds):

@@ -11,7 +11,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +34,10 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         dispatcher: Any = numba.njit(cache=folder is not None, **_OPTIONS)(function)  # type: ignore[call-overload]
     finally:
         numba.config.CACHE_DIR = users_setting  # type: ignore[attr-defined]
-    dispatcher.compile = _locked(folder)(dispatcher.compile)
-    # Loading normally begins by importing all of Numba's library, which takes longer than a small
-    # job does. Kernels that allocate nothing need none of it.
     if folder is not None:
+        dispatcher.compile = functools.partial(_load_or_compile, dispatcher, folder)
+        # Loading normally begins by importing all of Numba's library, which takes longer than a
+        # small job does. Kernels that allocate nothing need none of it.
         dispatcher._cache.load_overload = dispatcher._cache._load_overload
     return dispatcher
 
@@ -63,7 +63,7 @@ def cache_folder() -> Path | None:
                 continue
             folder = place / sources.hexdigest()[:16]
             folder.mkdir(exist_ok=True)
-            with (folder / "probe").open("w") as probe:
+            with (folder / "probe").open("a+") as probe:
                 fcntl.flock(probe, fcntl.LOCK_SH)
         except OSError:
             continue
@@ -71,29 +71,52 @@ def cache_folder() -> Path | None:
     return None
 
 
-@contextmanager
-def _locked(folder: Path | None) -> Iterator[None]:
-    global _lock_is_held
+def _load_or_compile(dispatcher: Any, folder: Path, signature: Any) -> Any:
+    """Any number of processes load at once, while one that compiles is alone."""
+    compile_it = functools.partial(type(dispatcher).compile, dispatcher, signature)
     with global_compiler_lock:
-        if folder is None or _lock_is_held:
-            yield
-            return
-        with (folder / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            _lock_is_held = True
-            try:
-                with event.install_listener("numba:compile", _Announcer()):
-                    yield
-            finally:
-                _lock_is_held = False
+        if _lock_is_held:  # by the kernel that calls this one
+            return compile_it()
+        try:
+            with suppress(_NotCached), _locked(folder, fcntl.LOCK_SH, _refuse):
+                return compile_it()
+            with _locked(folder, fcntl.LOCK_EX, _announce):
+                return compile_it()
+        except OSError:  # the cache's disk is full, or its folder has gone
+            dispatcher._cache.disable()
+            return compile_it()
 
 
-class _Announcer(event.Listener):
+@contextmanager
+def _locked(folder: Path, mode: int, on_compiling: Callable[[], None]) -> Iterator[None]:
+    global _lock_is_held
+    with (folder / "lock").open("a+") as lock:
+        fcntl.flock(lock, mode)
+        _lock_is_held = True
+        try:
+            with event.install_listener("numba:compile", _Listener(on_compiling)):
+                yield
+        finally:
+            _lock_is_held = False
+
+
+class _Listener(event.Listener):
+    def __init__(self, on_compiling: Callable[[], None]) -> None:
+        self._on_compiling = on_compiling
+
     def on_start(self, event: Any) -> None:
-        _announce()
+        self._on_compiling()
 
     def on_end(self, event: Any) -> None:
         pass
+
+
+class _NotCached(Exception):
+    pass
+
+
+def _refuse() -> None:
+    raise _NotCached
 
 
 @functools.cache
