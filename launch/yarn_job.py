@@ -41,8 +41,7 @@ def main(ranks, cores, join_seconds, *words):
         ((status, output, messages),) = tasks.mapPartitions(
             lambda _: run_task(words, join_seconds)
         ).collect()
-    sys.stdout.write(output)
-    sys.stderr.write(messages)
+    print(messages + output, end="")  # spark-submit would merge the two streams anyway
     return status
 
 

@@ -84,7 +84,7 @@ def test_two_containers_train_the_model_of_one_process(archive, tmp_path):
     alone = alswr.train(data, factors=8, reg=0.1, iterations=3)
     options = "--factors", 8, "--reg", 0.1, "--iterations", 3, "--checkpoint", f"{model}.saved"
     done = submit(archive, tmp_path, "train", data, "-o", model, "--json", *options)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
     facts = json.loads(done.stdout.splitlines()[-1])
     assert (facts["ranks"], facts["threads"]) == (2, 1)
     found = alswr.load(model).user_factors.vectors
@@ -95,4 +95,4 @@ def test_two_containers_train_the_model_of_one_process(archive, tmp_path):
 def test_a_job_that_yarn_cannot_place_ends_at_the_deadline(archive, tmp_path):
     done = submit(archive, tmp_path, "doctor", RANKS="2", MEMORY="7G", JOIN_SECONDS="5")
     assert done.returncode == 1
-    assert "YARN did not grant 2 containers in 5 s" in done.stderr
+    assert "YARN did not grant 2 containers in 5 s" in done.stdout

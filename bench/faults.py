@@ -1,0 +1,140 @@
+"""Kills training at random moments, and checks what is left and what the same command then gives.
+
+python -m bench.faults [KILLS [SEED]]
+"""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import h5py
+import numpy as np
+import psutil
+
+from bench.common import ROOT, print_table, ratings_file
+
+STAGES = ("reading", "solving", "checkpointing", "saving")
+VICTIMS = ("one rank", "the whole job")
+PATIENCE_SECONDS = 120
+OLD_MODEL = b"yesterday's model"
+
+
+class Job:
+    """One attempt at training, in a folder of its own."""
+
+    def __init__(self, folder, data, ranks):
+        self.folder, self.log = folder, folder.with_suffix(".log")
+        words = ["train", data, "-o", "model.h5", "--checkpoint", "saved", "--json"]
+        words += ["--factors", "32", "--reg", "0.1", "--iterations", "8"]
+        mpiexec = Path(sys.executable).with_name("mpiexec")
+        command = [mpiexec, "-n", str(ranks), sys.executable, "-m", "alswr", *words]
+        env = {**os.environ, "PYTHONPATH": str(ROOT)}
+        with self.log.open("w") as log:
+            self.process = psutil.Popen(
+                command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+
+    def stage(self):
+        """Judged from outside, by the log and by the unfinished files."""
+        log = self.log.read_text()
+        for stage, name in ("checkpointing", "saved"), ("saving", "model.h5"):
+            if any(self.folder.glob(f".alswr-*-{name}")):
+                return stage
+        if "Iteration 1:" in log:
+            return "solving" if "Iteration 8:" not in log else "between stages"
+        return "reading" if "Reading" in log and "ratings of" not in log else "between stages"
+
+    def kill(self, stage, victim, chance):
+        """Returns the stage that the kill really fell in."""
+        deadline, family = time.monotonic() + PATIENCE_SECONDS, []
+        while self.stage() != stage and self.process.poll() is None:
+            assert time.monotonic() < deadline, f"never reached {stage}"
+            if not family and "Reading" in self.log.read_text():
+                family = self.process.children(recursive=True)
+            time.sleep(0.0005)
+        time.sleep(chance.uniform(0, 0.1 if stage == "solving" else 0.005))
+        with suppress(psutil.NoSuchProcess):
+            family = family or self.process.children(recursive=True)
+        if self.process.poll() is not None:
+            return "too late"
+        ranks = [member for member in family if member.name().startswith("python")]
+        for member in [chance.choice(ranks)] if victim == "one rank" else [*family, self.process]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        self.process.wait(PATIENCE_SECONDS)
+        while any(map(is_alive, ranks)):
+            assert time.monotonic() < deadline, "a rank outlived its job"
+            time.sleep(0.01)
+        return self.stage()
+
+    def finish(self):
+        assert self.process.wait(PATIENCE_SECONDS) == 0, self.log.read_text()
+        assert [path.name for path in self.folder.iterdir()] == ["model.h5"]
+        (line,) = (line for line in self.log.read_text().splitlines() if line.startswith("{"))
+        return json.loads(line)
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def difference(path, reference):
+    """The largest of any table's differences, as a share of that table's scale."""
+    shares = []
+
+    def compare(name, right):
+        if isinstance(right, h5py.Dataset):
+            shares.append(np.abs(found[name][:] - right[:]).max() / np.abs(right[:]).max())
+
+    with h5py.File(path) as found, h5py.File(reference) as unbroken:
+        unbroken.visititems(compare)
+    return float(np.max(shares))
+
+
+def campaign(scratch, kills, seed):
+    """Yields each kill's stage and victim, the iteration resumed from, and the difference."""
+    chance, data = random.Random(seed), ratings_file(30_000, 2_000, 400_000)
+    (scratch / "unbroken").mkdir()
+    Job(scratch / "unbroken", data, 2).finish()
+    reference = scratch / "unbroken/model.h5"
+    for number in range(kills):
+        folder = scratch / f"kill-{number}"
+        folder.mkdir()
+        model = folder / "model.h5"
+        model.write_bytes(OLD_MODEL)
+        victim = chance.choice(VICTIMS)
+        job = Job(folder, data, chance.randint(2, 3))
+        stage = job.kill(STAGES[number % len(STAGES)], victim, chance)
+        assert model.read_bytes() == OLD_MODEL or difference(model, reference) < 1e-4
+        facts = Job(folder, data, chance.randint(1, 3)).finish()
+        assert (gap := difference(model, reference)) < 1e-4
+        yield stage, victim, facts["resumed_from"], gap
+
+
+def main(kills=50, seed=0):
+    with tempfile.TemporaryDirectory() as scratch:
+        results = list(campaign(Path(scratch), int(kills), int(seed)))
+    counts = Counter(result[:2] for result in results)
+    rows = [
+        [
+            stage,
+            *(counts[stage, victim] for victim in VICTIMS),
+            sum(result[2] > 0 for result in results if result[0] == stage),
+            f"{max(result[3] for result in results if result[0] == stage):.1e}",
+        ]
+        for stage in sorted({result[0] for result in results})
+    ]
+    print_table(["killed while", *VICTIMS, "resumed", "largest difference"], rows)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
