@@ -116,7 +116,8 @@ def campaign(scratch, kills, seed):
         stage = job.kill(STAGES[number % len(STAGES)], victim, chance)
         assert model.read_bytes() == OLD_MODEL or difference(model, reference) < 1e-4
         facts = Job(folder, data, chance.randint(1, 3)).finish()
-        assert (gap := difference(model, reference)) < 1e-4
+        gap = difference(model, reference)
+        assert gap < 1e-4
         yield stage, victim, facts["resumed_from"], gap
 
 

@@ -35,8 +35,12 @@ def stop(monkeypatch):
 
 
 def ratings():
-    rows = np.random.default_rng(0).integers(1, [80, 30, 6], (1200, 3))
-    return pl.DataFrame(rows, ["user", "item", "rating"]).unique(["user", "item"], keep="first").sort("user", "item")
+    rows = np.random.default_rng(0).integers(1, [200, 80, 6], (6000, 3))
+    return (
+        pl.DataFrame(rows, ["user", "item", "rating"])
+        .unique(["user", "item"], keep="first")
+        .sort("user", "item")
+    )
 
 
 def assert_same(group, model, unbroken):
