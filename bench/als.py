@@ -19,6 +19,7 @@ from bench.common import (
     ratings_file,
     ratings_matrix,
     run_alswr,
+    run_parts,
     run_python,
 )
 
@@ -67,11 +68,11 @@ def iterations():
     exact = ours(matrix, 64, "cholesky", implicit=False)[0]
     losses = (f"{implicit_loss(matrix, *own):.4g}" for own in (their_factors, our_factors))
     flops = 2 * matrix.nnz * 64 * 65 + sum(matrix.shape) * 64**3 / 3
+    speed = f"{flops / exact / 1e9:.0f} GFLOP/s"
     rows = [
         ["`implicit`, CG", rival, "", next(losses)],
         ["alswr, implicit, CG", gradient, f"{rival / gradient:.1f}x", next(losses)],
-        [f"alswr, explicit with biases, exact ({flops / exact / 1e9:.0f} GFLOP/s)", exact]
-        + [f"{rival / exact:.1f}x", ""],
+        [f"alswr, explicit with biases, exact ({speed})", exact, f"{rival / exact:.1f}x", ""],
     ]
     print_table(["Iteration", "Seconds", "Ratio", f"Loss after {ITERATIONS}"], rows)
 
@@ -121,10 +122,7 @@ def start():
 
 
 def main(names=()):
-    parts = {part.__name__: part for part in (iterations, factors, ranks, start)}
-    for name in names or parts:
-        parts[name]()
-        print()
+    run_parts((iterations, factors, ranks, start), names)
 
 
 if __name__ == "__main__":

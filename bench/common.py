@@ -89,3 +89,11 @@ def print_table(header, rows):
     print("| " + " | ".join(header) + " |\n|" + "---|" * len(header))
     for row in rows:
         print("| " + " | ".join(map(cell, row)) + " |", flush=True)
+
+
+def run_parts(parts, names):
+    """Call the functions with these names, or all of them."""
+    by_name = {part.__name__: part for part in parts}
+    for name in names or by_name:
+        by_name[name]()
+        print()
