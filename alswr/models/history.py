@@ -138,10 +138,18 @@ class HistoryReader:
                 order = np.arange(len(rows.columns), dtype=np.float32)
                 ages = replace(rows, columns=rows.columns.copy(), values=order)
                 history.recency[name] = merge_rows(group, ages, _NO_TIMES, "last")[0].values
-            history.rows[name], repeat = merge_rows(group, rows, _NO_TIMES, self.duplicates)
-            if self.duplicates == "error" and any(group.gather_all(repeat)):
-                raise InputError("the history has a repeated pair, and --duplicates is error")
+            history.rows[name] = self._merged(rows)
         return history
+
+    def _merged(self, rows: SparseRows) -> SparseRows:
+        if len(rows) == self.group.size == 1:  # one row without repeats needs only a sort
+            columns = rows.columns[order := rows.columns.argsort()]
+            if not np.count_nonzero(columns[1:] == columns[:-1]):
+                return SparseRows(rows.starts, columns, rows.values[order], rows.width)
+        rows, repeat = merge_rows(self.group, rows, _NO_TIMES, self.duplicates)
+        if self.duplicates == "error" and any(self.group.gather_all(repeat)):
+            raise InputError("the history has a repeated pair, and --duplicates is error")
+        return rows
 
 
 def users_of_dicts(group: Group, sources: Mapping[str, Mapping]) -> tuple[list, pl.Series]:

@@ -84,7 +84,7 @@ class Recommender(ABC):
         Without `users` or `history` it serves everybody. The options are those of the `recommend`
         command, and all ranks pass the same.
         """
-        if not options and (frame := self._serve_one(users, top)) is not None:
+        if (frame := self._serve_one(users, top, options)) is not None:
             return frame
         settings: Any
         options |= {"users": users, "top": top}
@@ -165,21 +165,31 @@ class Recommender(ABC):
         scored = None if users is None else users[known]
         return self._lists(lambda own: self._stored_scorer(scored, own), known, limits)
 
-    def _serve_one(self, users: Any, top: Any) -> pl.DataFrame | None:
-        """A shortcut for a server's usual call: one stored user, who gets a full list.
+    def _serve_one(self, users: Any, top: Any, options: dict[str, Any]) -> pl.DataFrame | None:
+        """A shortcut for a server's usual call: one user, stored or fresh, who gets a full list.
 
         Planning for many users would take longer than scoring one. None if it does not apply.
         """
-        is_one = type(users) is list and len(users) == 1 and self.group.size == 1
-        if not (is_one and type(top) is int and 0 < top <= self.items.total):
+        if self.group.size > 1 or type(top) is not int or not 0 < top <= self.items.total:
             return None
-        if (user := place_of(self.users.local, users[0])) < 0:
+        fresh = options.get("history") if users is None and len(options) == 1 else None
+        if type(fresh) is dict and len(fresh) == 1:
+            history = self.read_history(fresh, None, _PLAIN_READING)
+            name, seen = history.users, history.rows[self.primary]
+            if not len(seen.columns):
+                return None
+            score = self._history_scorer(history, Limits(top, seen))
+        elif not options and type(users) is list and len(users) == 1:
+            if (user := place_of(self.users.local, users[0])) < 0:
+                return None
+            name, seen = self.users.local.slice(user, 1), self.seen.block(user, user + 1)
+            score = self._stored_scorer(np.array([user], np.int32), Limits(top, seen))
+        else:
             return None
-        limits = Limits(top, self.seen.block(user, user + 1))
-        ids, scores = self._stored_scorer(np.array([user], np.int32), limits)(0, 1).best_first()
+        ids, scores = score(0, 1).best_first()
         if ids[0, -1] < 0 or scores[0, 0] == 0:
             return None
-        return one_list_frame(self.users.local.slice(user, 1), self.item_ids(), ids[0], scores[0])
+        return one_list_frame(name, self.item_ids(), ids[0], scores[0])
 
     def _lists(
         self, scorer_for: Callable[[Limits], Scorer], known: np.ndarray, limits: Limits

@@ -144,6 +144,9 @@ def test_the_shortcut_for_one_user_changes_nothing(group, model):
     for own, users in ((model, [*USERS[:5], -1, 2**70, "3"]), (Counting(group, T), ["u2", "u", 1])):
         for user, top in itertools.product(users, (1, 12)):
             assert_frame_equal(own.recommend([user], top), own.recommend(user=user, top=top))
+    for items, top in itertools.product(([4, 3], ["gone"], {5: 2.0}), (1, 12)):
+        asked = {"history": {"new": items}, "top": top}
+        assert_frame_equal(model.recommend(**asked), model.recommend(**asked, include_seen=False))
 
 
 def test_allow_and_deny(model, write):
@@ -217,6 +220,7 @@ def test_best_users(model):
         ({"history": {1: [2], "1": [3]}}, "user 1 twice"),
         ({"users": [1, " "]}, "cannot be empty"),
         ({"history": {1: [2.5]}}, "integer or text, not 2.5"),
+        ({"history": {1: [PAIRS[0][1]] * 2}, "duplicates": "error"}, "a repeated pair"),
         ({"history": {1: 5}}, "a history must be"),
         ({"also": {"view": {1: [2]}}}, "action 'view'; the model knows primary"),
         ({"filter": ["genre=Fun"]}, "need the details"),
