@@ -17,6 +17,8 @@ from alswr.options.reading import ReadOptions
 from alswr.options.writing import WriteOptions
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from alswr.parallel.group import Group
 
 
@@ -88,6 +90,44 @@ def saving(
             print_json(group, model.facts())
 
     return save
+
+
+def table_writer(
+    group: "Group",
+    running: RunOptions,
+    output: str | None,
+    writing: WriteOptions,
+    inputs: Iterable[object],
+) -> Callable[[Iterable["pl.DataFrame"]], None]:
+    """Check a table's output before the work. Returns the function that writes it.
+
+    --json prints the number of `rows`, and without -o also the `table`, in place of the CSV.
+    """
+    import polars as pl
+
+    from alswr.io.output import open_output
+    from alswr.parallel.frames import gather_frame
+
+    def print_whole(frames: Iterable[pl.DataFrame]) -> None:
+        with group.agreed():
+            own = pl.concat(frames)
+        table = gather_frame(group, own)
+        print_json(group, {"rows": len(table), "table": json.loads(table.write_json())})
+
+    if running.json and output in (None, "-"):
+        return print_whole
+    sink, heights = open_output(group, output, writing, inputs), []
+
+    def counted(frame: pl.DataFrame) -> pl.DataFrame:
+        heights.append(len(frame))
+        return frame
+
+    def write(frames: Iterable[pl.DataFrame]) -> None:
+        sink.write(map(counted, frames))
+        if running.json:
+            print_json(group, {"rows": group.sum(sum(heights))})
+
+    return write
 
 
 def print_json(group: "Group", facts: Mapping[str, Any]) -> None:

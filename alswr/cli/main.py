@@ -52,7 +52,8 @@ def _run(words: Sequence[str], *, speaks: bool) -> None:
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
     if len(words) > 1 and words[0] == "mahout" and not words[1].startswith("-"):
         words = [words[0], "--", *words[1:]]  # Mahout's flags are for its own parser
-    for name in words[:1] if words and words[0] in names else names:
+    asked = [word.replace("-", "_") for word in words[:1]]
+    for name in set(names).intersection(asked) or names:
         app.command(getattr(importlib.import_module(f"{commands.__name__}.{name}"), name))
     try:
         command, arguments, _ = app.parse_args(words, print_error=False, exit_on_error=False)

@@ -1,6 +1,6 @@
 """The interactions of users with items, partitioned by rows and by columns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -41,6 +41,12 @@ class Matrix:
                 self.group, self.by_user, self.users.partition, self.items.partition
             )
         return self._by_item
+
+    def without_zeros(self) -> "Matrix":
+        """The summary stays that of the input."""
+        if not self.summary.value_min <= 0 <= self.summary.value_max:
+            return self
+        return replace(self, by_user=self.by_user.where(self.by_user.values != 0))
 
 
 def transpose(group: Group, local: SparseRows, rows: Partition, columns: Partition) -> SparseRows:

@@ -10,7 +10,7 @@ import polars as pl
 from alswr.algorithms.als.explaining import contributions
 from alswr.algorithms.als.factors import Factors, score_pairs
 from alswr.algorithms.als.fixed import Fixed, hold_fixed
-from alswr.algorithms.als.halfstep import HalfStep
+from alswr.algorithms.als.halfstep import FEW_ROWS, HalfStep, needs_eigenbasis
 from alswr.algorithms.als.objective import Objective
 from alswr.algorithms.dense import Candidates
 from alswr.data.ids import Ids
@@ -32,6 +32,14 @@ class Side:
 
     ids: Ids
     factors: Factors
+
+    def copy_to(self, ids: Ids, factors: Factors) -> np.ndarray:
+        """Collective. Fill the rows of those ids that this side has, and return which they are."""
+        numbers = self.ids.numbers(ids.local)
+        known = numbers >= 0
+        table, rows = self.factors.fetch(ids.group, self.ids.partition, numbers[known])
+        factors.vectors[known], factors.bias[known] = table.vectors[rows], table.bias[rows]
+        return known
 
 
 class AlsModel(Model):
@@ -58,7 +66,7 @@ class AlsModel(Model):
         self.after_save: Callable[[Any], None] = lambda path: None
         self._whole_items: Factors | None = None
         self._candidates: Candidates | None = None
-        self._fixed_items: Fixed | None = None
+        self._fixed_items: dict[bool, Fixed] = {}
 
     def save(self, path: Any) -> None:
         shards: dict[str, Any] = {"seen": self.seen, "items/popularity": self.item_counts}
@@ -155,19 +163,20 @@ class AlsModel(Model):
         return table.take(rows)
 
     def _folded_in(self, rows: SparseRows) -> Factors:
-        if self._fixed_items is None:
-            implicit = self.objective.implicit
-            diagonalise = implicit and not self.objective.nonnegative
-            self._fixed_items = hold_fixed(
-                Group(threads=self.group.threads.count),
-                self._all_items(),
+        objective, items, threads = self.objective, self._all_items(), self.group.threads
+        is_few = len(rows) <= FEW_ROWS
+        diagonalise = not is_few and needs_eigenbasis(items.count, objective, "cholesky")
+        if diagonalise not in self._fixed_items:
+            self._fixed_items[diagonalise] = hold_fixed(
+                Group(threads=threads.count),
+                items,
                 lambda whole: whole,
-                implicit=implicit,
+                implicit=objective.implicit,
                 diagonalise=diagonalise,
             )
-        solved = Factors.zeros(len(rows), self.item_factors.count)
-        step = HalfStep(self.group.threads, rows, solved.count, self.objective, "cholesky")
-        step.solve(self._fixed_items, solved)
+        solved = Factors.zeros(len(rows), items.count)
+        step = HalfStep(threads, rows, items.count, objective, None if is_few else "cholesky")
+        step.solve(self._fixed_items[diagonalise], solved)
         return solved
 
     def _all_items(self) -> Factors:

@@ -1,7 +1,7 @@
 """From an input to a trained ALS model: the steps that `train` and `tune` share."""
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 from alswr.algorithms.als.choosing import choose, describe, users_to_rank
@@ -71,6 +71,8 @@ class Training:
 
     def _read(self, data: Any, options: TrainOptions) -> Matrix:
         group, reading, is_mahout = self._group, self._reading, options.preset == "mahout"
+        if reading.action_col is not None:
+            raise InputError("ALS learns from one action; --action-col is for cooccur")
         with self._phases.timing("reading"):
             entries = collect(
                 group, while_they_fit(group, read_ratings(group, data, reading), options)
@@ -92,11 +94,11 @@ class Training:
             f"{size.ratings:,} ratings of {size.items:,} items by {size.users:,} users"
             + merged * bool(size.duplicates)
         )
-        if (implicit or is_mahout) and size.value_min <= 0 <= size.value_max:
-            if size.value_min == size.value_max:
-                raise InputError("every value is 0, which means no interaction")
-            matrix = replace(matrix, by_user=matrix.by_user.where(matrix.by_user.values != 0))
-        return matrix
+        if not implicit and not is_mahout:
+            return matrix
+        if size.value_min == size.value_max == 0:
+            raise InputError("every value is 0, which means no interaction")
+        return matrix.without_zeros()
 
     def _read_validation(self, matrix: Matrix, data: Any) -> Holdout:
         group = self._group

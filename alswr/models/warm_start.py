@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from alswr.algorithms.als.factors import Factors
 from alswr.algorithms.als.objective import Objective
 from alswr.algorithms.als.starting import Objectives
 from alswr.algorithms.als.trainer import Trainer
-from alswr.data.ids import Ids
 from alswr.errors import InputError
 from alswr.models.als import Side
 from alswr.options.training import TrainOptions
@@ -45,8 +43,10 @@ class WarmStart:
         objective, matrix = objectives.at({}), trainer.matrix
         objectives.randomise(trainer)
         trainer.users.vectors[:] *= _NEWCOMERS_SIZE
-        users = _copy_known(self.users, matrix.users, trainer.users, objective)
-        items = _copy_known(self.items, matrix.items, trainer.items, objective)
+        users = trainer.group.sum(self.users.copy_to(matrix.users, trainer.users).sum())
+        items = trainer.group.sum(self.items.copy_to(matrix.items, trainer.items).sum())
+        if not objective.bias_reg:
+            trainer.users.bias[:] = trainer.items.bias[:] = 0
         if not users:
             raise InputError("the --init model has none of the data's users; check --user-col")
         trainer.group.say(
@@ -63,14 +63,3 @@ class WarmStart:
         if not kept.get("bias_reg"):
             kept.pop("bias_reg", None)
         return replace(objective, **kept)
-
-
-def _copy_known(earlier: Side, ids: Ids, factors: Factors, objective: Objective) -> int:
-    """Collective. Returns how many ids the earlier model knows."""
-    numbers = earlier.ids.numbers(ids.local)
-    known = numbers >= 0
-    table, rows = earlier.factors.fetch(ids.group, earlier.ids.partition, numbers[known])
-    factors.vectors[known] = table.vectors[rows]
-    if objective.bias_reg:
-        factors.bias[known] = table.bias[rows]
-    return ids.group.sum(int(known.sum()))

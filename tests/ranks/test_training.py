@@ -145,6 +145,25 @@ def test_a_warm_start_goes_on_where_the_model_was_with_new_ids(comm, folder, rat
         alswr.train(ratings, comm=comm, init=yesterday, factors=8)
 
 
+@pytest.mark.parametrize("implicit", [False, True])
+def test_fold_in_solves_new_items_and_their_users_only(comm, ratings, implicit):
+    is_new = (pl.col("item") == 90) | (pl.col("user") == 150)
+    old = alswr.train(
+        ratings.filter(~is_new), comm=comm, factors=6, implicit=implicit, iterations=3
+    )
+    rows = ratings.filter(is_new, (pl.col("item") != 90) | (pl.col("user") != 150))
+    model = alswr.fold_in(old, rows)
+    assert model.training["ratings"] == old.training["ratings"] + len(rows)
+    (x0, y0), (x, y) = np.split(factors(old), [149]), np.split(factors(model), [150])
+    np.testing.assert_array_equal(y[:89], y0)
+    changed = np.isin(np.arange(1, 150), rows["user"])
+    np.testing.assert_array_equal((x[:149] != x0).any(1), changed)
+    assert np.abs(y[89, :-1]).sum() > 0
+    history = dict(rows.filter(user=150).select("item", "rating").iter_rows())
+    fresh = whole(model, model.recommend(history={150: history}))
+    np.testing.assert_allclose(whole(model, model.recommend([150]))["score"], fresh["score"], 1e-4)
+
+
 def test_validation_keeps_the_best_iteration(comm, ratings):
     held = pl.int_range(pl.len()) % 5 == 0
     training, validation = ratings.filter(~held), ratings.filter(held)

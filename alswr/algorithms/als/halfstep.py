@@ -23,6 +23,8 @@ _SLICE_COST = 4e7
 _LEAST_SLICE_COST = 4e5
 # Conjugate gradient needs about this many more iterations for the same loss.
 _GRADIENT_HANDICAP = 1.5
+FEW_ROWS = 4
+"""Planning for so few rows would take longer than solving them."""
 
 
 class Slice(NamedTuple):
@@ -38,11 +40,28 @@ class HalfStep:
     """A rank's rows, each given to the solver that is quickest for its length. It is all local."""
 
     def __init__(
-        self, threads: Threads, rows: SparseRows, factors: int, objective: Objective, solver: Solver
+        self,
+        threads: Threads,
+        rows: SparseRows,
+        factors: int,
+        objective: Objective,
+        solver: Solver | None,
+        chosen: np.ndarray | None = None,
     ) -> None:
+        """With no `solver`, up to FEW_ROWS are solved exactly, unplanned and in any basis.
+
+        `chosen` is a mask of the rows to solve, if not all.
+        """
         self._threads, self._rows, self._objective = threads, rows, objective
         self.penalties = objective.penalties(rows)
-        self._slices = _plan(rows.counts, factors, objective, solver, threads.count)
+        if solver is None:
+            kernel = nonnegative if objective.nonnegative else gram
+            self._slices = [
+                Slice(kernel, np.arange(len(rows), dtype=np.int32), len(rows.columns), 0)
+            ]
+        else:
+            self._slices = _plan(rows.counts, chosen, factors, objective, solver, threads.count)
+        self._kept = None if chosen is None else ~chosen
         self.cost = sum(piece.cost for piece in self._slices)
         self.is_exact = all(piece.solver is not gradient for piece in self._slices)
 
@@ -74,14 +93,17 @@ class HalfStep:
             piece.solver.solve(problem, piece.rows, solution, scratch)
             advance(piece.cost)
 
+        untouched = None if self._kept is None else solved.vectors[self._kept]
         if fixed.basis and not self.is_exact:
             rotate(self._threads, solved.vectors, fixed.basis[0], solved.vectors)
-        if len(rows.columns):
+        if len(fixed.table):  # padding entries point at its first row
             self._threads.map(solve_slice, self._slices)
-        else:  # the table may have no row for padding entries to point at
+        else:
             solved.vectors[:], solved.bias[:] = 0, 0
         if fixed.basis:
             rotate(self._threads, solved.vectors, fixed.basis[1], solved.vectors)
+        if untouched is not None:
+            solved.vectors[self._kept] = untouched
         return solution.losses
 
 
@@ -100,10 +122,17 @@ def may_use_gradient(factors: int, objective: Objective, solver: Solver) -> bool
 
 
 def _plan(
-    counts: np.ndarray, factors: int, objective: Objective, solver: Solver, threads: int
+    counts: np.ndarray,
+    chosen: np.ndarray | None,
+    factors: int,
+    objective: Objective,
+    solver: Solver,
+    threads: int,
 ) -> list[Slice]:
     costs = _costs(counts.astype(np.float32), factors, objective, solver)
     choices = np.argmin(list(costs.values()), axis=0)
+    if chosen is not None:
+        choices[~chosen] = -1
     total = float(np.min(list(costs.values()), axis=0).sum())
     step = min(max(total / (16 * threads), _LEAST_SLICE_COST), _SLICE_COST * (1 + factors // 128))
     slices = []

@@ -40,13 +40,18 @@ class Trainer:
         """How each side's factors travel."""
         return {"users": self._for_items.method, "items": self._for_users.method}
 
-    def aim(self, objective: Objective, solver: Solver | None = None) -> None:
-        """Set what the next iterations minimise. The factors stay as they are."""
+    def aim(
+        self,
+        objective: Objective,
+        solver: Solver | None = None,
+        users: np.ndarray | None = None,
+        items: np.ndarray | None = None,
+    ) -> None:
+        """Set what the next iterations minimise, and masks of the rows they solve, if not all."""
         self.objective, self._solver = objective, solver or self.options.solver
-        shape = self.options.factor_count, objective, self._solver
-        threads = self.group.threads
-        self._user_step = HalfStep(threads, self._for_users.rows, *shape)
-        self._item_step = HalfStep(threads, self._for_items.rows, *shape)
+        threads, shape = self.group.threads, (self.options.factor_count, objective, self._solver)
+        self._user_step = HalfStep(threads, self._for_users.rows, *shape, users)
+        self._item_step = HalfStep(threads, self._for_items.rows, *shape, items)
 
     def add_noise(self, scale: float, seed: int) -> None:
         """Randomise the users, from which the items are solved first."""
@@ -72,7 +77,10 @@ class Trainer:
         if not may_use_gradient(self.options.factor_count, self.objective, self._solver):
             return None
         self.aim(self.objective, "cholesky")
-        with task("Solving users exactly", self._user_step.cost) as advance:
+        return self.solve_users()
+
+    def solve_users(self) -> float:
+        with task("Solving users", self._user_step.cost) as advance:
             losses = self._solve(self._user_step, self._for_users, self.items, self.users, advance)
         return self._total(losses)
 

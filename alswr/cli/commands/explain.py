@@ -1,4 +1,4 @@
-from alswr.cli.common import Out, Running, RunOptions, Writing, started
+from alswr.cli.common import Out, Running, RunOptions, Writing, started, table_writer
 from alswr.options.writing import WriteOptions
 
 
@@ -30,7 +30,6 @@ def explain(
     with started(running) as group:
         from alswr.api.explain import explanation
         from alswr.api.load import load_model
-        from alswr.io.output import open_output
 
-        out = open_output(group, output, writing, [model, items])
-        out.write([explanation(load_model(group, model), items, user=user, item=item, top=top)])
+        write = table_writer(group, running, output, writing, [model, items])
+        write([explanation(load_model(group, model), items, user=user, item=item, top=top)])

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from alswr.cli.common import Out, Running, RunOptions, Writing, flags, started
+from alswr.cli.common import Out, Running, RunOptions, Writing, flags, started, table_writer
 from alswr.options.generating import GenerateOptions
 from alswr.options.writing import WriteOptions
 
@@ -18,6 +18,5 @@ def generate(
     """
     with started(running) as group:
         from alswr.algorithms.synthetic import generate_ratings
-        from alswr.io.output import open_output
 
-        open_output(group, output, writing, []).write(generate_ratings(group, size))
+        table_writer(group, running, output, writing, [])(generate_ratings(group, size))

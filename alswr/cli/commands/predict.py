@@ -1,4 +1,4 @@
-from alswr.cli.common import Out, Reading, Running, RunOptions, Writing, started
+from alswr.cli.common import Out, Reading, Running, RunOptions, Writing, started, table_writer
 from alswr.options.reading import ReadOptions
 from alswr.options.writing import WriteOptions
 
@@ -25,7 +25,6 @@ def predict(
     """
     with started(running) as group:
         from alswr.api.load import load_model
-        from alswr.io.output import open_output
 
-        out = open_output(group, output, writing, [model, pairs])
-        out.write([load_model(group, model).predictions(pairs, reading)])
+        write = table_writer(group, running, output, writing, [model, pairs, reading])
+        write([load_model(group, model).predictions(pairs, reading)])

@@ -1,0 +1,68 @@
+"""Adds new users, new items and new ratings to an ALS model without training it again."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from alswr.algorithms.als.trainer import Trainer
+from alswr.data.batch import Batch
+from alswr.data.building import assemble, build_matrix, collect
+from alswr.data.ids import Ids
+from alswr.data.sparse import SparseRows
+from alswr.errors import InputError
+from alswr.io.ratings import read_ratings
+from alswr.models.als import AlsModel, Side
+from alswr.models.popular import count_popularity
+from alswr.options.reading import ReadOptions
+from alswr.options.training import TrainOptions
+from alswr.parallel.partition import spans_by_work
+
+
+def folded_in(model: AlsModel, data: Any, reading: ReadOptions) -> AlsModel:
+    """Collective. Only new items, and users with new rows, get new vectors."""
+    group, objective, merged_by = (
+        model.group,
+        model.objective,
+        reading.duplicates or model.duplicates,
+    )
+    entries = collect(group, read_ratings(group, data, reading))
+    if model.explicit and "value" not in entries.fields:
+        raise InputError("the model was trained on ratings, so the new rows need ratings too")
+    fresh = assemble(group, entries, merged_by)
+    old = _batches(0, model.users, model.item_ids(), model.seen)
+    new = _batches(1, fresh.users, fresh.items.gathered(), fresh.by_user)
+    matrix = build_matrix(group, chain(old, new), merged_by)
+    matrix = matrix if model.explicit else matrix.without_zeros()
+
+    trainer = Trainer(matrix, TrainOptions(factors=model.item_factors.count))
+    known_users = Side(model.users, model.user_factors).copy_to(matrix.users, trainer.users)
+    known_items = Side(model.items, model.item_factors).copy_to(matrix.items, trainer.items)
+    changed = fresh.users.numbers(matrix.users.local) >= 0
+    # Users are placed first, as new items are found from their users' vectors.
+    trainer.aim(objective, "cholesky", users=changed, items=~known_items)
+    trainer.solve_users()
+    if new_items := group.sum(np.count_nonzero(~known_items)):
+        trainer.iterate("Folding in")
+    new_users = group.sum(np.count_nonzero(~known_users))
+    group.say(f"Folded in {new_users:,} new users and {new_items:,} new items")
+
+    popularity = count_popularity(group, matrix.by_user, matrix.items, model.explicit)
+    users, items = Side(matrix.users, trainer.users), Side(matrix.items, trainer.items)
+    training = model.training | asdict(matrix.summary)
+    return AlsModel(users, items, matrix.by_user, popularity, objective, training)
+
+
+def _batches(age: int, users: Ids, items: pl.Series, rows: SparseRows) -> Iterator[Batch]:
+    for start, stop in spans_by_work(rows.starts, 1 << 20):
+        block = rows.block(start, stop)
+        ids = {
+            "user": users.local.gather(block.entry_rows(start)),
+            "item": items.gather(block.columns),
+        }
+        yield Batch(
+            pl.DataFrame({**ids, "value": block.values}), (age, users.partition.start + start)
+        )
