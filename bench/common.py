@@ -57,11 +57,24 @@ class Run:
         return json.loads(self.output.splitlines()[-1])
 
 
-def run_python(*words, ranks=None, env=None):
-    """Time a whole process, or a whole MPI job."""
-    mpiexec = shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec"
-    launcher = [] if ranks is None else [mpiexec, "-n", str(ranks)]
-    command = [*launcher, sys.executable, *map(str, words)]
+def launcher(ranks, threads):
+    if ranks is None:
+        return []
+    if "SLURM_JOB_ID" in os.environ:
+        nodes = int(os.environ["SLURM_JOB_NUM_NODES"])
+        per_node = -(-int(os.environ.get("SLURM_NTASKS", nodes)) // nodes)
+        used = min(nodes, -(-ranks // per_node))
+        return ["srun", "--wait=10", f"--nodes={used}", f"--ntasks={ranks}", f"-c{threads}"]
+    return [
+        shutil.which("mpiexec", path=Path(sys.executable).parent) or "mpiexec",
+        "-n",
+        str(ranks),
+    ]
+
+
+def run_python(*words, ranks=None, threads=1, env=None):
+    """Time a whole process, or a whole MPI job. `threads` is only for Slurm's sake."""
+    command = [*launcher(ranks, threads), sys.executable, *map(str, words)]
     env = {**os.environ, "PYTHONPATH": str(ROOT), **(env or {})}
     started = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as process:
