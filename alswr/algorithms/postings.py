@@ -1,11 +1,15 @@
 """Builds what the sparse product reads and writes: postings of candidates, and counters."""
 
+from typing import Any
+
 import numpy as np
 
 from alswr.data.sparse import SparseRows
 from alswr.kernels import product
 from alswr.kernels.product import BEGIN, DENSE, END, SPAN, Counters, Postings, Runs
+from alswr.kernels.rows import copy_runs
 from alswr.kernels.shape import LANES, aligned_zeros, padded
+from alswr.parallel.group import Group
 from alswr.parallel.partition import offsets, spans_by_work
 from alswr.parallel.threads import Threads
 
@@ -50,10 +54,30 @@ def index_rows(threads: Threads, rows: Runs, width: int, small_halves: bool) -> 
     tasks = spans_by_work(starts, min(step, entries / threads.count + 1))
     threads.map(post, tasks)
     spans[:, DENSE] = offsets(lengths)
-    words = int(spans[-1, DENSE]) * postings.values.itemsize // 4
-    filled = postings._replace(dense=aligned_zeros(words).view(value))
+    filled = postings._replace(dense=_aligned(spans[-1, DENSE], value))
     threads.map(lambda span: product.fill_prefixes(filled, *span), tasks)
     return filled
+
+
+def joined(group: Group, own: Postings) -> Postings:
+    """Collective. Every rank's columns, in rank order."""
+    begins, counts = own.spans[:-1, BEGIN].copy(), (own.spans[:, END] - own.spans[:, BEGIN])[:-1]
+    starts = offsets(group.allgatherv(counts))
+    dense_starts = offsets(group.allgatherv(np.diff(own.spans[:, DENSE])))
+    spans = np.stack([dense_starts, starts, np.append(starts[1:], starts[-1])], axis=1)
+    dense = group.allgatherv(own.dense, out=_aligned(dense_starts[-1], own.dense.dtype))
+    candidates, values = (
+        group.allgatherv(packed(array, begins, counts)) for array in (own.candidates, own.values)
+    )
+    return Postings(spans, dense, candidates, values, own.unit)
+
+
+def packed(array: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """These runs of the array, end to end."""
+    ends = offsets(counts)
+    target = np.empty(ends[-1], array.dtype)
+    copy_runs(starts, array, ends, target)
+    return target
 
 
 def as_postings(rows: SparseRows) -> Postings:
@@ -65,5 +89,8 @@ def as_postings(rows: SparseRows) -> Postings:
 
 def new_counters(candidates: int, dtype: type) -> Counters:
     size = padded(candidates) + LANES
-    sums, touched_sums = aligned_zeros(2, size * np.dtype(dtype).itemsize // 4).view(dtype)
-    return Counters(sums, np.zeros(size, np.int32), touched_sums)
+    return Counters(_aligned(size, dtype), np.zeros(size, np.int32), _aligned(size, dtype))
+
+
+def _aligned(size: int, dtype: Any) -> np.ndarray:
+    return aligned_zeros(int(size) * np.dtype(dtype).itemsize // 4).view(dtype)

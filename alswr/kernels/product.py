@@ -58,12 +58,25 @@ def count_columns(rows: Runs, counts: np.ndarray) -> None:
 
 
 @kernel
+def cut_rows(rows: Runs, bounds: np.ndarray, cuts: np.ndarray) -> None:
+    """Set cuts[b, r] to the first entry of row r whose column is at least bounds[b]."""
+    for row in range(len(rows.starts)):
+        for place, bound in enumerate(bounds):
+            cuts[place, row] = _first_from(rows, row, bound)
+
+
+@routine
+def _first_from(rows: Runs, row: int, column: int) -> int:
+    start = rows.starts[row]
+    return start + np.searchsorted(rows.columns[start : rows.stops[row]], column)
+
+
+@kernel
 def post(rows: Runs, low: int, high: int, postings: Postings) -> None:
     """Append the entries in columns `low` up to `high`. Row j is candidate j."""
     spans, columns, values = at(postings.spans, 0), rows.columns, rows.values
     for candidate in range(len(rows.starts)):
-        entry, stop = rows.starts[candidate], rows.stops[candidate]
-        entry += np.searchsorted(columns[entry:stop], low)
+        entry, stop = _first_from(rows, candidate, low), rows.stops[candidate]
         while entry < stop and at(columns, 0)[entry] < high:
             end = SPAN * at(columns, 0)[entry] + END
             at(postings.candidates, 0)[spans[end]] = candidate

@@ -112,7 +112,7 @@ def test_embeddings_from_an_array_a_file_and_a_list_column(similar, write):
     np.save(array := io.BytesIO(), vectors)
     table.write_parquet(parquet := io.BytesIO())
     files = write("v.npy", array.getvalue()), write("v.parquet", parquet.getvalue())
-    for source in (vectors, table, *files):
+    for source in (vectors, table, *files, write("v.jsonl", table.write_ndjson())):
         assert similar(source, top=2) == expected
     assert similar(vectors[7:8], against=table, top=1) == pytest.approx({(0, 7): 1})
 

@@ -5,6 +5,7 @@ import scipy.sparse
 from alswr.algorithms import sparse_neighbors as module
 from alswr.algorithms.conversions import from_scipy
 from alswr.algorithms.sparse_neighbors import mutual_neighbors, neighbors_among, sparse_neighbors
+from alswr.errors import InputError
 from alswr.kernels.topk import Lists
 from alswr.options.similarity import NeighborOptions
 from alswr.parallel.group import Group
@@ -149,3 +150,9 @@ def test_mahouts_llr(group, cells, expected, above_chance):
     options = {"measure": "llr", "top": 1, "threshold": expected * (1 - 2e-6)}
     assert nearest(group, dense, unsigned=True, **options)[1][0, 0] == pytest.approx(expected, 1e-6)
     assert nearest(group, dense, **options)[0][0, 0] == (1 if above_chance else -1)
+
+
+def test_lists_that_cannot_fit_are_refused(group, monkeypatch):
+    monkeypatch.setenv("ALSWR_MEMORY_PER_RANK", "1M")
+    with pytest.raises(InputError, match="lower --top"):
+        nearest(group, np.ones((400, 1)), top=10**9)

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, print_json, started
+from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, saving, started
 from alswr.options.cooccurrence import ActionOptions, CooccurOptions
 from alswr.options.reading import ReadOptions
 
@@ -24,15 +24,7 @@ def cooccur(
     """
     with started(running) as group:
         from alswr.api.cooccur import cooccur_model
-        from alswr.io.files import check_writable
-        from alswr.io.places import shown
 
         others = [named.partition("=")[2] for named in actions.also or ()]
-        with group.agreed():
-            if group.is_root:
-                check_writable(output, [input, actions.items, *others])
-        model = cooccur_model(group, input, reading, actions, options)
-        model.save(output)
-        group.say(f"Saved {shown(output)}")
-        if running.json:
-            print_json(group, model.facts())
+        save = saving(group, running, output, [input, actions.items, *others])
+        save(cooccur_model(group, input, reading, actions, options))

@@ -37,7 +37,7 @@ def similar(
 
         if running.json and output in (None, "-"):
             raise InputError("--json takes standard output, so the table needs -o")
-        table = open_output(group, output, writing, [source, against])
+        table = open_output(group, output, writing, [source, against, reading])
         found = find_similar(group, source, against, options, layout, text, reading)
         table.write(found[start : start + _ROWS] for start in range(0, len(found) or 1, _ROWS))
         if running.json:
