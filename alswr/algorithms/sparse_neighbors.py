@@ -16,7 +16,7 @@ from alswr.algorithms.postings import column_counts, new_counters, runs
 from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
 from alswr.kernels import similarity
-from alswr.kernels.product import Postings
+from alswr.kernels.product import Postings, Runs
 from alswr.kernels.shape import LANES, aligned_zeros, padded
 from alswr.kernels.similarity import Block, Queries
 from alswr.kernels.topk import Lists
@@ -27,7 +27,7 @@ from alswr.parallel.partition import Partition, offsets, spans, spans_by_work
 
 # Work is counted in multiply-adds. A task takes some milliseconds.
 _TASK_WORK = 3e7
-_TASKS_PER_ROUND = 16
+_TASKS_PER_ROUND = 64
 _LOOKUP_WORK = 30
 # Two heaps, and the copies made in merging them.
 _BYTES_PER_PLACE = 48
@@ -87,7 +87,7 @@ class _Product:
                 f"{readable_bytes(needed)} a rank, and there is {readable_bytes(memory)}; "
                 "lower --top, or use more hosts"
             )
-        self.round_tasks = _TASKS_PER_ROUND * max(self.group.gather_all(self.group.threads.count))
+        self.threads = max(self.group.gather_all(self.group.threads.count))
 
     def run(self, both_ways: bool) -> tuple[Lists, Lists]:
         """Collective. The lists of this rank's queries, and of its candidates if `both_ways`."""
@@ -102,33 +102,29 @@ class _Product:
             self.left_out,
             forward.heaps,
         )
-        asked = offered = self.group.sum(column_counts(mine.rows, queries.held.width))
-        if not self.symmetric:
-            rows = runs(candidates.held, candidates.held_order)
-            offered = self.group.sum(column_counts(rows, candidates.held.width))
-        terms = float((asked * offered.astype(np.float64)).sum()) / max(asked.sum(), 1)
-        marks = np.arange(self.group.size) * offered.sum() / self.group.size
-        columns = Partition(
-            np.append(offsets(offered).searchsorted(marks), len(offered)), self.group.rank
-        )
+        terms, columns = self._survey(mine.rows)
         blocks = self._blocks(terms) if terms else []
         with progress.task("Comparing", len(blocks)) as advance:
             for start, stop, share in blocks:
                 lists = Lists.empty(stop - start, back_top)
-                block = self._block(start, stop, lists, both_ways)
-                own = candidates.share(start, stop)
-                if self.symmetric:  # what the earlier blocks gave these rows need only be beaten
-                    reached = Lists(forward.heaps[own, :1]).best_first()[1][:, 0]
-                    places = slice(
-                        (self.group.rank - start) % self.group.size, stop - start, self.group.size
-                    )
-                    block.floors[places] = np.maximum(block.floors[places], reached)
+                block = self._block(start, stop, lists, forward, both_ways)
                 postings = candidates.index(start, stop, columns)
                 for done in self._multiply(mine, block, postings, start, terms * share):
                     advance(done)
                 del postings
-                backward.heaps[own] = candidates.merge(lists, start, stop).heaps
+                merged = candidates.merge(lists, start, stop)
+                backward.heaps[candidates.share(start, stop)] = merged.heaps
         return forward, backward
+
+    def _survey(self, queries: Runs) -> tuple[float, Partition]:
+        """Collective. How many terms a query's entry makes, and columns of equal work for all."""
+        group, table = self.group, self.candidates
+        asked = offered = group.sum(column_counts(queries, table.held.width))
+        if not self.symmetric:
+            offered = group.sum(column_counts(runs(table.held, slice(None)), table.held.width))
+        terms = float((asked * offered.astype(np.float64)).sum()) / max(asked.sum(), 1)
+        cuts = offsets(offered).searchsorted(np.arange(group.size) * offered.sum() / group.size)
+        return terms, Partition(np.append(cuts, len(offered)), group.rank)
 
     def _blocks(self, terms: float) -> list[tuple[int, int, float]]:
         """Blocks and their shares of the entries, given how many terms a query's entry makes."""
@@ -143,12 +139,18 @@ class _Product:
             for start, stop in spans_by_work(before[low : high + 1], most_entries)
         ]
 
-    def _block(self, start: int, stop: int, lists: Lists, wants_lists: bool) -> Block:
+    def _block(
+        self, start: int, stop: int, lists: Lists, forward: Lists, wants_lists: bool
+    ) -> Block:
         ids = self.candidates.order[start:stop]
         norms = self.candidates.measured.norms[ids]
         rough_norms, floors = aligned_zeros(2, padded(len(ids)))
         rough_norms[: len(ids)] = np.minimum(norms, np.finfo(np.float32).max)
         floors[:] = self.formula.least if wants_lists else np.inf
+        if self.symmetric:  # these rows already have lists, from the earlier blocks
+            reached = Lists(forward.heaps[self.candidates.share(start, stop), :1]).best_first()[1]
+            own = floors[(self.group.rank - start) % self.group.size : len(ids) : self.group.size]
+            np.maximum(own, reached[:, 0], out=own)
         return Block(norms, rough_norms, ids, floors, lists.heaps, np.zeros(len(ids), np.int32))
 
     def _multiply(
@@ -171,11 +173,14 @@ class _Product:
                 *(*scratch.arrays, self.symmetric),
             )
 
-        tasks = spans_by_work(work, min(_TASK_WORK * group.size, work[-1] / self.round_tasks + 1))
-        for low, high in spans(len(tasks), self.round_tasks):
-            # What one rank has found for a candidate spares the others their weaker pairs.
+        step = min(_TASK_WORK * group.size, work[-1] / (4 * self.threads) + 1)
+        tasks = [queries.share(first + a, first + b) for a, b in spans_by_work(work, step)]
+        done = 0
+        while done < len(tasks):
+            # What one rank has found for a candidate spares the others their weaker pairs. Floors
+            # rise ever more slowly, so rounds grow.
             block.floors[:] = group.allgatherv(block.floors[None]).max(axis=0)
-            group.threads.map(
-                compare, (queries.share(first + a, first + b) for a, b in tasks[low:high])
-            )
-            yield (high - low) / len(tasks)
+            count = min(2 * done + 4 * self.threads, _TASKS_PER_ROUND * self.threads)
+            count = len(group.threads.map(compare, tasks[done : done + count]))
+            done += count
+            yield count / len(tasks)
