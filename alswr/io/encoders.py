@@ -67,7 +67,11 @@ def write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
             else:
                 held += frame.estimated_size()
                 waiting.append(frame.lazy())
-        pl.concat(waiting, how="vertical_relaxed").sink_parquet(path)
+        try:
+            pl.concat(waiting, how="vertical_relaxed").sink_parquet(path)
+        except pl.exceptions.ComputeError as error:
+            _, is_system, reason = str(error).partition("underlying IO error: ")
+            raise OSError(reason) if is_system else error from None
 
 
 def as_arrow(frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:

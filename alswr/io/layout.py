@@ -8,7 +8,7 @@ from alswr.errors import InputError
 from alswr.io.names import by_position, find_column, is_index, named_for, plain, role_of
 from alswr.io.source import Rows, Source, Wanted
 from alswr.io.times import time_formats, to_times
-from alswr.io.values import decimal_mark, to_ids, to_numbers, to_text, to_values
+from alswr.io.values import are_float_ids, decimal_mark, to_ids, to_numbers, to_text, to_values
 from alswr.options.reading import ReadOptions
 
 ROLES = ("user", "item", "value", "time", "action")
@@ -21,17 +21,23 @@ class Layout:
     wanted: Wanted
     decimal: str | None
     time_formats: list[str]
+    floats: tuple[str, ...] = ()
+    """The id columns whose integers are all written like 7.0."""
 
     def describe(self) -> str:
         return ", ".join(
             f"{role} = {'column ' if column.isdecimal() else ''}{column}"
+            + " (7.0 is read as 7)" * (column in self.floats)
             for role, column in self.columns.items()
         )
 
     def convert(self, rows: Rows) -> pl.DataFrame:
         """Checked columns under the names of their roles."""
         columns = self.columns
-        found = {role: to_ids(rows, columns[role], role) for role in ("user", "item")}
+        found = {
+            role: to_ids(rows, columns[role], role, columns[role] in self.floats)
+            for role in ("user", "item")
+        }
         if "value" in columns:
             found["value"] = to_values(rows, columns["value"], self.decimal)
         if "time" in columns:
@@ -50,7 +56,7 @@ def given_columns(options: ReadOptions) -> dict[str, str | int]:
 def find_layout(source: Source, options: ReadOptions) -> Layout:
     sample = source.sample
     try:
-        columns = _find_columns(sample, options)
+        columns = _find_columns(sample, source.partitions, options)
     except InputError as error:
         raise InputError(f"{source.name}: {error}") from None
     decimal, formats = options.decimal, None
@@ -68,10 +74,15 @@ def find_layout(source: Source, options: ReadOptions) -> Layout:
             and cells.str.contains(r"^-?\d{1,18}$").all()
         ):
             wanted[cells.name] = pl.Int64
-    return Layout({r: columns[r] for r in ROLES if r in columns}, wanted, decimal, formats or [])
+    floats = tuple(columns[r] for r in ("user", "item") if are_float_ids(sample[columns[r]]))
+    return Layout(
+        {r: columns[r] for r in ROLES if r in columns}, wanted, decimal, formats or [], floats
+    )
 
 
-def _find_columns(sample: pl.DataFrame, options: ReadOptions) -> dict[str, str]:
+def _find_columns(
+    sample: pl.DataFrame, partitions: tuple[str, ...], options: ReadOptions
+) -> dict[str, str]:
     """By the options, then by the usual names, then by position."""
     given = given_columns(options)
     absent = {
@@ -99,7 +110,7 @@ def _find_columns(sample: pl.DataFrame, options: ReadOptions) -> dict[str, str]:
         and _counts_rows(sample[:, 0])
     ):
         raise InputError("column 0 may only number the rows; give --user-col 0, or --user-col 1")
-    free = [column for column in sample.columns if column not in found.values()]
+    free = [column for column in sample.columns if column not in (*found.values(), *partitions)]
     needed = [role for role in ("user", "item") if role not in found]
     if len(free) > len(needed):
         free = [

@@ -129,6 +129,8 @@ def _remote_files(url: Place) -> list[File]:
     else:
         base, entries = path, {path: system.info(path)}
         if entries[path]["type"] != "directory":
+            if entries[path]["size"] is None:
+                raise OSError("the server does not tell its size; download it first")
             return [File(shown(url), text, entries[path]["size"])]
     for folder in [name for name, entry in entries.items() if entry["type"] == "directory"]:
         entries |= system.find(folder, detail=True)

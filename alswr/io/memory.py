@@ -62,7 +62,8 @@ def sparse_rows(
     if values.dtype.kind not in "biuf":
         raise InputError(f"a matrix of {values.dtype} values cannot be read")
     users, items = (major, minor) if by_row else (minor, major)
-    return pl.DataFrame({"user": users, "item": items, "value": values})
+    frame = pl.DataFrame({"user": users, "item": items, "value": values})
+    return frame.cast({"user": pl.Int64, "item": pl.Int64})
 
 
 def expand_pointers(pointers: np.ndarray, start: int, stop: int) -> np.ndarray:
@@ -123,7 +124,7 @@ class _Sparse:
         else:
             major, minor = expand_pointers(matrix.indptr, start, stop), matrix.indices[start:stop]
         frame = sparse_rows(major, minor, matrix.data[start:stop], matrix.format != "csc")
-        return frame.with_columns(pl.col("user").cast(pl.Int64) + self.first_row)
+        return frame.with_columns(pl.col("user") + self.first_row)
 
 
 def is_sparse(data: object) -> bool:

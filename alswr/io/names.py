@@ -40,11 +40,11 @@ _NAMES = {
     "time": [
         "timestamp ts unixtime unixreviewtime epoch timestampms",
         "time datetime eventtime createdat ratedat updatedat invoicedate",
-        "date dt day eventdate ratingdate reviewdate reviewtime orderdate purchasedate",
+        "date dt eventdate ratingdate reviewdate reviewtime orderdate purchasedate",
     ],
     "other": [
         "id docid documentid doc document title name text body description genre genres category "
-        "tag tags year action event eventtype type behavior"
+        "tag tags year month day hour age action event eventtype type behavior"
     ],
 }
 _TIERS = {role: [frozenset(line.split()) for line in lines] for role, lines in _NAMES.items()}

@@ -44,7 +44,8 @@ def open_files(group: Group, place: Place, request: Request) -> Source:
 
     count = f"{len(files):,} files, " if len(files) > 1 else ""
     sample = _with_partitions(first.sample, files[0])
-    return Source(shown(place), count + first.description, sample, pieces)
+    partitions = tuple(sample.columns[first.sample.width :])
+    return Source(shown(place), count + first.description, sample, pieces, partitions)
 
 
 def _from_first_rows(files: list[File], request: Request) -> tuple[list[File], Reader]:

@@ -61,6 +61,8 @@ class Source:
     """The first rows, the same on every rank. Columns without names are "0", "1"..."""
     pieces: Callable[[Wanted], Iterator[Piece | None]]
     """Collective. Between two exchanges every rank yields as often, None if it has nothing."""
+    partitions: tuple[str, ...] = ()
+    """The columns that come from the names of folders."""
 
 
 def share_of_rows(group: Group, total: int) -> Iterator[tuple[int, int]]:

@@ -13,7 +13,7 @@ from alswr.io.memory import Part
 from alswr.io.names import by_position, is_index, named_for, plain
 from alswr.io.opening import open_source
 from alswr.io.source import Rows, Source, run_pieces
-from alswr.io.values import to_ids
+from alswr.io.values import are_float_ids, to_ids
 from alswr.options.reading import ReadOptions
 from alswr.parallel.frames import exchange_frames, gather_frame
 from alswr.parallel.group import Group
@@ -32,10 +32,10 @@ def read_table(
     """
     given = tuple(name for name in names if isinstance(name, str))
     source = _open(group, data, Request(options, given))
-    columns = source.sample.columns
+    columns = _filled_columns(source)
     if len(columns) > 1 and is_index(columns[0]) and not is_index(id_column(columns)):
         columns = columns[1:]
-    return _read(group, source, columns, lambda rows: rows.frame[columns])
+    return _read(group, source, columns, lambda rows: _trimmed(rows.frame[columns]))
 
 
 def read_items(group: Group, data: Any, options: ReadOptions | None = None) -> pl.DataFrame:
@@ -45,7 +45,7 @@ def read_items(group: Group, data: Any, options: ReadOptions | None = None) -> p
     """
     encoding = (options or ReadOptions()).encoding
     source = _open(group, data, Request(ReadOptions(encoding=encoding), spaces=False))
-    columns = source.sample.columns
+    columns = _filled_columns(source)
     key = id_column(columns)
     details = {column: column for column in columns if column != key and not is_index(column)}
     if columns == by_position(len(columns)):  # as in MovieLens
@@ -53,8 +53,8 @@ def read_items(group: Group, data: Any, options: ReadOptions | None = None) -> p
     details |= {column: "item_name" for column in details if column == "item"}
 
     def convert(rows: Rows) -> pl.DataFrame:
-        ids = to_ids(rows, key, "item").cast(pl.String).alias("item")
-        return pl.DataFrame([ids, *(rows.frame[old].alias(new) for old, new in details.items())])
+        found = (rows.frame[old].alias(new) for old, new in details.items())
+        return _trimmed(pl.DataFrame([_text_ids(source, rows, key, "item"), *found]))
 
     items = gather_frame(group, _read(group, source, [key, *details], convert))
     return items.unique("item", keep="first", maintain_order=True)
@@ -82,7 +82,7 @@ def read_id_list(group: Group, data: Any) -> pl.DataFrame:
         roles = {"user": columns[0], "item": columns[1]}
 
     def convert(rows: Rows) -> pl.DataFrame:
-        return pl.DataFrame({r: to_ids(rows, c, r).cast(pl.String) for r, c in roles.items()})
+        return pl.DataFrame(_text_ids(source, rows, column, role) for role, column in roles.items())
 
     return gather_frame(group, _read(group, source, list(roles.values()), convert))
 
@@ -94,6 +94,22 @@ def id_column(columns: Sequence[str]) -> str:
     general = [column for column in columns if plain(column) in _ID_NAMES]
     others = [column for column in columns[:2] if plain(column).endswith("id")]
     return (marked or general or items or others or columns)[0]
+
+
+def _filled_columns(source: Source) -> list[str]:
+    """All but the one that a separator at the end of each line makes."""
+    *columns, last = source.sample.columns
+    is_filler = columns and last.startswith("Unnamed: ") and not source.sample[last].count()
+    return columns if is_filler else [*columns, last]
+
+
+def _text_ids(source: Source, rows: Rows, column: str, role: str) -> pl.Series:
+    ids = to_ids(rows, column, role, are_float_ids(source.sample[column]))
+    return ids.cast(pl.String).alias(role)
+
+
+def _trimmed(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(pl.col(pl.String).str.strip_chars())
 
 
 def _listed(ids: Any) -> pl.DataFrame:

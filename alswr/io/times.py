@@ -88,8 +88,10 @@ def to_times(rows: Rows, column: str, formats: list[str]) -> pl.Series:
 
 def _epoch(cells: pl.Series) -> pl.Series:
     """Each number's size tells its unit: 10¹¹ is the year 5138 in seconds, and 1973 in ms."""
-    if cells.dtype.is_integer() and cells.is_between(-(10**11), 10**11, closed="none").all():
-        return cells.cast(pl.Int64) * 1000
+    if cells.dtype.is_integer():
+        cells = cells.cast(pl.Int64, strict=False)
+        if cells.is_between(-(10**11), 10**11, closed="none").all():
+            return cells * 1000
     if cells.dtype == pl.String:
         cells = cells.str.strip_chars().str.replace(",", ".", literal=True)
     number = pl.first().cast(pl.Float64, strict=False)

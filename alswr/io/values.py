@@ -8,9 +8,17 @@ _EXACT_BITS = {pl.Float32: 24, pl.Float64: 53}
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(?:MARK\d{3})+(?:[^\d]\d*)?$"
 
 
-def to_ids(rows: Rows, column: str, what: str) -> pl.Series:
+def are_float_ids(sample: pl.Series) -> bool:
+    """Whether every id is written like 7.0, as pandas saves integers that once had a gap."""
+    written = sample.dtype == pl.String and sample.count()
+    return bool(written and sample.str.contains(r"^(0|[1-9]\d{0,14})\.0$").all())
+
+
+def to_ids(rows: Rows, column: str, what: str, floats: bool = False) -> pl.Series:
     """Int64 if every id is a plainly written integer, else trimmed String."""
     ids = rows.frame[column]
+    if floats and ids.dtype == pl.String:
+        ids = ids.str.strip_chars().str.strip_suffix(".0")
     if ids.dtype.is_float():
         ids = _whole_numbers(rows, ids.fill_nan(None), what)
     if ids.dtype.is_decimal() and (ids == ids.round()).all():  # SQL's NUMERIC
@@ -92,7 +100,7 @@ def to_values(rows: Rows, column: str, decimal: str | None) -> pl.Series:
     def problem(row: int) -> str:
         cell = cells[row]
         if cell is None or not str(cell).strip():
-            return "the value is missing"
+            return "the value is missing; --value-col none reads the rows without values"
         if values[row] is not None:
             return f"the value {cell} is not a finite 32-bit number"
         if decimal is None and to_numbers(cells.slice(row, 1), ".")[0] is not None:

@@ -49,6 +49,7 @@ def milliseconds(*parts):
         "id,movie_id,title,USERID,rating\n7,10,a,1,4.5\n8,20,b,2,3\n9,10,a,3,1\n",
         "user_id:token\titem_id:token\trating:float\n" + BODY.replace(",", "\t"),
         "who,what,how much\n" + BODY,
+        "1.0,10.0,4.5\n2.0,20.0,3\n3.0,10.0,1\n",
         HEADED.replace("\n", ",\n"),
         "user,item,rating\n" + BODY.replace("\n", ",\n"),
         HEADED.replace("2,20", "user,item,rating\n2,20"),
@@ -60,10 +61,11 @@ def test_variations_read_as_the_clean_file(write, text):
 
 
 @pytest.mark.parametrize(
-    "first", ["u1,a", "NA,1", "#1,a", "guest,10,4", "alice,book,5", "x^,a", "PAR1,a", "{a},b"]
+    "first",
+    ["u1,a", "NA,1", "NA,x", "#1,a", "guest,10,4", "alice,book,5", "x^,a", "PAR1,a", "{a},b"],
 )
 def test_a_first_row_of_data_is_kept(write, first):
-    second = "2,20,3" if first.count(",") == 2 else "2,20" if first == "NA,1" else "u2,b"
+    second = "2,20,3" if first.count(",") == 2 else "2,y" if first[:2] == "NA" else "u2,b"
     rows = rows_of(write("r", f"{first}\n{second}\n"))
     assert [row[:2] for row in rows] == [tuple(r.split(",")[:2]) for r in (first, second)]
 
@@ -101,6 +103,10 @@ def test_plain_integers_take_the_fast_path(write):
         (HEADED + '4,"10,1\n5,10,1\n', "line 5: a quote opens"),
         ("u;i;1,234\nv;i;2\n", "line 1: .*--decimal"),
         ("alice,book\nbob,pen\n", "--header or --no-header"),
+        ("guest,tv\n1,pen\n2,ink\n", "--header or --no-header"),
+        ("u1,a,oops\nu2,b,4\n", "line 1: the value 'oops'"),
+        ("u,a\nuser,item\nv,b\n", "titles or data"),
+        ("# a, b\n" * 1000 + BODY, "pass the limit"),
         ("a|b,c\nd|e,f\n", "--sep"),
         ("1\n2\n", "--user-col"),
         ("user,movie_id,product_id\n1,2,3\n", "--item-col"),
@@ -160,7 +166,7 @@ def test_times(write, time):
 
 
 def test_since_keeps_recent_rows(write):
-    path = write("r", "user,item,day\nu,a,01/02/2024\nu,b,02/02/2024\n")
+    path = write("r", "user,item,date\nu,a,01/02/2024\nu,b,02/02/2024\n")
     options = {"date_format": "%d/%m/%Y"}
     assert rows_of(path, since="2024-02-02", **options) == [("u", "b", milliseconds(2024, 2, 2))]
     with pytest.raises(InputError, match="no rows since 2025"):
@@ -206,7 +212,7 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separat
 @pytest.mark.parametrize(
     "text",
     [
-        'movieId,title,genres\n1,"""Up"", again",A|B\n02,Heat,C|D\n',
+        'movieId,title,genres\n1,"""Up"", again",A|B\n02, Heat ,C|D,\n',
         '1::"Up", again::A|B\n02::Heat::C|D\n',
         '1\t"Up", again\tA|B\n02\tHeat\tC|D\n',
         'Films\n,title,genres,Item ID\n0,"""Up"", again",A|B,1\n1,Heat,C|D, 02\n2,Twice,E,1\n',

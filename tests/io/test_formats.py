@@ -169,11 +169,17 @@ def test_bad_tables_in_memory(data, message):
         rows_of(data)
 
 
+@pytest.mark.parametrize(
+    "kind", [pl.Int8, pl.UInt8, pl.Int32, pl.UInt64, pl.Int128, pl.Float32, pl.Decimal(9, 2)]
+)
+def test_every_kind_of_number_in_every_role(kind):
+    frame = pl.DataFrame({"user": [1], "item": [2], "rating": [3], "time": [4]}).cast(kind)
+    assert rows_of(frame) == [("1", "2", 3, 4000)]
+
+
 def test_parquet_keeps_types(tmp_path):
     users = pl.Series([2**64 - 1], dtype=pl.UInt64)
-    frame = pl.DataFrame(
-        {"date": [date(1970, 1, 2)], "user": users, "item": [" 007"], "v": [[1.0]]}
-    )
+    frame = pl.DataFrame({"date": [date(1970, 1, 2)], "user": users, "item": ["007"], "v": [[1.0]]})
     frame.write_parquet(path := tmp_path / "odd [name].bin")
     assert rows_of(path) == [(str(2**64 - 1), "007", DAY)]
     assert read_table(ALONE, path, ReadOptions()).equals(frame)
@@ -201,6 +207,12 @@ def test_folders_of_parts(write, tmp_path):
     write("t/dt=1970-01-03/part-3", "user,product\nw,c\n")
     with pytest.raises(InputError, match="part-3 has no column item"):
         rows_of(tmp_path / "t")
+
+
+def test_only_known_names_give_a_partition_a_role(write, tmp_path):
+    write("t/shard=5/day=31/part-0", "1,2\n3,4\n")
+    write("t/shard=6/day=01/part-0", "guest,tv\n5,6\n")
+    assert rows_of(tmp_path / "t") == [("1", "2"), ("3", "4"), ("guest", "tv"), ("5", "6")]
 
 
 def test_missing_input(tmp_path):

@@ -1,5 +1,6 @@
 import csv
 import gzip
+import resource
 import sys
 
 import polars as pl
@@ -55,6 +56,18 @@ def test_a_failed_run_leaves_the_old_output(tmp_path, name):
     with pytest.raises(InputError, match="stopped"):
         open_output(ALONE, tmp_path / name, WriteOptions()).write(frames())
     assert {path: path.is_dir() or path.read_bytes() for path in tmp_path.rglob("*")} == before
+
+
+@pytest.mark.parametrize("name", ["o.csv", "o.jsonl", "o.parquet"])
+def test_a_full_disk_is_one_message(tmp_path, name):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20, limits[1]))
+    try:
+        with pytest.raises(InputError, match=f"cannot write .*{name}: .*too large"):
+            save(tmp_path / name, FRAME)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())
 
 
 def test_outputs_are_checked_before_the_work(write, tmp_path):

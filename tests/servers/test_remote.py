@@ -13,6 +13,7 @@ from alswr.io.files import check_writable, local_copy, replacing
 from alswr.io.places import file_system
 from alswr.io.text import blocks
 from tests.io.reading import rows_of, save
+from tests.support import run_alswr
 
 pytestmark = pytest.mark.server
 
@@ -91,3 +92,13 @@ def test_a_failed_run_leaves_the_old_file(remote):
     with local_copy(url) as path:
         assert path.read_bytes() == b"old"
     assert listing(remote) == ["model.h5"]
+
+
+def test_a_job_that_keeps_everything_there(remote):
+    save(f"{remote}/ratings.csv", FRAME["user", "item"])
+    run_alswr("train", f"{remote}/ratings.csv", "-o", f"{remote}/m.h5", "--factors", 4, ranks=3)
+    run_alswr("recommend", f"{remote}/m.h5", "-o", f"{remote}/top/", "--top", 2, ranks=2)
+    assert listing(f"{remote}/top") == ["_SUCCESS", "part-00000.csv", "part-00001.csv"]
+    listed = {row[:2] for row in rows_of(f"{remote}/top")}
+    assert len(listed) == 2 * FRAME["user"].n_unique()
+    assert not listed & {row[:2] for row in ROWS}

@@ -1,6 +1,8 @@
 """Each test runs on SQLite, and on MariaDB and PostgreSQL where .ci/services has started them."""
 
 import os
+import re
+import shlex
 import threading
 from datetime import datetime
 
@@ -10,6 +12,7 @@ import pytest
 from alswr.errors import InputError
 from alswr.options.reading import ReadOptions
 from tests.io.reading import rows_of, save
+from tests.support import ROOT, run_alswr
 
 sa = pytest.importorskip("sqlalchemy")
 
@@ -122,11 +125,17 @@ def test_alswr_replaces_its_own_table(shop):
     assert shop.tables() == [name]
 
 
-@pytest.mark.parametrize("columns", ["same", "more", "untransactional"])
+@pytest.mark.parametrize("columns", ["same", "more"])
 def test_indexes_and_grants_survive(shop, columns):
-    if columns == "untransactional" and shop.kind != "mariadb":
-        return
-    engine = " ENGINE=MyISAM" * (columns == "untransactional")
+    check_replacing(shop, columns)
+
+
+@pytest.mark.parametrize("shop", SERVERS[:1], indirect=True)
+def test_a_table_without_transactions_is_swapped(shop):
+    check_replacing(shop, "same", " ENGINE=MyISAM")
+
+
+def check_replacing(shop, columns, engine=""):
     shop.run(
         f'CREATE TABLE recs ("user" VARCHAR(20), "rank" INT, item BIGINT){engine}',
         "CREATE UNIQUE INDEX by_item ON recs (item)",
@@ -179,3 +188,19 @@ def test_passwords(shop, monkeypatch):
     with pytest.raises(InputError, match=r"cannot read .*alswr:\*\*\*@") as error:
         rows_of(shop.url.replace("test-only", "wrong-one"), table="recs")
     assert "wrong-one" not in str(error.value)
+
+
+@pytest.mark.parametrize("shop", SERVERS, indirect=True)
+def test_the_example_in_the_docs(shop, tmp_path):
+    """From a table to a model to a table, by the page's own commands."""
+    page = (ROOT / "docs" / "databases.md").read_text()
+    tables, query = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)[:2]
+    shop.run(*filter(str.strip, tables.split(";")))
+    # Even and odd customers like different products. Customer 0 has yet to rate 0 and 1.
+    ratings = [(c, p, 5 if c % 2 == p % 2 else 1) for c in range(20) for p in range(10)][2:]
+    shop.run(f"INSERT INTO ratings VALUES {', '.join(map(str, ratings))}")
+    for ranks, command in re.findall(r"^mpirun -n (\d) alswr (.*)", page, re.MULTILINE):
+        words = shlex.split(command.replace("$DB", shop.url.replace(":test-only", "")))
+        run_alswr(*words, ranks=int(ranks), cwd=tmp_path, env={"ALSWR_DB_PASSWORD": "test-only"})
+    assert [row[0] for row in shop.run(query.replace("`", '"'))] == [0, 1]
+    assert len(shop.run("SELECT * FROM ratings")) == len(ratings)

@@ -12,9 +12,6 @@ from alswr.io.text.dialect import Dialect, sniff
 from alswr.io.text.fields import parse_fields
 from alswr.parallel.group import Group
 
-# Enough of a later part to find its header. There may be thousands of parts.
-_LATER_HEAD = 300
-
 
 class Delimited(Reader):
     dialect: Dialect
@@ -29,8 +26,9 @@ class Delimited(Reader):
         )
         if like is not None:
             separator, names = like.separator, (*names, *(like.header or ()))
-            head = head[: head.find("\n", like.skip + _LATER_HEAD) + 1] or head
-        dialect, rows = sniff(text.file.name, head, separator, header, names, request.spaces)
+        dialect, rows = sniff(
+            text.file.name, head, separator, header, names, request.spaces, not like
+        )
         if like is not None and dialect.names and not dialect.header:
             dialect = dataclasses.replace(dialect, names=like.names)
         self.text, self.dialect, self.description = text, dialect, dialect.describe()

@@ -113,9 +113,9 @@ def _has_transactions(table: sa.Table) -> bool:
 def _holds_ratings(table: sa.Table, types: dict[str, Any]) -> bool:
     """Whether it is the application's record of events, which a result must not replace."""
     names = table.columns.keys()
-    is_log = named_for("user", names) and named_for("item", names) and "rank" not in names
-    lost = set(named_for("value", names) + named_for("time", names)) - set(types)
-    return bool(is_log and lost) and not _is_ours(table)
+    is_log = named_for("user", names) and named_for("item", names)
+    is_result = {"rank", "score", "prediction"} & set(types) & {name.lower() for name in names}
+    return bool(is_log and not is_result) and not _is_ours(table)
 
 
 def _column_types(connection: sa.Connection, rows: pl.LazyFrame) -> dict[str, Any]:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from alswr.errors import InputError
 from alswr.io.names import by_position
+from alswr.io.source import SAMPLE_ROWS
 from alswr.io.text.header import TITLE_LINES, count_comments, find_header, names_both_ids
-from alswr.io.text.records import is_number, is_quoted, split_records, usual_width
+from alswr.io.text.records import is_cut, is_number, is_quoted, split_records, usual_width
 
 NO_SEPARATOR = "\x1f"
 SEPARATORS = {
@@ -46,15 +47,26 @@ def sniff(
     header: bool | None,
     expected: Collection[str] = (),
     spaces: bool = True,
+    guess: bool = True,
 ) -> tuple[Dialect, list[list[str]]]:
-    """The dialect, and the first rows. `expected` are column names that the user gave."""
+    """The dialect, and the first rows. `expected` are column names that the user gave.
+
+    Without `guess` this is a later part, whose header can only be one that is known.
+    """
     separator = separator or _choose_separator(name, head, spaces)
     quoted = is_quoted(head, separator)
-    records = split_records(head, separator, quoted)
+    # There may be thousands of later parts, and a few rows of each are enough to find its header.
+    limit = SAMPLE_ROWS if guess or head.lstrip()[:1] in "#%/" else TITLE_LINES + 10
+    records = split_records(head, separator, quoted, limit)
+    is_all_comments = count_comments(records, usual_width(records)[0] if records else 0) == len(
+        records
+    )
+    if is_all_comments and (len(records) == limit or is_cut(head)):
+        raise InputError(f"{name}: its comments and blank lines pass the limit of 1,000 or 64 KiB")
     if not records:
         return Dialect(separator, quoted, [], None), []
     width = usual_width(records)[0]
-    at = None if header is False else find_header(name, records, width, header, expected)
+    at = None if header is False else find_header(name, records, width, header, expected, guess)
     if at is None:
         cells, names = None, by_position(width)
         rows = records[count_comments(records, width) :]

@@ -1,5 +1,6 @@
 """Finds the header, below any comments and titles, without ever taking a row of data for it."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from alswr.errors import InputError
@@ -7,12 +8,21 @@ from alswr.io.names import by_position, plain, role_of
 from alswr.io.text.records import Record, is_number, numeric_columns
 
 TITLE_LINES = 50
+_NO_NAMES = ("na", "nan", "null", "none")
 
 
 def find_header(
-    name: str, records: Sequence[Record], width: int, given: bool | None, expected: Collection[str]
+    name: str,
+    records: Sequence[Record],
+    width: int,
+    given: bool | None,
+    expected: Collection[str],
+    guess: bool,
 ) -> int | None:
-    """Which record is the header. All above it are titles."""
+    """Which record is the header. All above it are titles.
+
+    Without `guess`, it must hold an `expected` name, or the usual names of both ids.
+    """
     asked = {plain(column) for column in expected if not column.isdecimal()} - {"none", ""}
     comments = count_comments(records, width)
     named = [names_both_ids(record.cells) for record in records[: comments + 1]]
@@ -35,13 +45,11 @@ def find_header(
             first = at
         if len(cells) > 1 and numbers and all(numbers):
             break
-    if first is None:
-        return comments if given and comments < len(records) else None
-    below = records[first + 1 :]
-    is_header = given or _looks_like_header(
-        name, records[first].cells, below, numeric_columns(below, width)
-    )
-    return first if is_header else None
+    if given:
+        return first if first is not None else min(comments, len(records) - 1)
+    if first is None or not guess:
+        return None
+    return first if _looks_like_header(name, records[first].cells, records[first + 1 :]) else None
 
 
 def names_both_ids(cells: Sequence[str]) -> bool:
@@ -50,6 +58,8 @@ def names_both_ids(cells: Sequence[str]) -> bool:
 
 def count_comments(records: Sequence[Record], width: int) -> int:
     """The comments at the top. A line such as "#tag,a,1" has a row's shape, and is a row."""
+    if not records or not records[0].is_comment:
+        return 0
     numeric = numeric_columns([record for record in records if not record.is_comment], width)
     for at, record in enumerate(records):
         cells = record.cells
@@ -60,27 +70,34 @@ def count_comments(records: Sequence[Record], width: int) -> int:
     return len(records)
 
 
-def _looks_like_header(
-    name: str, cells: list[str], below: Sequence[Record], numeric: list[int]
-) -> bool:
+def _looks_like_header(name: str, cells: list[str], below: Sequence[Record]) -> bool:
+    """For a first row that does not name both the user and the item."""
+    known = [plain(cell) for cell in cells if role_of(cell)]
+    is_plain_name = any(
+        key.endswith(("id", "ids", "user", "users", "item", "items")) for key in known
+    )
     if len(cells) == 1:
-        key = plain(cells[0])
-        return bool(role_of(key)) and key.endswith(("id", "ids", "user", "users", "item", "items"))
-    known = [at for at, cell in enumerate(cells) if role_of(cell)]
-    counted = by_position(len(cells) - 1)
-    if cells[1:] == counted and (
-        cells[0] == "" or (known and 0 in numeric + known and len(counted) > 2)
-    ):
+        return is_plain_name
+    if cells[1:] == by_position(len(cells) - 1) and (not cells[0] or (known and len(cells) > 3)):
         return True  # pandas numbers the columns that have no names
-    if any(map(is_number, cells)):
+    if any(map(is_number, cells)) or _is_like_the_rest(cells, below):
         return False
-    if any(cells[at] for at in numeric) or len(known) > 1:
+    numeric = [at for at in numeric_columns(below, len(cells)) if cells[at]]
+    if is_plain_name or len(known) + len(numeric) > 1 or any(at > 1 for at in numeric):
         return True
-    if not known or any(row.cells[known[0] :][:1] == [cells[known[0]]] for row in below):
+    if not known and (not numeric or plain(cells[numeric[0]]) in _NO_NAMES):
         return False
-    if plain(cells[known[0]]).endswith(("id", "user", "item")) or not cells[0]:
-        return True
     raise InputError(
         f"{name}: the first row ({', '.join(cells)[:80]}) could be column names or data; "
         "say which with --header or --no-header"
     )
+
+
+def _is_like_the_rest(cells: list[str], below: Sequence[Record]) -> bool:
+    """Whether one of its cells comes again below, perhaps with other digits, as u1 does in u2."""
+
+    def shapes(row: list[str]) -> set[tuple[int, str]]:
+        return {(at, re.sub(r"\d+", "0", cell)) for at, cell in enumerate(row[:3]) if cell}
+
+    first = shapes(cells)
+    return any(first & shapes(record.cells) for record in below[:100] if record.cells != cells)

@@ -18,11 +18,18 @@ class Record:
     is_comment: bool
 
 
+def is_cut(head: str) -> bool:
+    """Whether the file may go on. A head is 128 KiB, less its last line."""
+    return len(head.encode()) > 1 << 16
+
+
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def split_records(head: str, separator: str, quoted: bool) -> list[Record]:
+def split_records(
+    head: str, separator: str, quoted: bool, limit: int = SAMPLE_ROWS
+) -> list[Record]:
     """The records that are not blank, with trimmed cells."""
     sep, pad = (r"[ \t]++(?!\r?\n)", "") if separator == " " else (re.escape(separator), " *")
     in_quotes = rf'{pad}"((?:[^"]++|"")*+)"{pad}' if quoted else "(?!)()"
@@ -32,7 +39,7 @@ def split_records(head: str, separator: str, quoted: bool) -> list[Record]:
     records: list[Record] = []
     cells: list[str] = []
     start = at = 0
-    while len(records) < SAMPLE_ROWS and (found := field.match(head, at)):
+    while len(records) < limit and (found := field.match(head, at)):
         opens = quoted and head[at] == '"' and found[1] is None
         if opens and len(records) > 1 and head.find('"', at + 1) < 0:
             break  # the head ends within this field
@@ -54,7 +61,7 @@ def is_quoted(head: str, separator: str) -> bool:
     proper = rf'(?:^\ufeff?|(?<={sep})) *"(?:[^"]++|"")*+" *(?={sep}|\r?$)'
     rest, fields = re.subn(proper, "", head, flags=re.MULTILINE)
     # The head may end within a quoted field.
-    rest = re.sub(rf'(?<={sep})"(?:[^"]++|"")*+\Z', "", rest) if fields else rest
+    rest = re.sub(rf'(?<={sep})"(?:[^"]++|"")*+\Z', "", rest) if fields or is_cut(head) else rest
     return len(separator.encode()) == 1 and rest.count('"') <= fields
 
 
