@@ -1,8 +1,10 @@
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from alswr.algorithms.attributes import attribute_events
 from alswr.algorithms.cooccurrence import Events, find_indicators
+from alswr.data.batch import Batch
 from alswr.data.building import build_matrices
 from alswr.data.matrix import Matrix
 from alswr.errors import InputError
@@ -58,16 +60,11 @@ def _read_actions(group: Group, sources: dict[str, Any], reading: ReadOptions) -
     """Collective. The first source is the primary one, and so is the first matrix."""
     primary = next(iter(sources))
     single = replace(reading, action_col=None)
-    batches = {
-        name: read_ratings(group, source, reading if name == primary else single)
-        for name, source in sources.items()
-    }
+    batches = {name: read_ratings(group, source, single) for name, source in sources.items()}
+    if reading.action_col is not None:
+        log = read_ratings(group, sources[primary], reading)
+        batches[primary] = _checked_log(group, log, sources.keys() - {primary})
     matrices = build_matrices(group, batches, reading.duplicates or "last")
-    if len(matrices) > _MOST_ACTIONS:
-        raise InputError(
-            f"{len(matrices):,} actions are more than the limit of {_MOST_ACTIONS}; "
-            "is --action-col the right column?"
-        )
     if primary not in matrices:
         raise InputError(f"no row has the action {primary!r}; there are {', '.join(matrices)}")
     matrices = {primary: matrices[primary], **matrices}
@@ -77,3 +74,21 @@ def _read_actions(group: Group, sources: dict[str, Any], reading: ReadOptions) -
         group.say(f"{name}: {summary.ratings:,} events{merged} of {summary.items:,} ids")
     group.say(f"{matrices[primary].users.total:,} users")
     return matrices
+
+
+def _checked_log(group: Group, batches: Iterable[Batch], taken: set[str]) -> Iterator[Batch]:
+    """Collective. A wrong --action-col must not make a matrix for each of its many values."""
+    names: set[str] = set()
+    for batch in batches:
+        if len(names) <= _MOST_ACTIONS:
+            names.update(batch.rows["action"].unique().head(_MOST_ACTIONS + 1))
+        if len(names) <= _MOST_ACTIONS:
+            yield batch
+    names = names.union(*group.gather_all(names))
+    if len(names) > _MOST_ACTIONS:
+        raise InputError(
+            f"--action-col holds more than the limit of {_MOST_ACTIONS} actions; "
+            "is it the right column?"
+        )
+    if both := names & taken:
+        raise InputError(f"--also {min(both)} is already an action in --action-col")

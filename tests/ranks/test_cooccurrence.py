@@ -187,6 +187,7 @@ def test_attributes_serve_as_an_action(comm, folder):
     [
         ({"action_col": "rating"}, "needs --primary"),
         ({"action_col": "rating", "primary": "buy"}, "no row has the action 'buy'"),
+        ({"action_col": "rating", "primary": 5, "also": {"3": RATINGS}}, "--also 3 is already"),
         ({"weight": {"view": 2}}, "--weight names 'view'"),
         ({"weight": "view"}, "NAME=X"),
         ({"attribute": "genre"}, "go together"),
@@ -198,3 +199,9 @@ def test_attributes_serve_as_an_action(comm, folder):
 def test_bad_options_are_refused(comm, options, message):
     with pytest.raises(alswr.InputError, match=message):
         alswr.cooccur(RATINGS, comm=comm, **options)
+
+
+def test_too_many_actions_are_refused(comm):
+    data = pl.DataFrame({"user": 1, "item": 2, "did": range(150)})
+    with pytest.raises(alswr.InputError, match="limit of 100"):
+        alswr.cooccur(data, action_col="did", primary=0, comm=comm)
