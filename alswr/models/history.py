@@ -66,10 +66,9 @@ class HistoryReader:
     def read(self, sources: Mapping[str, Any], reading: ReadOptions) -> History:
         """Collective. A source is an input, or a dict: {user: {item: value}} or {user: [item]}."""
         self._check_actions(sources)
-        are_dicts = [_is_by_user(source) for source in sources.values()]
-        if any(are_dicts) != all(are_dicts):
-            raise InputError("give every action's history as a dict, or none of them")
-        return self._from_dicts(sources) if all(are_dicts) else self._from_inputs(sources, reading)
+        if are_by_user(sources):
+            return self._from_dicts(sources)
+        return self._from_inputs(sources, reading)
 
     def _check_actions(self, names: Iterable[str]) -> None:
         if unknown := [name for name in names if name not in self.actions]:
@@ -180,6 +179,13 @@ def flat_histories(histories: list) -> tuple[np.ndarray, pl.Series, np.ndarray]:
         item = items[int(fits.argmin())]
         raise InputError(f"the history's value for item {item} is not a number below 1e30")
     return starts, items, values.astype(np.float32)
+
+
+def are_by_user(sources: Mapping[str, Any]) -> bool:
+    are_dicts = [_is_by_user(source) for source in sources.values()]
+    if any(are_dicts) != all(are_dicts):
+        raise InputError("give every action's history as a dict, or none of them")
+    return all(are_dicts)
 
 
 def _is_by_user(source: Any) -> bool:

@@ -1,0 +1,97 @@
+#!/bin/bash
+# Search engines on loopback: OpenSearch, SolrCloud, and a lone Solr with TLS and a password.
+set -euo pipefail
+state=${TMPDIR:-/tmp}/alswr-search
+programs=/opt/alswr-test # OpenSearch refuses to run as root, so it cannot live in root's home
+password=test-only
+cd /
+
+stop() {
+    for file in "$state"/*.pid; do
+        [[ -f $file ]] || continue
+        kill "$(<"$file")" 2>/dev/null && timeout 20 tail --pid="$(<"$file")" -s 0.1 -f /dev/null
+    done
+    rm -rf "$state"
+}
+
+launch() {
+    setsid "${@:2}" >"$state/$1.log" 2>&1 </dev/null &
+    echo $! >"$state/$1.pid"
+}
+
+opensearch() {
+    local own=$programs/opensearch home=$state/opensearch
+    mkdir -p "$home/logs" "$own/libexec/opensearch/plugins"
+    cp -r "$own/libexec/opensearch/config" "$home"
+    sed -i '/^[^#]*-Xlog/d; /^[^#]*logs\//d' "$home/config/jvm.options"
+    chown -R nobody "$home"
+    launch opensearch setpriv --reuid nobody --regid nogroup --clear-groups env \
+        OPENSEARCH_JAVA_HOME="$own/lib/jvm" OPENSEARCH_PATH_CONF="$home/config" \
+        OPENSEARCH_JAVA_OPTS='-Xms512m -Xmx512m' "$own/bin/opensearch" \
+        -Ediscovery.type=single-node -Enetwork.host=127.0.0.1 -Ehttp.port=19200 \
+        -Etransport.port=19300 -Epath.data="$home/data" -Epath.logs="$home/logs" \
+        -Ecluster.routing.allocation.disk.threshold_enabled=false
+}
+
+solr() {
+    local home=$state/$1
+    mkdir -p "$home"
+    SOLR_JAVA_HOME=$programs/apache-solr/lib/jvm SOLR_HOST_BIND=127.0.0.1 SOLR_HEAP=512m \
+        SOLR_LOGS_DIR=$home-logs SOLR_PID_DIR=$home SOLR_ULIMIT_CHECKS=false \
+        launch "$1" "$programs/apache-solr/bin/solr" start -f --force --host 127.0.0.1 \
+        --solr-home "$home" "${@:2}"
+}
+
+secured_solr() {
+    local home=$state/solr salt=alswr openssl=$programs/apache-solr/bin/openssl
+    mkdir -p "$home"
+    "$openssl" req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=alswr-test \
+        -addext subjectAltName=IP:127.0.0.1 -keyout "$state/key.pem" -out "$state/cert.pem" 2>/dev/null
+    mkdir "$home/configsets"
+    cp -r "$programs/apache-solr/libexec/apache-solr/server/solr/configsets/_default" "$home/configsets"
+    cat "$state"/{cert,key}.pem >"$state/client.pem"
+    "$openssl" pkcs12 -export -in "$state/client.pem" -out "$home/keys.p12" -passout pass:$password
+    local hash
+    hash=$(printf %s $salt$password | "$openssl" sha256 -binary | "$openssl" sha256 -binary | base64)
+    hash+=" $(printf %s $salt | base64)"
+    cat >"$home/security.json" <<JSON
+{"authentication": {"class": "solr.BasicAuthPlugin", "blockUnknown": true,
+                    "credentials": {"admin": "$hash", "reader": "$hash"}},
+ "authorization": {"class": "solr.RuleBasedAuthorizationPlugin",
+                   "user-role": {"admin": "admin", "reader": "reader"},
+                   "permissions": [{"name": "read", "role": "*"}, {"name": "all", "role": "admin"}]}}
+JSON
+    SOLR_SSL_ENABLED=true SOLR_SSL_NEED_CLIENT_AUTH=true \
+        SOLR_SSL_KEY_STORE=$home/keys.p12 SOLR_SSL_KEY_STORE_PASSWORD=$password \
+        SOLR_SSL_TRUST_STORE=$home/keys.p12 SOLR_SSL_TRUST_STORE_PASSWORD=$password \
+        solr solr --user-managed -p 18983
+}
+
+await() {
+    for _ in {1..600}; do
+        curl -fsS --noproxy '*' -o /dev/null "$@" 2>/dev/null && return
+        sleep 0.3
+    done
+    tail -n 20 "$state"/*.log >&2
+    return 1
+}
+
+stop || true
+[[ ${1:-} == start ]] || exit 0
+for package in apache-solr=10 opensearch=3; do
+    own=$programs/${package%=*}
+    [[ -d $own/libexec ]] || micromamba create -q -y -p "$own" -c conda-forge "$package" >&2
+done
+opensearch
+solr cloud -p 18984
+secured_solr
+await 'http://127.0.0.1:19200/_cluster/health?wait_for_status=yellow'
+await 'http://127.0.0.1:18984/solr/admin/collections?action=LIST'
+await --cacert "$state/cert.pem" --cert "$state/client.pem" -u admin:$password \
+    https://127.0.0.1:18983/solr/admin/cores
+cat <<EXPORTS
+export ALSWR_TEST_OPENSEARCH=http://127.0.0.1:19200
+export ALSWR_TEST_SOLRCLOUD=http://127.0.0.1:18984/solr
+export ALSWR_TEST_SOLR=https://admin:$password@127.0.0.1:18983/solr
+export ALSWR_TEST_SOLR_KEYS='$state'
+EXPORTS

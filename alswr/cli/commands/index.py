@@ -1,0 +1,39 @@
+from typing import Annotated
+
+from alswr.cli.common import Running, RunOptions, Writing, flags, print_json, started
+from alswr.errors import InputError
+from alswr.options.searching import ConnectOptions, IndexOptions
+from alswr.options.writing import WriteOptions
+
+
+def index(
+    model: str,
+    /,
+    *,
+    to: str,
+    options: Annotated[IndexOptions, flags("Documents")] = IndexOptions(),
+    connecting: Annotated[ConnectOptions, flags("Connecting", 2)] = ConnectOptions(),
+    writing: Writing = WriteOptions(),
+    running: Running = RunOptions(),
+) -> None:
+    """Put a model's items in Solr or OpenSearch, where `search` can query them.
+
+    The old documents serve until all the new ones are in. For a password, set
+    `ALSWR_SEARCH_LOGIN` to USER:PASSWORD.
+
+    Example: alswr index model.h5 --to http://localhost:8983/solr/films --items films.csv
+
+    Args:
+        model: A model from cooccur, or one from train, whose nearest items are then indexed.
+        to: http(s)://HOST/solr/NAME for Solr, http(s)://HOST/NAME for OpenSearch, or a file for
+            the documents, such as documents.jsonl.
+    """
+    with started(running) as group:
+        from alswr.api.index import index_model
+        from alswr.api.load import load_model
+
+        if running.json and to == "-":
+            raise InputError("--json takes standard output, so --to must be a URL or a file")
+        facts = index_model(load_model(group, model), model, to, options, connecting, writing)
+        if running.json:
+            print_json(group, facts)
