@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from alswr.data.batch import Batch
+from alswr.data.encoding import IdEncoder
 from alswr.data.ids import as_integers
 from alswr.errors import InputError
 from alswr.io.spool import Spool
@@ -25,6 +26,9 @@ from alswr.parallel.partition import offsets
 GROUP_ROWS = 1 << 21
 SAMPLE_ROWS = 1 << 20
 _LAST_KEY = 2**63 - 1
+# The other 23 bits of an integer number the users of a group, which has about GROUP_ROWS rows.
+_PAIR_BITS = 40
+_PAIR_MASK = (1 << _PAIR_BITS) - 1
 
 Verdict = Callable[[pl.DataFrame], pl.Series]
 """Which of a spooled frame's rows are held out."""
@@ -39,11 +43,14 @@ class Split:
         """The batches' `time` orders them, and their `typed_time` takes its place in the sides."""
         blanks, failure = [], None
         for batch in batches:
-            keyed = _keyed(batch.rows, options)
-            blanks.append(keyed.select(pl.exclude("^_.*$")).clear())
+            rows = batch.rows
+            if "time" in rows.columns:
+                hidden = {"_time": "time"} if options.by == "time" else {}
+                rows = rows.with_columns(time="typed_time", **hidden).drop("typed_time")
+            blanks.append(rows.drop("_time", strict=False).clear())
             try:
                 if failure is None:
-                    spool.add(batch.order, keyed)
+                    spool.add(batch.order, rows)
             except InputError as error:  # a full disk; the other ranks are still reading
                 failure = error
         with group.agreed():
@@ -54,7 +61,7 @@ class Split:
         spool.sort_over_ranks(group)
         self._spool = spool
         decide = {"random": _at_random, "user": _by_user, "time": _by_time}[options.by]
-        self._verdict = decide(group, spool, options.fraction)
+        self._verdict = decide(group, spool, options)
         self._held_out = spool.enter_context(Spool())
 
     def train(self) -> Iterator[pl.DataFrame]:
@@ -77,17 +84,12 @@ class Split:
         return {"train": rows - test, "test": test}
 
 
-def _keyed(rows: pl.DataFrame, options: SplitOptions) -> pl.DataFrame:
-    """The rows as they will be written, and hidden columns for the verdict."""
-    keys = np.full(len(rows), options.seed, np.int64)
-    mix_into(keys, _as_numbers(rows["user"]))
-    hidden = {"_user": pl.Series(keys.copy())} if options.by == "user" else {}
-    mix_into(keys, _as_numbers(rows["item"]))
-    hidden["_pair"] = pl.Series(keys)
-    if "time" in rows.columns:
-        hidden |= {"_time": rows["time"]} if options.by == "time" else {}
-        rows = rows.with_columns(time="typed_time").drop("typed_time")
-    return rows.with_columns(**hidden)
+def _keys(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """The hashes of each row's user and pair. Making them anew costs less than spooling them."""
+    users = np.full(len(rows), seed, np.int64)
+    mix_into(users, _as_numbers(rows["user"]))
+    mix_into(pairs := users.copy(), _as_numbers(rows["item"]))
+    return pl.DataFrame({"user": users, "pair": pairs})
 
 
 def _as_numbers(ids: pl.Series) -> np.ndarray:
@@ -101,36 +103,50 @@ def _as_numbers(ids: pl.Series) -> np.ndarray:
     return integers.to_numpy(writable=True)
 
 
-def _at_random(group: Group, spool: Spool, fraction: float) -> Verdict:
-    return lambda frame: frame["_pair"] < int(fraction * 2**63)
+def _at_random(group: Group, spool: Spool, options: SplitOptions) -> Verdict:
+    return lambda frame: _keys(frame, options.seed)["pair"] < int(options.fraction * 2**63)
 
 
-def _by_user(group: Group, spool: Spool, fraction: float) -> Verdict:
+def _by_user(group: Group, spool: Spool, options: SplitOptions) -> Verdict:
     """Each user's items with the smallest hashes: at least one, but never all."""
-    count = pl.len().cast(pl.Int64)
-    wanted = (count * fraction + 0.5).floor().cast(pl.Int64).clip(1, None).clip(None, count - 1)
-    found = []
-    for rows in _grouped(group, spool, "_user", ["_user", "_pair"]):
-        pairs = rows.lazy().unique().group_by("_user")
-        first_kept = pairs.agg(pl.col("_pair").sort().get(wanted))
-        found.append(first_kept.collect())
-    limits = gather_frame(group, pl.concat(found) if found else None).sort("_user")
-    users, first_kept_pairs = limits["_user"].to_numpy(), limits["_pair"].to_numpy()
-    return lambda frame: (
-        frame["_pair"] < pl.Series(first_kept_pairs[users.searchsorted(frame["_user"].to_numpy())])
-    )
+    groups = _grouped(group, spool, "user", lambda frame: _keys(frame, options.seed))
+    found = [_first_kept(keys, options.fraction) for keys in groups]
+    table = gather_frame(group, pl.concat(found) if found else None).sort("user")
+    users, limits = table["user"].to_numpy(), table["limit"].to_numpy()
+
+    def verdict(frame: pl.DataFrame) -> pl.Series:
+        own, pairs = (column.to_numpy() for column in _keys(frame, options.seed))
+        return pl.Series((pairs & _PAIR_MASK) < limits[users.searchsorted(own)])
+
+    return verdict
 
 
-def _by_time(group: Group, spool: Spool, fraction: float) -> Verdict:
+def _first_kept(keys: pl.DataFrame, fraction: float) -> pl.DataFrame:
+    """Each user's smallest hash that stays in training, by one sort of plain integers."""
+    codes = IdEncoder().encode(keys["user"]).astype(np.int64)
+    users = np.empty(codes.max() + 1, np.int64)
+    users[codes] = keys["user"].to_numpy()
+    packed = np.sort(codes << _PAIR_BITS | keys["pair"].to_numpy() & _PAIR_MASK)
+    packed = packed[np.append(True, packed[1:] != packed[:-1])]
+    starts = packed.searchsorted(np.arange(len(users) + 1) << _PAIR_BITS)
+    counts = np.diff(starts)
+    held = np.minimum(np.maximum((counts * fraction + 0.5).astype(np.int64), 1), counts - 1)
+    return pl.DataFrame({"user": users, "limit": packed[starts[:-1] + held] & _PAIR_MASK})
+
+
+def _by_time(group: Group, spool: Spool, options: SplitOptions) -> Verdict:
     """Every row from one moment on, and the earlier rows of the same pairs."""
-    cut = _cut_in_time(group, spool, fraction)
+    cut = _cut_in_time(group, spool, options)
     if abs(cut) < 2e14:  # later than that, it is no date
         moment = datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=cut)
         group.say(f"Holding out the rows from {moment.isoformat(' ')} on")
-    late = pl.col("_time") >= cut
+
+    def marked(frame: pl.DataFrame) -> pl.DataFrame:
+        return _keys(frame, options.seed).select("pair", late=frame["_time"] >= cut)
+
     found = [
-        rows.filter(~late).join(rows.filter(late), "_pair", "semi").select("_pair").unique()
-        for rows in _grouped(group, spool, "_pair", ["_pair", "_time"])
+        keys.filter(late=False).join(keys.filter("late"), "pair", "semi").select("pair").unique()
+        for keys in _grouped(group, spool, "pair", marked)
     ]
     spanning = gather_frame(group, pl.concat(found) if found else None).to_series()
     if not len(spanning):
@@ -139,35 +155,38 @@ def _by_time(group: Group, spool: Spool, fraction: float) -> Verdict:
     ascending = spanning.sort().to_numpy()
 
     def verdict(frame: pl.DataFrame) -> pl.Series:
-        pairs = frame["_pair"].to_numpy()
+        pairs = _keys(frame, options.seed)["pair"].to_numpy()
         is_spanning = ascending.take(ascending.searchsorted(pairs), mode="clip") == pairs
         return (frame["_time"] >= cut) | pl.Series(is_spanning)
 
     return verdict
 
 
-def _cut_in_time(group: Group, spool: Spool, fraction: float) -> int:
+def _cut_in_time(group: Group, spool: Spool, options: SplitOptions) -> int:
     """Collective. The moment that comes nearest to the fraction, in a sample if rows are many."""
     limit = min(_LAST_KEY, _LAST_KEY * SAMPLE_ROWS // group.sum(spool.rows))
     samples = [np.zeros(0, np.int64)]
-    for frame in spool.frames(["_pair", "_time"]):
-        keys, times = (column.to_numpy(writable=True) for column in frame)
+    for frame in spool.frames():
+        keys = _keys(frame, options.seed)["pair"].to_numpy(writable=True)
+        times = frame["_time"].to_numpy(writable=True)
         mix_into(keys, times)
         samples.append(times[keys <= limit])
     moments, counts = np.unique(group.allgatherv(np.concatenate(samples)), return_counts=True)
     if len(moments) < 2:
         raise InputError("--by time cannot part rows that have the same time; try --by user")
     earlier = np.cumsum(counts[:-1])
-    return int(moments[1 + np.abs(earlier - (1 - fraction) * counts.sum()).argmin()])
+    return int(moments[1 + np.abs(earlier - (1 - options.fraction) * counts.sum()).argmin()])
 
 
-def _grouped(group: Group, spool: Spool, key: str, columns: list[str]) -> Iterator[pl.DataFrame]:
-    """Collective. All ranks' rows in bounded frames, where equal keys are never apart."""
+def _grouped(
+    group: Group, spool: Spool, key: str, keys_of: Callable[[pl.DataFrame], pl.DataFrame]
+) -> Iterator[pl.DataFrame]:
+    """Collective. The `keys_of` all rows, in bounded frames that never part equal `key`s."""
     parts = group.size * -(-group.sum(spool.rows) // (group.size * GROUP_ROWS))
     part = (pl.col(key) % parts).alias("part")
     with Spool() as regrouped:
         for number, own in enumerate(spool.rounds(group)):
-            frame = None if own is None else spool.get(own, columns)
+            frame = None if own is None else keys_of(spool.get(own))
             if group.size > 1:
                 outgoing = {} if frame is None else _parted(frame, part % group.size)
                 received = exchange_frames(group, list(map(outgoing.get, range(group.size))))

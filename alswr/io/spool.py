@@ -1,7 +1,7 @@
 """Frames that a rank must go through more than once, and that may not fit in its memory."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -22,6 +22,7 @@ class Spool(ExitStack):
         super().__init__()
         self.rows = 0
         self._frames: dict[tuple[int, ...], pl.DataFrame | Path] = {}
+        self._types: dict[tuple[int, ...], pl.Schema] = {}
         self._held = 0.0
         self._folder: str | None = None
 
@@ -30,6 +31,7 @@ class Spool(ExitStack):
         return sorted(self._frames)
 
     def add(self, key: tuple[int, ...], frame: pl.DataFrame) -> None:
+        self._types[key], frame = frame.schema, pl.DataFrame(map(_narrowed, frame))
         self.rows += len(frame)
         self._held += frame.estimated_size()
         self._frames[key] = frame
@@ -40,13 +42,13 @@ class Spool(ExitStack):
                 self._frames[key] = path = Path(self._folder, "-".join(map(str, key)))
                 frame.write_ipc(path, compat_level=pl.CompatLevel.oldest())
 
-    def get(self, key: tuple[int, ...], columns: Sequence[str] | None = None) -> pl.DataFrame:
+    def get(self, key: tuple[int, ...]) -> pl.DataFrame:
         kept = self._frames[key]
         frame = pl.scan_ipc(kept, glob=False) if isinstance(kept, Path) else kept.lazy()
-        return frame.select(columns or pl.all()).collect()
+        return frame.cast(self._types[key]).collect()
 
-    def frames(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
-        return (self.get(key, columns) for key in self.keys)
+    def frames(self) -> Iterator[pl.DataFrame]:
+        return map(self.get, self.keys)
 
     def rounds(self, group: Group) -> list[tuple[int, ...] | None]:
         """Collective. The keys, then None until the list is as long as every other rank's."""
@@ -76,3 +78,11 @@ class Spool(ExitStack):
         if isinstance(kept := self._frames.pop(key), Path):
             kept.unlink()
         return frame
+
+
+def _narrowed(column: pl.Series) -> pl.Series:
+    """In half the bytes if that loses nothing, as the disk is what a spool waits for."""
+    if column.dtype not in (pl.Int64, pl.Float64):
+        return column
+    narrow = column.cast(pl.Int32 if column.dtype == pl.Int64 else pl.Float32, strict=False)
+    return narrow if narrow.cast(column.dtype).equals(column) else column

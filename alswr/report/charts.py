@@ -81,11 +81,10 @@ def search(axes: Axes, trials: list[dict[str, float]], label: str) -> None:
 
 
 @_chart
-def error_by_penalty(axes: Axes, trials: list[dict[str, float]], label: str) -> None:
+def error_by_penalty(axes: Axes, trials: list[dict], chosen: dict, label: str) -> None:
     penalties, errors = (np.array([trial[key] for trial in trials]) for key in ("reg", "error"))
     axes.plot(penalties, errors, "o", color=_MODEL, markersize=4, label="trial")
-    best = np.argsort(errors)[0]
-    axes.plot(penalties[best], errors[best], "o", color=_ACCENT, markersize=7, label="best")
+    axes.plot(chosen["reg"], chosen["error"], "o", color=_ACCENT, markersize=7, label="chosen")
     is_wide = 0 < 20 * penalties.min() < penalties.max()
     axes.set(xlabel="Penalty λ", ylabel=label, xscale="log" if is_wide else "linear")
 
@@ -98,6 +97,7 @@ def ranks(axes: Axes, seconds: list[dict[str, float]]) -> None:
         axes.bar(range(len(own)), own, 0.7, below, color=colour, label=name)
         below = below + own
     axes.set(xlabel="Rank", ylabel="Seconds of solving", xlim=(-1, len(seconds)))
+    axes.set_ylim(0, 1.05 * below.max() or 1)
     axes.set_xticks(range(0, len(seconds), -(-len(seconds) // 16)))
 
 

@@ -94,6 +94,7 @@ def test_trials_come_best_first(tmp_path, model, monkeypatch):
         "–",
     ]
     assert {"best so far", "RMSE"} <= page.chart_texts()
+    assert '<tr class="best"><td>2<' in (tmp_path / "page.html").read_text("utf-8")
 
 
 def test_a_cooccurrence_model_has_no_learning_curve(tmp_path, sides):
