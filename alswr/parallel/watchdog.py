@@ -6,9 +6,12 @@ rank that computes for hours keeps beating, while a cut link or a frozen host go
 
 import atexit
 import os
+import signal
 import sys
 import threading
 import time
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NoReturn
 
 from alswr.errors import InputError
@@ -16,6 +19,7 @@ from alswr.errors import InputError
 TIMEOUT_SECONDS = 300.0
 _BEATS_PER_TIMEOUT = 20
 _ALIVE, _LEAVING = 0, 1
+_OPEN_MPI_LAUNCHERS = ("orterun", "orted", "prte", "prted")
 
 
 def timeout_seconds() -> float:
@@ -45,7 +49,9 @@ def abort(comm: Any, status: int) -> NoReturn:
     """End every rank now."""
     sys.stderr.flush()
     time.sleep(0.2)  # a launcher drops the output that it has not yet forwarded
-    threading.Timer(2, os._exit, [status]).start()  # Abort waits if a host is out of reach
+    # With a host out of reach, Abort waits and holds the GIL, and MPICH's mpiexec waits too
+    # unless a rank dies of a signal.
+    signal.alarm(5)
     comm.Abort(status)
     os._exit(status)
 
@@ -74,5 +80,15 @@ def _beat(ring: Any, timeout: float, leaving: threading.Event) -> None:
                 f"alswr: rank {ring.rank} on {os.uname().nodename} has heard nothing from rank "
                 f"{before} for {timeout:g} s (ALSWR_LINK_TIMEOUT): a link or a host is down\n"
             )
+            _end_open_mpi_launcher()
             abort(ring, 1)
     sending.Wait()
+
+
+def _end_open_mpi_launcher() -> None:
+    """It would outlive its ranks, waiting for the lost host until TCP gave up."""
+    with suppress(OSError):
+        parent = os.getppid()
+        if Path(f"/proc/{parent}/exe").readlink().name in _OPEN_MPI_LAUNCHERS:
+            time.sleep(1)  # for the message to get out
+            os.kill(parent, signal.SIGKILL)

@@ -53,7 +53,11 @@ if comm.rank == 1:
     os.kill(os.getpid(), signal.SIGSTOP)
 comm.Barrier()
 """
-    done = run_python("-c", START + program, ranks=2, env={"ALSWR_LINK_TIMEOUT": "1"}, status=1)
+    is_open_mpi = "openmpi" in os.environ.get("ALSWR_TEST_MPIEXEC", "")
+    status = -signal.SIGKILL if is_open_mpi else 1
+    done = run_python(
+        "-c", START + program, ranks=2, env={"ALSWR_LINK_TIMEOUT": "1"}, status=status
+    )
     assert "survived" in done.stdout
     assert "heard nothing from rank 1 for 1 s" in done.stderr
 

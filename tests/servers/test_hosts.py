@@ -143,9 +143,9 @@ def test_a_cut_link_ends_a_hostfile_launch_which_then_resumes(cluster, mpiexec):
     link = "ip", "-n", "alswr2", "link", "set", "eth0"
     subprocess.run([*link, "down"], check=True)
     try:
-        assert job.wait(30) == 1
+        assert job.wait(30) != 0
         assert len(ranks) == 2
-        psutil.wait_procs(ranks, timeout=5)
+        psutil.wait_procs(ranks, timeout=10)
         assert not [r for r in ranks if r.is_running() and r.status() != psutil.STATUS_ZOMBIE]
     finally:
         for process in started:
