@@ -8,7 +8,7 @@ from alswr.options.keywords import from_keywords
 from alswr.options.reading import ReadOptions
 from alswr.options.recommending import EvaluateOptions
 from alswr.options.reporting import ReportOptions
-from alswr.report import check_report, write_report
+from alswr.report import reporting
 
 
 def evaluate(
@@ -31,11 +31,9 @@ def evaluate_and_report(
     reading: ReadOptions,
 ) -> dict[str, Any]:
     """Collective. `source` is where the model came from, which the page must not replace."""
-    if page.report is not None:
-        check_report(model.group, page.report, [source, test], page.items, reading)
+    report = reporting(model.group, page, reading, [source, test])
     figures = evaluate_model(model, test, options, reading)
-    if page.report is not None:
-        write_report(model.group, page.report, model, figures, page.items, reading)
+    report(model, figures)
     return figures
 
 

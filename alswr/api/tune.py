@@ -6,10 +6,12 @@ from alswr.models.als import AlsModel
 from alswr.models.training import Training
 from alswr.options.keywords import from_keywords
 from alswr.options.reading import ReadOptions
+from alswr.options.reporting import ReportOptions
 from alswr.options.training import TrainOptions
 from alswr.options.tuning import TuneOptions
 from alswr.parallel.group import Group
 from alswr.parallel.world import join
+from alswr.report import reporting
 
 
 def tune(data: Any, *, comm: Any = None, threads: int | None = None, **options: Any) -> AlsModel:
@@ -17,8 +19,14 @@ def tune(data: Any, *, comm: Any = None, threads: int | None = None, **options: 
 
     Settings that are given, such as factors=64, are held fixed. Under `comm` it is collective.
     """
-    settings = from_keywords(options, ReadOptions, TrainOptions, TuneOptions)
-    return tune_model(join(comm, threads), data, *settings)
+    reading, own, tuning, page = from_keywords(
+        options, ReadOptions, TrainOptions, TuneOptions, ReportOptions
+    )
+    group = join(comm, threads)
+    report = reporting(group, page, reading, [data, tuning.validation])
+    model = tune_model(group, data, reading, own, tuning)
+    report(model, None)
+    return model
 
 
 def tune_model(

@@ -1,6 +1,6 @@
 """Gathers what the page shows, and fills in its template."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib.resources import files
 from typing import Any
 
@@ -9,6 +9,7 @@ from alswr.io.files import check_writable, replacing
 from alswr.io.places import Place, shown
 from alswr.io.tables import read_items
 from alswr.options.reading import ReadOptions
+from alswr.options.reporting import ReportOptions
 from alswr.parallel.group import Group
 from alswr.report.samples import sample_lists
 
@@ -37,6 +38,17 @@ _SETTINGS = {
     "top": "Indicators an item",
     "max_history": "Longest history",
 }
+
+
+def reporting(
+    group: Group, options: ReportOptions, reading: ReadOptions, inputs: Iterable[object]
+) -> Callable[[Any, dict[str, Any] | None], None]:
+    """Collective. Check the page, if one is wanted. Returns the function that writes it."""
+    path, items = options.report, options.items
+    if path is None:
+        return lambda model, evaluation: None
+    check_report(group, path, inputs, items, reading)
+    return lambda model, evaluation: write_report(group, path, model, evaluation, items, reading)
 
 
 def check_report(

@@ -6,20 +6,24 @@ import numpy as np
 import polars as pl
 
 from alswr.io.names import plain
+from alswr.io.tables import read_items
 from alswr.models.recommender import Recommender
-from alswr.models.request import Details
 from alswr.options.reading import ReadOptions
 from alswr.parallel.frames import gather_frame
 
 _USERS = 4
 _CANDIDATES = 200
 _SHOWN = 5
+_NO_TITLES = pl.DataFrame(schema={"item": pl.String, "title": pl.String})
 
 
 def sample_lists(model: Recommender, items: Any, reading: ReadOptions) -> list[dict[str, Any]]:
     """Collective. For each user, `has` and `gets` are rows of item, title and a number."""
     group, item_ids = model.group, model.item_ids()
-    titles = _titles(None if items is None else Details.read(group, items, reading, item_ids))
+    titles = _titles(_NO_TITLES if items is None else read_items(group, items, reading))
+    # This is no error, which would throw away the work that the page is about.
+    if items is not None and not titles["item"].is_in(item_ids.cast(pl.String).implode()).any():
+        group.say(f"--items has no title for any of the model's items, such as {item_ids[0]}")
     candidates = np.unique(np.linspace(0, model.users.total - 1, _CANDIDATES).astype(np.int32))
     seen = model.seen_by(candidates)
     quantiles = (np.arange(_USERS) + 0.5) / _USERS * len(candidates)
@@ -44,10 +48,8 @@ def sample_lists(model: Recommender, items: Any, reading: ReadOptions) -> list[d
     return samples
 
 
-def _titles(details: Details | None) -> pl.DataFrame:
+def _titles(details: pl.DataFrame) -> pl.DataFrame:
     """The column that is called something like title or name, or else the first of text."""
-    texts = [] if details is None else details.table.drop("item").select(pl.col(pl.String)).columns
-    if details is None or not texts:
-        return pl.DataFrame(schema={"item": pl.String, "title": pl.String})
+    texts = details.drop("item").select(pl.col(pl.String)).columns
     named = [column for word in ("title", "name") for column in texts if word in plain(column)]
-    return details.table.select("item", title=details.table[(named or texts)[0]])
+    return details.select("item", title=details[(named or texts)[0]]) if texts else _NO_TITLES

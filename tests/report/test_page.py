@@ -43,7 +43,7 @@ class Page(HTMLParser):
 @pytest.fixture(scope="module")
 def sides():
     random = np.random.default_rng(0)
-    users, items = random.integers(0, 4, 90), random.integers(0, 60, 90)
+    users, items = random.integers(10, 99, 2500), random.integers(0, 60, 2500)
     table = {"user": [f"{MARKUP}{n}" for n in users], "item": [f"<b>{n}" for n in items]}
     return alswr.split(pl.DataFrame({**table, "value": 1 + items % 5}), by="user", fraction=0.3)
 
@@ -70,7 +70,7 @@ def test_the_command_shows_its_figures_and_keeps_text_as_text(tmp_path, sides, m
     assert {"Loss", "compute", "wait", "biases"} <= page.chart_texts()
 
     user = page.after("User", 1)[0]
-    assert user[:-1] == MARKUP
+    assert user[:-2] == MARKUP
     listed = model.recommend(users=[user], top=5)["item"]
     shown = page.after("Recommended", 16)[1:]
     assert shown[0::3] == [titles[item] for item in listed] and shown[1::3] == listed.to_list()
@@ -95,6 +95,17 @@ def test_trials_come_best_first(tmp_path, model, monkeypatch):
     ]
     assert {"best so far", "RMSE"} <= page.chart_texts()
     assert '<tr class="best"><td>2<' in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_tune_reports_its_trials_even_if_no_title_fits(tmp_path, sides):
+    train, titles, page = (tmp_path / name for name in ("train.csv", "items.csv", "page.html"))
+    sides[0].write_csv(train)
+    titles.write_text("item,title\nother,Other\n")
+    words = "tune", train, "-o", tmp_path / "m.h5", "--explicit", "--factors", 2, "--trials", 3
+    done = run_alswr(*words, "--report", page, "--items", titles, "--json")
+    assert "no title for any" in done.stderr
+    best = min(trial["error"] for trial in json.loads(done.stdout)["trials"])
+    assert f"{best:.4f}" in Page(page).after("Best trials", 20)
 
 
 def test_a_cooccurrence_model_has_no_learning_curve(tmp_path, sides):

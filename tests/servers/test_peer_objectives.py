@@ -106,6 +106,17 @@ def test_preset_spark(spark, tmp_path, choices, ours, theirs):
         assert (users == 0).mean() > 0.1  # so the bound matters
     assert distance(half_step(model, model.seen, items), users) < 1e-4
 
+    # Started from Spark's folder, an iteration is the same two half-steps as Spark's third.
+    options = {"preset": "spark", "solver": "cholesky", "iterations": 1, **ours}
+    further = als.setMaxIter(3).fit(spark.read.parquet(str(tmp_path / "ratings.parquet")))
+    expected = spark_predictions(spark, further, table["user", "item"], tmp_path / "pairs.parquet")
+    warm = alswr.train(table, init=saved, **options)
+    scores = warm.user_factors.unpadded @ warm.item_factors.unpadded.T
+    assert (
+        distance(scores[tuple(table["user", "item"].sort("user", "item").to_numpy().T)], expected)
+        < 1e-3
+    )
+
     # The check can tell objectives apart: here the penalty ignores the counts.
     other = alswr.train(table, preset="spark", factors=FACTORS, iterations=1, reg_power=0, **ours)
     assert distance(half_step(other, other.seen, items), users) > 1e-2

@@ -2,6 +2,7 @@ from typing import Annotated
 
 from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, saving, started
 from alswr.options.reading import ReadOptions
+from alswr.options.reporting import ReportOptions
 from alswr.options.training import TrainOptions
 from alswr.options.tuning import TuneOptions
 
@@ -13,6 +14,7 @@ def tune(
     output: ModelOut,
     tuning: Annotated[TuneOptions, flags("Search")] = TuneOptions(),
     options: Annotated[TrainOptions, flags("Model: what is given stays fixed", 2)] = TrainOptions(),
+    page: Annotated[ReportOptions, flags("Report", 3)] = ReportOptions(),
     reading: Reading = ReadOptions(),
     running: Running = RunOptions(),
 ) -> None:
@@ -25,6 +27,10 @@ def tune(
     """
     with started(running) as group:
         from alswr.api.tune import tune_model
+        from alswr.report import reporting
 
-        save = saving(group, running, output, [input, tuning.validation])
-        save(tune_model(group, input, reading, options, tuning))
+        save = saving(group, running, output, [input, tuning.validation, page.items])
+        report = reporting(group, page, reading, [input, tuning.validation, output])
+        model = tune_model(group, input, reading, options, tuning)
+        save(model)
+        report(model, None)
