@@ -1,7 +1,7 @@
 """Reads ratings that are to be written out again, so that no digit of theirs is rounded away."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -25,11 +25,11 @@ def read_verbatim(
     wanted = {c: pl.Float64 if kind == pl.Float32 else kind for c, kind in layout.wanted.items()}
     formats = layout.time_formats
     is_plain = not formats or (options.date_format is None and formats[0] == "%Y-%m-%d")
-    layout = _Verbatim(layout.columns, wanted, layout.decimal, formats, is_plain)
+    layout = _Verbatim(**vars(replace(layout, wanted=wanted)), times_are_plain=is_plain)
     return batches_of(group, source, layout, options)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Verbatim(Layout):
     times_are_plain: bool
     """Epoch times and ISO dates read back with no option. Others become ISO dates."""
