@@ -127,9 +127,8 @@ class HistoryReader:
             with group.agreed():
                 histories = [source.get(key, ()) for key in keys]
                 starts, ids, values = flat_histories(histories)
-                self._check_values(
-                    all(isinstance(own, Mapping) or not len(own) for own in histories)
-                )
+                if self.explicit:
+                    self._check_values(all(isinstance(h, Mapping) for h in histories if len(h)))
             rows = SparseRows(starts, items.numbers(ids), values, items.total)
             if not (keep := self._counts(rows.columns, values)).all():
                 rows = rows.where(keep)
@@ -170,6 +169,8 @@ def flat_histories(histories: list) -> tuple[np.ndarray, pl.Series, np.ndarray]:
         raise InputError("a history must be {user: {item: value}} or {user: [item, ...]}")
     starts = offsets(list(map(len, histories)))
     items = id_series(list(chain.from_iterable(histories)))
+    if kinds <= {list, tuple}:
+        return starts, items, np.ones(len(items), np.float32)
     given = (own.values() if isinstance(own, Mapping) else [1] * len(own) for own in histories)
     try:
         values = np.fromiter(chain.from_iterable(given), np.float64, len(items))

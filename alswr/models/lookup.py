@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,9 @@ def id_series(values: Sequence[Any]) -> pl.Series:
     kinds = set(map(type, values))
     if not kinds <= {int, str}:
         return id_series([_plain_id(value) for value in values])
-    if str not in kinds and -(2**63) <= min(values, default=0) <= max(values, default=0) < 2**63:
-        return pl.Series("id", values, pl.Int64)
+    if str not in kinds:
+        with suppress(OverflowError):  # longer integers are text
+            return pl.Series("id", np.array(values, np.int64))
     texts = [str(value).strip() for value in values]
     if not all(texts):
         raise InputError("an id cannot be empty")
