@@ -1,6 +1,6 @@
 """From a file to the partitioned matrix, and from recommendations to a file.
 
-python -m bench.reading [peer] [formats] [writing] [--ratings N]
+python -m bench.reading [peer] [formats] [writing] [database --url URL] [--ratings N]
 """
 
 import argparse
@@ -161,10 +161,29 @@ def writing(group, rows=10_000_000):
     ]:
         path = SCRATCH / f"recommendations.{ending}"
         output = open_output(group, path, WriteOptions())
-        ours = best_seconds(lambda output=output: output.write(frame.iter_slices(500_000)), 2)
-        theirs = best_seconds(lambda write=write, path=path: write(path), 2)
-        path.unlink()
+        ours = _fresh_seconds(path, lambda out=output: out.write(frame.iter_slices(500_000)))
+        theirs = _fresh_seconds(path, lambda write=write, path=path: write(path))
         yield ending, ours, theirs, ours / theirs
+
+
+def _fresh_seconds(path, write):
+    """The best of three runs, none of which has an old file to remove."""
+    times = []
+    for _ in range(3):
+        times.append(best_seconds(write, 1))
+        path.unlink()
+    return min(times)
+
+
+def database(group, csv, url):
+    """A million rows into the table alswr_bench, and out again."""
+    frame, table = pl.read_csv(csv, n_rows=1_000_000), "alswr_bench"
+    output = open_output(group, url, WriteOptions(out_table=table))
+    yield (
+        best_seconds(lambda: output.write([frame]), 1),
+        best_seconds(lambda: read_only(group, url, table=table), 1),
+        best_seconds(lambda: read_only(group, url, query=f"SELECT * FROM {table}"), 1),
+    )
 
 
 def main():
@@ -172,6 +191,7 @@ def main():
     parser.add_argument("parts", nargs="*", default=["peer", "formats", "writing"])
     parser.add_argument("--ratings", type=int, default=20_000_000)
     parser.add_argument("--formats", nargs="*", default=FORMATS)
+    parser.add_argument("--url", help="for the part called database")
     arguments = parser.parse_args()
     group, csv = Group(), ratings_file(ratings=arguments.ratings)
     to_matrix(group, [(1, 1, 1.0)])  # loads the kernels
@@ -182,6 +202,8 @@ def main():
         print_table(header, formats(group, csv, arguments.formats))
     if "writing" in arguments.parts:
         print_table(["format", "alswr", "Polars", "ratio"], writing(group))
+    if "database" in arguments.parts:
+        print_table(["writing", "--table", "--query"], database(group, csv, arguments.url))
 
 
 if __name__ == "__main__":

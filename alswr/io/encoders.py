@@ -16,7 +16,7 @@ from alswr.parallel.group import Group
 
 _SEPARATORS = {"csv": ",", "tsv": "\t"}
 _SLICE_ROWS = 1 << 19
-_HELD_BYTES = 1 << 27
+_HELD_BYTES = 1 << 28
 _MESSAGE_BYTES = 1 << 24
 
 

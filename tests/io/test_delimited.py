@@ -107,6 +107,7 @@ def test_plain_integers_take_the_fast_path(write):
         ("u1,a,oops\nu2,b,4\n", "line 1: the value 'oops'"),
         ("u,a\nuser,item\nv,b\n", "titles or data"),
         ("# a, b\n" * 1000 + BODY, "pass the limit"),
+        (HEADED + '4,10,2"\r5\n5,10,"1"\r2\n', "line 5: the value"),
         ("a|b,c\nd|e,f\n", "--sep"),
         ("1\n2\n", "--user-col"),
         ("user,movie_id,product_id\n1,2,3\n", "--item-col"),

@@ -55,9 +55,11 @@ def is_regular(text: bytes, separator: bytes) -> bool:
     data = np.frombuffer(text, np.uint8)
     quotes = np.flatnonzero(data == QUOTE)
     edge = np.zeros(256, bool)
-    edge[[QUOTE, NEWLINE, RETURN, separator[0]]] = True
-    opening, closing = data[quotes[::2] - 1], data[quotes[1::2] + 1]
-    return len(quotes) % 2 == 0 and bool(edge[opening].all() and edge[closing].all())
+    edge[[QUOTE, NEWLINE, separator[0]]] = True
+    before, after = quotes[::2] - 1, quotes[1::2] + 1
+    others = after[~edge[data[after]]]
+    ends_line = (data[others] == RETURN).all() and (data[others + 1] == NEWLINE).all()
+    return len(quotes) % 2 == 0 and bool(ends_line and edge[data[before]].all())
 
 
 class UnclosedQuote(Exception):
@@ -70,7 +72,8 @@ def regularized(text: bytes, separator: bytes) -> bytes:
     sep, pad = re.escape(separator), b"" if separator == b" " else b" *+"
     field = re.compile(
         rb'(?<![^%b\n])(?:%b("(?:[^"]++|"")*+")%b(?=%b|\r?\n)' % (sep, pad, pad, sep)
-        + rb'|(%b"(?:[^"\n]++|"")*+"|(?!%b")[^%b\n"]++")[^%b\r\n]*|%b")' % (pad, pad, sep, sep, pad)
+        + rb'|(%b"(?:[^"\n]++|"")*+"|(?!%b")[^%b\n"]++")(?:[^%b\r\n]|\r(?!\n))*|%b")'
+        % (pad, pad, sep, sep, pad)
     )
 
     def rewrite(found: re.Match[bytes]) -> bytes:
