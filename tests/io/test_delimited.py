@@ -233,6 +233,11 @@ def test_documents(write):
     assert table.rows(named=True) == [{"ref": "a", "story": "b c"}]
 
 
+def test_any_cell_can_name_a_column(write):
+    table = read_table(ALONE, write("t", "user,*,^a$,user,item\n1,2,3,4,5\n"), ReadOptions())
+    assert table.rows() == [("1", "2", "3", "4", "5")]
+
+
 def test_id_lists(write):
     def listed(data):
         return read_id_list(ALONE, data).to_dict(as_series=False)

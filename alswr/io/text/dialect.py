@@ -116,5 +116,6 @@ def _distinct(cells: list[str]) -> list[str]:
     """Names for empty and repeated cells, as pandas gives them."""
     names: dict[str, None] = {}
     for at, cell in enumerate(cells):
-        names[f"{cell}.{at}" if cell in names else cell or f"Unnamed: {at}"] = None
+        is_pattern = cell == "*" or (cell.startswith("^") and cell.endswith("$"))  # to Polars
+        names[f"{cell}.{at}" if cell in names or is_pattern else cell or f"Unnamed: {at}"] = None
     return list(names)
