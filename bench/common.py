@@ -15,6 +15,15 @@ SCRATCH = Path(os.environ.get("ALSWR_BENCH_DIR", Path(tempfile.gettempdir(), "al
 REAL_DATA = Path(os.environ.get("ALSWR_TEST_DATA", ROOT.parent / "shared" / "data"))
 CORES = len(os.sched_getaffinity(0))
 
+# A child's peak memory starts at its parent's, so a small process stands between them.
+_WATCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.spawnvp(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
+print(chr(0), time.perf_counter() - started, usage.ru_maxrss)
+sys.exit(bool(status))
+"""
+
 
 def ratings_file(users=138_493, items=26_744, ratings=20_000_000, ending="csv"):
     """Generated ratings, made once. By default they have the shape of MovieLens 20M."""
@@ -76,13 +85,13 @@ def run_python(*words, ranks=None, threads=1, env=None):
     """Time a whole process, or a whole MPI job. `threads` is only for Slurm's sake."""
     command = [*launcher(ranks, threads), sys.executable, *map(str, words)]
     env = {**os.environ, "PYTHONPATH": str(ROOT), **(env or {})}
-    started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    watched = [sys.executable, "-S", "-c", _WATCHER, *command]
+    done = subprocess.run(watched, stdout=subprocess.PIPE, text=True, env=env)
+    if done.returncode:
         raise RuntimeError(f"{' '.join(command)} failed")
-    return Run(time.perf_counter() - started, usage.ru_maxrss * 1024, output)
+    output, _, usage = done.stdout.rpartition("\0")
+    seconds, kilobytes = usage.split()
+    return Run(float(seconds), int(kilobytes) * 1024, output)
 
 
 def run_alswr(*words, **options):

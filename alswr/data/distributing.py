@@ -36,8 +36,15 @@ def distribute(
 def _send_to_owners(
     group: Group, partition: Partition, pieces: list[Piece], dtypes: dict[str, type]
 ) -> list[Piece]:
+    def is_mine(piece: Piece) -> bool:
+        rows = piece.rows
+        return not len(rows) or (partition.start <= rows.min() and rows.max() < partition.stop)
+
+    # In a file sorted by user, most pieces are already where they belong.
+    stays = [is_mine(piece) for piece in pieces]
+    received = [piece for piece, stay in zip(pieces, stays, strict=True) if stay]
+    pieces[:] = [piece for piece, stay in zip(pieces, stays, strict=True) if not stay]
     nothing = Piece((), np.zeros(0, np.int32), {k: np.zeros(0, v) for k, v in dtypes.items()})
-    received = []
     for _ in range(max(group.gather_all(len(pieces)))):
         piece = pieces.pop() if pieces else nothing
         owners = np.empty(len(piece.rows), np.int32)

@@ -1,7 +1,15 @@
 from typing import Annotated
 
-from alswr.cli.common import Out, Reading, Running, RunOptions, Writing, flags, print_json, started
-from alswr.errors import InputError
+from alswr.cli.common import (
+    Out,
+    Reading,
+    Running,
+    RunOptions,
+    Writing,
+    flags,
+    started,
+    table_writer,
+)
 from alswr.options.reading import ReadOptions
 from alswr.options.similarity import SimilarOptions, TableOptions, TextOptions
 from alswr.options.writing import WriteOptions
@@ -33,12 +41,7 @@ def similar(
     """
     with started(running) as group:
         from alswr.api.similar import find_similar
-        from alswr.io.output import open_output
 
-        if running.json and output in (None, "-"):
-            raise InputError("--json takes standard output, so the table needs -o")
-        table = open_output(group, output, writing, [source, against, reading])
+        write = table_writer(group, running, output, writing, [source, against, reading])
         found = find_similar(group, source, against, options, layout, text, reading)
-        table.write(found[start : start + _ROWS] for start in range(0, len(found) or 1, _ROWS))
-        if running.json:
-            print_json(group, {"rows": group.sum(len(found))})
+        write(found[start : start + _ROWS] for start in range(0, len(found) or 1, _ROWS))
