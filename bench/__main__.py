@@ -1,4 +1,4 @@
-"""Runs every benchmark in turn, and prints the tables of docs/benchmarks. python -m bench [PAGE]..."""
+"""Runs every benchmark, and prints the tables of docs/benchmarks. python -m bench [PAGE]..."""
 
 import subprocess
 import sys
@@ -15,6 +15,7 @@ PAGES = {
         *("similarity ranks", "similarity million", "votes"),
     ],
     "io": ["reading"],
+    "split": ["split"],
     "clusters": [
         *(
             f"clusters {part}"

@@ -54,7 +54,7 @@ def aligned_zeros(*shape: int) -> np.ndarray:
     """A float32 array that starts on a cache line, so that no vector load straddles two."""
     size = math.prod(shape)
     buffer = np.zeros(size + CACHE_LINE_BYTES // 4, np.float32)
-    skip = -ctypes.addressof(ctypes.c_char.from_buffer(buffer)) % CACHE_LINE_BYTES // 4
+    skip = -ctypes.addressof(ctypes.c_char.from_buffer(buffer.data)) % CACHE_LINE_BYTES // 4
     return buffer[skip : skip + size].reshape(shape)
 
 
