@@ -1,7 +1,15 @@
-from typing import Annotated, Any
+from typing import Annotated
 
-from alswr.cli.common import Out, Reading, Running, RunOptions, Writing, flags, print_json, started
-from alswr.errors import InputError
+from alswr.cli.common import (
+    Out,
+    Reading,
+    Running,
+    RunOptions,
+    Writing,
+    flags,
+    started,
+    table_writer,
+)
 from alswr.options.reading import ReadOptions
 from alswr.options.recommending import RecommendOptions
 from alswr.options.rules import RuleOptions
@@ -28,19 +36,8 @@ def recommend(
     """
     with started(running) as group:
         from alswr.api.load import load_model
-        from alswr.io.output import open_output
 
-        if running.json and output in (None, "-"):
-            raise InputError("--json takes standard output, so the table needs -o")
         inputs = [model, options.users, options.history, options.allow, options.deny, options.items]
         inputs += [source.partition("=")[2] for source in options.also or ()]
-        table = open_output(group, output, writing, [*inputs, reading])
-        frames, heights = load_model(group, model).stream(options, rules, reading), []
-
-        def counted(frame: Any) -> Any:
-            heights.append(len(frame))
-            return frame
-
-        table.write(map(counted, frames))
-        if running.json:
-            print_json(group, {"rows": group.sum(sum(heights))})
+        write = table_writer(group, running, output, writing, [*inputs, reading])
+        write(load_model(group, model).stream(options, rules, reading))
