@@ -1,6 +1,6 @@
 """Accuracy with no options, beside peers at the settings that are best on the test set itself.
 
-python -m bench.quality [explicit | implicit | tuned]...
+python -m bench.quality [explicit | implicit | cost | tuned]...
 """
 
 import itertools
@@ -13,7 +13,7 @@ import scipy.sparse
 from threadpoolctl import threadpool_limits
 
 import alswr
-from bench.common import CORES, REAL_DATA, best_seconds, print_table, run_parts
+from bench.common import CORES, REAL_DATA, best_seconds, print_table, ratings_file, run_parts
 
 COLUMNS = ["user", "item", "value"]
 
@@ -49,15 +49,28 @@ IMPLICIT = {
 }
 
 
-def ours(training, implicit):
-    """The default model, and what its search costs beside one fit with the values it chose."""
-    model = alswr.train(training, implicit=implicit)
-    chosen = {name: model.training[name] for name in ("reg", "reg_power", "alpha")[: 2 + implicit]}
-    auto, fixed = (
-        best_seconds(lambda given=given: alswr.train(training, implicit=implicit, **given), 2)
-        for given in ({}, chosen)
+def cost():
+    """What the search costs, beside one fit with the values that it chose."""
+
+    def row(name, training, implicit):
+        facts = alswr.train(training, implicit=implicit).training
+        chosen = {name: facts[name] for name in ("reg", "reg_power", "alpha")[: 2 + implicit]}
+        auto, fixed = (
+            best_seconds(lambda own=own: alswr.train(training, implicit=implicit, **own), 2)
+            for own in ({}, chosen)
+        )
+        return [name, auto, fixed, f"{auto / fixed:.1f}x"]
+
+    real = (
+        row(name, split()[0], name in IMPLICIT) for name, split in (EXPLICIT | IMPLICIT).items()
     )
-    return model, f"{auto:.2f} s, {auto / fixed:.1f}x"
+    large = (
+        row(f"20M generated, {kind}", ratings_file(), kind == "implicit")
+        for kind in ("explicit", "implicit")
+    )
+    print_table(
+        ["Data", "`auto`, seconds", "Fixed, seconds", "Ratio"], itertools.chain(real, large)
+    )
 
 
 def cmfrec_rmse(training, test, reg, scaled):
@@ -76,7 +89,7 @@ def explicit():
 
     def row(name):
         training, test = EXPLICIT[name]()
-        model, cost = ours(training, implicit=False)
+        model = alswr.train(training)
         with threadpool_limits(1, "blas"):
             rival, reg, scaled = min((cmfrec_rmse(training, test, *at), *at) for at in grid)
         rare = model.recommend().join(training.group_by("item").len(), on="item", coalesce=True)
@@ -84,9 +97,9 @@ def explicit():
             f"{alswr.evaluate(model, test)['rmse']:.4f}",
             f"{rival:.4f} (λ {reg}{'·n' * scaled})",
         )
-        return [name, *figures, f"{(rare['len'] < 5).mean():.1%}", cost]
+        return [name, *figures, f"{(rare['len'] < 5).mean():.1%}"]
 
-    header = ["Data", "RMSE", "cmfrec's best", "Top 10 with under 5 ratings", "Cost of `auto`"]
+    header = ["Data", "RMSE", "cmfrec's best", "Top 10 with under 5 ratings"]
     print_table(header, map(row, EXPLICIT))
 
 
@@ -119,16 +132,16 @@ def climb(score, start, steps):
 def implicit():
     def row(name):
         training, test = IMPLICIT[name]()
-        model, cost = ours(training, implicit=True)
+        model = alswr.train(training, implicit=True)
         recall = alswr.evaluate(model, test, top=20)["recall"]
         with threadpool_limits(1, "blas"):
             rival, (weight, reg) = climb(
                 lambda *at: implicit_recall(training, test, *at), (32, 64), (2, 2)
             )
         best = f"{rival:.4f} (mean α·r {weight:g}, λ {reg:g})"
-        return [name, f"{recall:.4f}", best, f"{recall / rival - 1:+.1%}", cost]
+        return [name, f"{recall:.4f}", best, f"{recall / rival - 1:+.1%}"]
 
-    header = ["Data", "Recall@20", "`implicit`'s best", "Difference", "Cost of `auto`"]
+    header = ["Data", "Recall@20", "`implicit`'s best", "Difference"]
     print_table(header, map(row, IMPLICIT))
 
 
@@ -144,7 +157,7 @@ def tuned():
 
 
 def main(names=()):
-    run_parts((explicit, implicit, tuned), names)
+    run_parts((explicit, implicit, cost, tuned), names)
 
 
 if __name__ == "__main__":

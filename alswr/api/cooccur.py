@@ -12,6 +12,7 @@ from alswr.io.ratings import read_ratings
 from alswr.io.tables import read_items
 from alswr.models.cooccurrence import CooccurrenceModel
 from alswr.models.history import named_sources
+from alswr.models.origin import origin_of
 from alswr.options.cooccurrence import ActionOptions, CooccurOptions
 from alswr.options.keywords import from_keywords
 from alswr.options.reading import ReadOptions
@@ -41,7 +42,8 @@ def cooccur_model(
         raise InputError("--action-col needs --primary, the action to recommend, such as buy")
     name = CooccurrenceModel.primary if actions.primary is None else str(actions.primary)
     details = None if actions.items is None else read_items(group, actions.items, reading)
-    matrices = _read_actions(group, named_sources(name, data, actions.also), reading)
+    sources = named_sources(name, data, actions.also)
+    matrices = _read_actions(group, sources, reading)
     events = {name: Events(own.items, own.by_user) for name, own in matrices.items()}
     for column in actions.attribute or ():
         assert details is not None
@@ -53,7 +55,9 @@ def cooccur_model(
         raise InputError(f"--weight names {unknown[0]!r}; the actions are {', '.join(events)}")
     users = matrices[name].users
     found = find_indicators(group, users, events, options)
-    return CooccurrenceModel(users, found, options, weights, matrices[name].summary)
+    model = CooccurrenceModel(users, found, options, weights, matrices[name].summary)
+    model.origin = origin_of(sources.values(), reading)
+    return model
 
 
 def _read_actions(group: Group, sources: dict[str, Any], reading: ReadOptions) -> dict[str, Matrix]:

@@ -8,6 +8,7 @@ from alswr.errors import InputError
 from alswr.io.output import open_output
 from alswr.models.als import AlsModel
 from alswr.models.exporting import factor_frames, indicator_frames
+from alswr.models.origin import as_inputs
 from alswr.models.spark import write_spark_model
 from alswr.options.exporting import ExportOptions
 from alswr.options.keywords import from_keywords
@@ -34,7 +35,9 @@ def export_model(
 ) -> None:
     """Collective."""
     if options.format == "table":
-        open_output(model.group, output, writing, inputs).write(_frames(model, options))
+        open_output(model.group, output, writing, [*inputs, *as_inputs(model.origin)]).write(
+            _frames(model, options)
+        )
     elif not isinstance(model, AlsModel):
         raise InputError("Spark has no cooccurrence model; leave out --format to get a table")
     elif output in (None, "-") or writing != WriteOptions():

@@ -21,7 +21,9 @@ def load_model(group: Group, path: Any) -> Any:
         kind = file.attribute("kind")
         for model in (AlsModel, CooccurrenceModel):
             if kind == model.kind:
-                return model.read(file)
+                loaded = model.read(file)
+                loaded.origin = file.nested("origin") if "origin" in file else None
+                return loaded
     raise InputError(f"{shown(path)} is not a model: its kind is {kind}")
 
 

@@ -106,6 +106,8 @@ def table_writer(
     import polars as pl
 
     from alswr.io.output import open_output
+    from alswr.io.places import is_database
+    from alswr.models.origin import with_origins
     from alswr.parallel.frames import gather_frame
 
     def print_whole(frames: Iterable[pl.DataFrame]) -> None:
@@ -116,6 +118,8 @@ def table_writer(
 
     if running.json and output in (None, "-"):
         return print_whole
+    if is_database(output):
+        inputs = with_origins(group, inputs)
     sink, heights = open_output(group, output, writing, inputs), []
 
     def counted(frame: pl.DataFrame) -> pl.DataFrame:

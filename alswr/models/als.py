@@ -75,7 +75,12 @@ class AlsModel(Model):
             shards |= {f"{name}/id": ids.local, f"{name}/factors": own.unpadded}
             shards[f"{name}/bias"] = own.bias
         settings = {name: self.training[name] for name in ("factors", "solver", "seed", "preset")}
-        attributes = {"kind": self.kind, **settings, **asdict(self.objective)}
+        attributes = {
+            "kind": self.kind,
+            "origin": self.origin,
+            **settings,
+            **asdict(self.objective),
+        }
         write_model(self.group, path, {**attributes, "training": self.training}, shards)
         self.after_save(path)
 

@@ -63,6 +63,7 @@ class CooccurrenceModel(Model):
 
     def save(self, path: Any) -> None:
         attributes = {"kind": self.kind, **settings_of(self.options), "weights": self.weights}
+        attributes["origin"] = self.origin
         shards = shards_of(self.users, self.actions)
         write_model(self.group, path, {**attributes, "training": self.facts()}, shards)
 

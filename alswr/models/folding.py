@@ -16,6 +16,7 @@ from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
 from alswr.io.ratings import read_ratings
 from alswr.models.als import AlsModel, Side
+from alswr.models.origin import origin_of
 from alswr.models.popular import count_popularity
 from alswr.options.reading import ReadOptions
 from alswr.options.training import TrainOptions
@@ -53,7 +54,9 @@ def folded_in(model: AlsModel, data: Any, reading: ReadOptions) -> AlsModel:
     popularity = count_popularity(group, matrix.by_user, matrix.items, model.explicit)
     users, items = Side(matrix.users, trainer.users), Side(matrix.items, trainer.items)
     training = model.training | asdict(matrix.summary)
-    return AlsModel(users, items, matrix.by_user, popularity, objective, training)
+    folded = AlsModel(users, items, matrix.by_user, popularity, objective, training)
+    folded.origin = model.origin or origin_of([data], reading)
+    return folded
 
 
 def _batches(age: int, users: Ids, items: pl.Series, rows: SparseRows) -> Iterator[Batch]:

@@ -11,6 +11,7 @@ from alswr.data.batch import in_input_order
 from alswr.errors import InputError
 from alswr.io.ratings import read_ratings
 from alswr.models.lookup import id_series, places_among
+from alswr.models.origin import Origin
 from alswr.models.recommender import Recommender
 from alswr.options.keywords import from_keywords
 from alswr.options.reading import ReadOptions
@@ -23,6 +24,7 @@ class Model(Recommender):
     """Every method is collective."""
 
     kind: ClassVar[str]
+    origin: Origin | None = None
 
     @abstractmethod
     def save(self, path: Any) -> None:

@@ -18,6 +18,7 @@ from alswr.errors import InputError
 from alswr.io.ratings import read_ratings
 from alswr.models.als import AlsModel, Side
 from alswr.models.checkpoint import Checkpoint
+from alswr.models.origin import origin_of
 from alswr.models.popular import count_popularity
 from alswr.models.warm_start import WarmStart
 from alswr.options.reading import ReadOptions
@@ -35,6 +36,7 @@ class Training:
         self, group: Group, data: Any, reading: ReadOptions, options: TrainOptions, validation: Any
     ) -> None:
         self._group, self._reading, self._phases = group, reading, Phases(group)
+        self._origin = origin_of([data], reading)
         matrix = self._read(data, options)
         self._validation = None if validation is None else self._read_validation(matrix, validation)
         check_fits(matrix, options)
@@ -145,4 +147,6 @@ class Training:
         }
         popularity = count_popularity(group, matrix.by_user, matrix.items, not objective.implicit)
         users, items = Side(matrix.users, trainer.users), Side(matrix.items, trainer.items)
-        return AlsModel(users, items, matrix.by_user, popularity, objective, training)
+        model = AlsModel(users, items, matrix.by_user, popularity, objective, training)
+        model.origin = self._origin
+        return model

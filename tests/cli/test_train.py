@@ -1,10 +1,13 @@
 """The main job as a user runs it."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import h5py
 import pytest
 
+from alswr.cli.main import main
 from tests.support import real_data, run_alswr, run_python
 
 
@@ -63,3 +66,19 @@ def test_help_loads_nothing_heavy():
     shown = run_python("-c", script).stdout
     assert "recommend" in shown
     assert not {"numpy", "polars", "numba", "mpi4py"} & set(shown.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize("command", ["train", "cooccur"])
+def test_results_never_replace_the_table_that_was_trained_on(tmp_path, capsys, command):
+    url, model = f"sqlite:///{tmp_path}/shop.db", str(tmp_path / "m.h5")
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+        database.executescript(
+            "CREATE TABLE log (who, what); INSERT INTO log VALUES (1, 2), (2, 3)"
+        )
+        query = "SELECT who, what FROM log WHERE 'hunter2' != ''"
+        assert main([command, url, "--query", query, "-o", model]) == 0
+        for use in ("recommend", "similar", "export"):
+            assert main([use, model, "-o", url, "--out-table", "log", "--replace"]) == 2
+            assert "would overwrite the input" in capsys.readouterr().err
+        assert database.execute("SELECT * FROM log").fetchall() == [(1, 2), (2, 3)]
+    assert b"hunter2" not in (tmp_path / "m.h5").read_bytes()
