@@ -36,9 +36,10 @@ class Job:
         mpiexec = Path(sys.executable).with_name("mpiexec")
         command = [mpiexec, "-n", str(ranks), sys.executable, "-m", "alswr", *words]
         env = {**os.environ, "PYTHONPATH": str(ROOT)}
-        with self.log.open("w") as log:
+        self.output = folder.with_suffix(".json")
+        with self.log.open("w") as log, self.output.open("w") as output:
             self.process = psutil.Popen(
-                command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=log
             )
 
     def stage(self):
@@ -77,8 +78,7 @@ class Job:
     def finish(self):
         assert self.process.wait(PATIENCE_SECONDS) == 0, self.log.read_text()
         assert [path.name for path in self.folder.iterdir()] == ["model.h5"]
-        (line,) = (line for line in self.log.read_text().splitlines() if line.startswith("{"))
-        return json.loads(line)
+        return json.loads(self.output.read_text())
 
 
 def is_alive(process):

@@ -33,3 +33,23 @@ def test_mpichs_launcher_is_refused_its_library():
     done = run_alswr("doctor", ranks=2, env={"MPI4PY_LIBMPI": "libmpi.so.40"}, status=2)
     assert done.stderr.count("that Open MPI cannot join") == 1
     assert done.stdout == ""
+
+
+def test_counts_and_displacements_past_2_to_the_31(mpirun):
+    program = """
+import numpy as np
+from alswr.parallel.group import Group
+from alswr.parallel.world import launched_world
+
+group = Group(launched_world())
+rows = np.empty((4_200_000 if group.is_root else 10, 128), np.float32)
+rows[:] = np.arange(len(rows), dtype=np.float32)[:, None]
+expected = np.concatenate([np.arange(4_200_000), np.arange(10)])
+whole = group.allgatherv(rows)
+assert (whole[:, 0] == expected).all() and (whole[:, -1] == expected).all()
+whole[:] = -1
+receiving = np.array([4_200_000, 10]) * group.rank
+group.alltoallv(rows, np.array([0, len(rows)]), receiving, whole[: receiving.sum()])
+assert group.is_root or (whole[:, -1] == expected).all()
+"""
+    run_python("-c", program, ranks=2)

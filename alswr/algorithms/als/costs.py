@@ -13,7 +13,7 @@ PROCESS_BYTES = 260e6
 RATING_BYTES = 16
 """A column number and a value, by user and again by item."""
 _SORTING_BYTES = 20
-_SORTING_ACROSS_RANKS_BYTES = 28
+_SORTING_ACROSS_RANKS_BYTES = 32
 _ROW_BYTES = 60
 
 
