@@ -48,8 +48,10 @@ def server(kind):
 
 
 def recalls(model, train):
-    test = check_ins("test")
-    yield "in process", f"{recall(model.recommend(top=TOP), test):.5f}"
+    """Of every tenth user."""
+    train, test = (own.filter(pl.col("user") % 10 == 0) for own in (train, check_ins("test")))
+    stored = model.recommend(users=train["user"].unique(), top=TOP)
+    yield "in process", f"{recall(stored, test):.5f}"
     for kind in KINDS:
         url, tls = server(kind)
         alswr.index(model, url, **tls)
