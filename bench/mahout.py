@@ -17,7 +17,9 @@ from bench.common import CORES, best_seconds, print_table, ratings_file, run_als
 
 MOVIELENS_1M = 6_040, 3_706, 1_000_209
 # Otherwise Hadoop looks only every few seconds whether a step has ended.
-POLLING = [f"-Dmapreduce.client.{name}.pollinterval=20" for name in ("completion", "progressmonitor")]
+POLLING = [
+    f"-Dmapreduce.client.{name}.pollinterval=20" for name in ("completion", "progressmonitor")
+]
 # And it would run one task at a time.
 PARALLEL = [
     f"-Dmapreduce.local.map.tasks.maximum={CORES}",

@@ -55,7 +55,8 @@ def preferences(lines: Rows, *, values: bool) -> pl.DataFrame:
     """user,item[,value], split at each comma or tab. Later columns are ignored."""
     rows = _columns(lines, "[,\t]", {"user": 0, "item": 1} | ({"value": 2} if values else {}))
     # Mahout fails on a header, so skipping one changes no result.
-    if rows.frame.height and [role_of(cell or "") for cell in rows.frame.row(0)[:2]] == _IDS:
+    is_top = rows.frame.height and rows.place(0).endswith(", line 1")
+    if is_top and [role_of(cell or "") for cell in rows.frame.row(0)[:2]] == _IDS:
         rows = rows.keeping(pl.int_range(rows.frame.height, eager=True) > 0)
     return _ids(rows).with_columns([_values(rows)] if values else [])
 
