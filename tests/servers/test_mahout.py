@@ -120,7 +120,7 @@ def test_filter_files(both, ratings, tmp_path):
     for name, step in (("denied", 3), ("allowed", 2)):
         pairs = grid.filter((pl.col("user") + pl.col("item")) % step == 0, pl.col("user") < 300)
         pairs.write_csv(tmp_path / name, include_header=False)
-    flags = f"-s SIMILARITY_COSINE -b true -n 5 -f {tmp_path}/denied -uif {tmp_path}/allowed"
+    flags = f"-s SIMILARITY_COSINE -b true -m 999 -n 5 -f {tmp_path}/denied -uif {tmp_path}/allowed"
     folders = both(ratings, f"recommenditembased {flags}")
     assert_same_lists(*(recommendations_in(folder / "out") for folder in folders))
 
