@@ -106,14 +106,14 @@ def explicit():
 def implicit_recall(training, test, weight, reg):
     from implicit.cpu.als import AlternatingLeastSquares
 
-    users, items = (training[name].unique().sort() for name in COLUMNS[:2])
+    users, items = (np.unique(training[name].to_numpy()) for name in COLUMNS[:2])
     values = training["value"].to_numpy() if "value" in training else np.ones(len(training))
-    cells = users.search_sorted(training["user"]), items.search_sorted(training["item"])
+    cells = np.searchsorted(users, training["user"]), np.searchsorted(items, training["item"])
     matrix = scipy.sparse.csr_matrix((1 + weight * values / values.mean(), cells), dtype="f4")
     model = AlternatingLeastSquares(64, reg, num_threads=CORES, random_state=0)
     model.fit(matrix, show_progress=False)
     lists = model.recommend(np.arange(len(users)), matrix, N=20)[0].ravel()
-    listed = pl.DataFrame({"user": np.repeat(users, 20), "item": items.gather(lists), "hit": 1})
+    listed = pl.DataFrame({"user": np.repeat(users, 20), "item": items[lists], "hit": 1})
     hits = test.join(listed, on=["user", "item"], how="left").group_by("user")
     return hits.agg(pl.col("hit").sum() / pl.len())["hit"].mean()
 

@@ -60,6 +60,8 @@ class WarmStart:
             kept["reg_power"] = self.objective.reg_power
         elif "reg" in kept and trainer.options.reg_power != self.objective.reg_power:
             del kept["reg"]
-        if not kept.get("bias_reg"):
+        if kept.get("bias_reg"):
+            kept["item_bias_reg"] = self.objective.item_bias_reg
+        else:
             kept.pop("bias_reg", None)
         return replace(objective, **kept)

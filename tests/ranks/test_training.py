@@ -64,7 +64,7 @@ def test_the_saved_file_is_a_solved_model_with_the_reported_loss(comm, folder, r
     assert not np.isnan(alone.seen.values).any()
     counts = np.bincount(alone.seen.columns)
     loss = objective.reg * counts**objective.reg_power @ (y**2).sum(1)
-    loss += objective.bias_reg * (y_bias**2).sum()
+    loss += objective.item_bias_reg * (y_bias**2).sum()
     for row, (design, target) in enumerate(twins.row_problems(objective, alone.seen, y, y_bias)):
         stored = x[row] if implicit else np.append(x[row], x_bias[row])
         np.testing.assert_allclose(

@@ -1,6 +1,6 @@
 """What ALS minimises."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,8 +20,13 @@ class Objective:
     """Implicit confidence is least_confidence + alpha·|value|."""
     mean: float = 0.0
     bias_reg: float = 0.0
-    """The penalty on a squared bias, or 0 for a model without biases."""
+    """The penalty on a user's squared bias, or 0 for a model without biases."""
+    item_bias_reg: float = 0.0
     nonnegative: bool = False
+
+    def for_items(self) -> "Objective":
+        """The same loss, seen from the other side."""
+        return replace(self, bias_reg=self.item_bias_reg, item_bias_reg=self.bias_reg)
 
     def penalties(self, rows: SparseRows) -> np.ndarray:
         """Implicit rows count their likes only, as Spark's do. A row without any counts as one."""

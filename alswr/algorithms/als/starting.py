@@ -98,6 +98,8 @@ class Objectives:
             least_confidence=float(options.preset != "implicit"),
             mean=self.mean * has_bias,
             bias_reg=dials.get("bias_reg", 1) * BIAS_REG * has_bias,
+            # A lower one would gain little, and fill the lists with items of a few top ratings.
+            item_bias_reg=max(dials.get("bias_reg", 1), 1) * BIAS_REG * has_bias,
             nonnegative=options.nonnegative,
         )
 

@@ -49,9 +49,13 @@ class Trainer:
     ) -> None:
         """Set what the next iterations minimise, and masks of the rows they solve, if not all."""
         self.objective, self._solver = objective, solver or self.options.solver
-        threads, shape = self.group.threads, (self.options.factor_count, objective, self._solver)
-        self._user_step = HalfStep(threads, self._for_users.rows, *shape, users)
-        self._item_step = HalfStep(threads, self._for_items.rows, *shape, items)
+        threads, factors = self.group.threads, self.options.factor_count
+        self._user_step = HalfStep(
+            threads, self._for_users.rows, factors, objective, self._solver, users
+        )
+        self._item_step = HalfStep(
+            threads, self._for_items.rows, factors, objective.for_items(), self._solver, items
+        )
 
     def add_noise(self, scale: float, seed: int) -> None:
         """Randomise the users, from which the items are solved first."""
@@ -106,7 +110,7 @@ class Trainer:
 
     def _total(self, user_losses: np.ndarray) -> float:
         """The users' losses hold every error term, and so lack only the items' penalties."""
-        items, bias_reg = self.items, self.objective.bias_reg
+        items, bias_reg = self.items, self.objective.item_bias_reg
         squares = np.einsum("ij,ij->i", items.vectors, items.vectors).astype(np.float64)
         penalty = (squares * self._item_step.penalties).sum()
         penalty += bias_reg * np.square(items.bias, dtype=np.float64).sum()
