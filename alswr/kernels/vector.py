@@ -182,7 +182,7 @@ def when(condition: Value, likely: bool | None = None) -> Any:
 
 
 def sums(vectors: Sequence[Value]) -> Value:
-    """Lane i holds the sum of vectors[i]'s lanes. The count is a power of two."""
+    """Lane i holds the sum of vectors[i]'s lanes. The count is a power of two, up to LANES."""
     parts = list(vectors)
     while len(parts) > 1 or parts[0].llvm.type.count > len(vectors):
         width = parts[0].llvm.type.count * min(2, len(parts))
