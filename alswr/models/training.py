@@ -51,7 +51,7 @@ class Training:
             state = checkpoint.restore(trainer)
             resumed_from = 0 if state is None else len(state.loss)
             if state is None and start is not None:
-                state = FitState(start.apply(trainer, objectives))
+                state = FitState(start.apply(trainer, objectives), from_noise=False)
             elif state is None:
                 state = FitState(objectives.at({}), searching=bool(objectives.open_dials))
                 objectives.randomise(trainer)

@@ -94,8 +94,9 @@ def _try(
     best = trainer.users.copy(), trainer.items.copy()
     trainer.aim(objectives.at(dials))
     label = f"Trial {len(state.trials) + 1}"
-    for _ in range(_TRIAL_ITERATIONS if state.trials else _FIRST_ITERATIONS):
-        trainer.iterate(label)
+    for done in range(_TRIAL_ITERATIONS if state.trials else _FIRST_ITERATIONS):
+        trainer.iterate(label, done if state.from_noise else None)
+    state.from_noise = False
     errors = holdout.errors(trainer)
     error, objective = holdout.error(trainer, errors), trainer.objective
     kept = best_errors is None or _is_clearly_lower(trainer, errors - best_errors)

@@ -20,6 +20,8 @@ class FitState:
     objective: Objective
     searching: bool = False
     """Whether the objective's constants are still being chosen."""
+    from_noise: bool = True
+    """Whether the iterations in `loss` began at a random start."""
     trials: list[dict[str, float]] = field(default_factory=list)
     loss: list[float] = field(default_factory=list)
     iteration_seconds: list[float] = field(default_factory=list)
@@ -45,7 +47,7 @@ def fit(
         before = (trainer.users.copy(), trainer.items.copy()) if may_undo else None
         group.barrier()
         started = time.perf_counter()
-        loss = trainer.iterate(f"Iteration {number}")
+        loss = trainer.iterate(f"Iteration {number}", number - 1 if state.from_noise else None)
         seconds = group.broadcast(time.perf_counter() - started)
         message = f"Iteration {number}: loss {loss:.7g} in {seconds:.2f} s"
         if validate:

@@ -73,10 +73,13 @@ class Objectives:
         if options.preset:
             reg = _PRESETS[options.preset][0] if reg == "auto" else reg
             alpha = _PRESETS[options.preset][1] if alpha == "auto" else alpha
+        if power is None and reg == "auto":
+            power = dials.get("reg_power", 0.5)
+        elif power is None:
+            power = not self.implicit or options.preset == "spark"
         cells = summary.users * summary.items
         usual_count = summary.ratings / cells**0.5
         if self.implicit:
-            power = dials.get("reg_power", options.preset == "spark") if power is None else power
             if alpha == "auto":  # the sparser the data, the more an interaction must weigh
                 weight = 0.5 * (cells / summary.ratings) ** 0.5
                 alpha = dials.get("alpha", 1) * weight / self.mean_size
@@ -84,7 +87,6 @@ class Objectives:
             confidence = 1 + alpha * self.mean_size
             guess = min(1.7 * confidence**0.83 * usual_count**0.5, 0.4 * confidence * usual_count)
         else:
-            power = dials.get("reg_power", 0.5 if reg == "auto" else 1) if power is None else power
             # Under λ·√n, noise of size σ has singular values up to about 2σ, whatever the shape.
             alpha, guess = 0, 1.15 * self.deviation * usual_count**0.5
         if reg == "auto":
@@ -107,7 +109,7 @@ class Objectives:
         """Start the users at a size at which both sides come out about as large."""
         factors = trainer.options.factor_count
         if self.implicit:
-            variance = (self.summary.ratings / factors) ** 0.5 / self.summary.users
+            variance = (self.summary.ratings / factors) ** 0.5 / self.summary.users / 16
         else:
             variance = float(np.hypot(self.deviation, self.mean - self.at({}).mean)) / factors
         trainer.add_noise(variance**0.5, self.options.seed)

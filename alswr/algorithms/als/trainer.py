@@ -69,8 +69,13 @@ class Trainer:
 
         self.group.threads.map(add, spans(len(users.bias), 1 << 15))
 
-    def iterate(self, label: str = "Solving") -> float:
-        """Solve the items and then the users. Returns the loss."""
+    def iterate(self, label: str = "Solving", since_noise: int | None = None) -> float:
+        """Solve the items and then the users. Returns the loss.
+
+        `since_noise` counts the iterations that have run since a random start.
+        """
+        if since_noise in (1, 2):
+            self._balance()
         with task(label, self._item_step.cost + self._user_step.cost) as advance:
             self._solve(self._item_step, self._for_items, self.users, self.items, advance)
             losses = self._solve(self._user_step, self._for_users, self.items, self.users, advance)
@@ -87,6 +92,18 @@ class Trainer:
         with task("Solving users", self._user_step.cost) as advance:
             losses = self._solve(self._user_step, self._for_users, self.items, self.users, advance)
         return self._total(losses)
+
+    def _balance(self) -> None:
+        """Scale one side up and the other down until their penalties are equal.
+
+        That changes no score and lowers the loss. ALS alone takes many iterations over it.
+        """
+        own = _penalty(self.users, self._user_step), _penalty(self.items, self._item_step)
+        users, items = self.group.sum(np.array(own))
+        if min(users, items) > 1e-20:
+            scale = np.float32((items / users) ** 0.25)
+            self.users.vectors[:] *= scale
+            self.items.vectors[:] /= scale
 
     def _solve(
         self,
@@ -110,10 +127,8 @@ class Trainer:
 
     def _total(self, user_losses: np.ndarray) -> float:
         """The users' losses hold every error term, and so lack only the items' penalties."""
-        items, bias_reg = self.items, self.objective.item_bias_reg
-        squares = np.einsum("ij,ij->i", items.vectors, items.vectors).astype(np.float64)
-        penalty = (squares * self._item_step.penalties).sum()
-        penalty += bias_reg * np.square(items.bias, dtype=np.float64).sum()
+        penalty = _penalty(self.items, self._item_step)
+        penalty += self.objective.item_bias_reg * np.square(self.items.bias, dtype=np.float64).sum()
         loss = self.group.sum(user_losses.sum() + penalty)
         if not math.isfinite(loss):
             raise InputError(
@@ -121,3 +136,8 @@ class Trainer:
                 "or raise --reg"
             )
         return max(loss, 0.0)
+
+
+def _penalty(side: Factors, step: HalfStep) -> float:
+    squares = np.einsum("ij,ij->i", side.vectors, side.vectors).astype(np.float64)
+    return float((squares * step.penalties).sum())

@@ -59,8 +59,8 @@ def search(
         label, marks = f"Trial {len(state.trials) + 1}", [time.monotonic()]
         start(settings)
         trainer.aim(objectives.at(settings))
-        for _ in range(_TRIAL_ITERATIONS):
-            trainer.iterate(label)
+        for done in range(_TRIAL_ITERATIONS):
+            trainer.iterate(label, done)
             marks.append(time.monotonic())
         error = holdout.error(trainer)
         seconds = group.broadcast(time.monotonic() - marks[0])
