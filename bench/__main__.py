@@ -1,41 +1,49 @@
-"""Runs every benchmark, and prints the tables of docs/benchmarks. python -m bench [PAGE]..."""
+"""Measures again every table in the docs, and rewrites it in place.
 
+    python -m bench [WORD]...
+
+A table follows a line that holds only its command. With words, only commands that contain one run.
+"""
+
+import functools
+import re
 import subprocess
 import sys
 
-from bench.common import SCRATCH
+from bench.common import ROOT
 
-PAGES = {
-    "whole-jobs": ["whole_jobs", f"sweep {SCRATCH / 'sweep'}"],
-    "als": ["als"],
-    "accuracy": ["quality"],
-    "lists": ["recommend", "dense_neighbors"],
-    "similarity": [
-        *(f"similarity {part}" for part in ("items", "reuters", "documents", "commands")),
-        *("similarity ranks", "similarity million", "votes"),
-    ],
-    "io": ["reading"],
-    "split": ["split"],
-    "clusters": [
-        *(
-            f"clusters {part}"
-            for part in ("memory", "traffic", "checkpoints", "large", "projection")
-        ),
-        "faults",
-    ],
-    "search": ["search"],
-    "mahout": ["mahout"],
-}
+MEASURED = re.compile(r"^`python -m (bench\.[^`\n]+)`\n(?:\n(?:\|.*\n)+)*", re.MULTILINE)
 
 
-def main(pages):
-    failed = []
-    for page in pages or PAGES:
-        for command in PAGES[page]:
-            print(f"\n## {page}: python -m bench.{command}\n", flush=True)
-            if subprocess.run([sys.executable, "-m", *f"bench.{command}".split()]).returncode:
-                failed.append(command)
-    sys.exit(f"failed: {', '.join(failed)}" if failed else 0)
+@functools.cache
+def tables_of(command):
+    """None if it fails."""
+    print(f"python -m {command}", flush=True)
+    words = sys.executable, "-m", *command.split()
+    done = subprocess.run(words, cwd=ROOT, stdout=subprocess.PIPE, text=True)
+    print(done.stdout, flush=True)
+    tables = re.findall(r"(?:^\|.*\n)+", done.stdout, re.MULTILINE)
+    return None if done.returncode else "".join(f"\n{table}" for table in tables)
+
+
+def rewrite(page, command, tables):
+    def measured(found):
+        return f"`python -m {command}`\n{tables}" if found[1] == command else found[0]
+
+    page.write_text(MEASURED.sub(measured, page.read_text()))
+
+
+def main(words):
+    failed = set()
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]:
+        for command in MEASURED.findall(page.read_text()):
+            if words and not any(word in command for word in words):
+                continue
+            if tables := tables_of(command):
+                rewrite(page, command, tables)
+            else:
+                failed.add(command)
+    sys.exit(f"failed, and left as they were: {', '.join(sorted(failed))}" if failed else 0)
 
 
 if __name__ == "__main__":

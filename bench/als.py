@@ -1,13 +1,15 @@
-"""ALS beside `implicit`: an iteration on one core, scaling over ranks, memory, and start-up.
+"""ALS beside `implicit`, LensKit and cmfrec: an iteration, ranks, memory and start-up.
 
-python -m bench.als [iterations | factors | ranks | start]...
+python -m bench.als [iterations | explicit | factors | ranks | start]...
 """
 
+import json
 import statistics
-import sys
 import tempfile
 
 import numpy as np
+import polars as pl
+import scipy.sparse
 from threadpoolctl import threadpool_limits
 
 import alswr
@@ -21,9 +23,10 @@ from bench.common import (
     run_alswr,
     run_parts,
     run_python,
+    split_ratings,
 )
 
-REG, ALPHA, ITERATIONS = 10.0, 1.0, 3
+REG, EXPLICIT_REG, ALPHA, ITERATIONS = 10.0, 0.05, 1.0, 3
 
 
 def implicit_loss(matrix, users, items):
@@ -53,7 +56,7 @@ def peer(matrix, factors, exact, iterations=ITERATIONS):
 
 
 def ours(matrix, factors, solver, implicit=True, iterations=ITERATIONS):
-    settings = {"implicit": True, "reg": REG, "alpha": ALPHA} if implicit else {"reg": 0.05}
+    settings = {"implicit": True, "reg": REG, "alpha": ALPHA} if implicit else {"reg": EXPLICIT_REG}
     model = alswr.train(
         matrix, factors=factors, solver=solver, iterations=iterations, threads=1, **settings
     )
@@ -75,6 +78,65 @@ def iterations():
         [f"alswr, explicit with biases, exact ({speed})", exact, f"{rival / exact:.1f}x", ""],
     ]
     print_table(["Iteration", "Seconds", "Ratio", f"Loss after {ITERATIONS}"], rows)
+
+
+def by_lenskit(training, test):
+    from lenskit.als import BiasedMFScorer
+    from lenskit.data import from_interactions_df
+    from lenskit.training import TrainingOptions
+
+    data = from_interactions_df(training.to_pandas(), user_col="user", item_col="item")
+    model = BiasedMFScorer(embedding_size=64, regularization=EXPLICIT_REG, damping=5)
+    trainer = model.create_trainer(data, TrainingOptions(rng=0))
+    seconds = best_seconds(trainer.train_epoch, ITERATIONS)
+    users, items = data.users.numbers(test["user"]), data.items.numbers(test["item"])
+    products = (model.user_embeddings[users] * model.item_embeddings[items]).sum(1)
+    bias = model.bias
+    return seconds, products + bias.global_bias + bias.user_biases[users] + bias.item_biases[items]
+
+
+def by_cmfrec(training, test):
+    """Its time is the difference between two fits, which leaves out the set-up."""
+    from cmfrec import CMF
+
+    user, item, rating = (column.to_numpy() for column in training)
+    matrix, seconds = scipy.sparse.coo_matrix((rating.astype("f4"), (user, item))), []
+    settings = {"k": 64, "lambda_": EXPLICIT_REG, "scale_lam": True, "nthreads": CORES}
+    for count in 1, ITERATIONS:
+        model = CMF(**settings, niter=count, finalize_chol=False, verbose=False)
+        with threadpool_limits(1, "blas"):
+            seconds.append(best_seconds(lambda model=model: model.fit(matrix), 1))
+    predictions = model.predict(test["user"].to_numpy(), test["item"].to_numpy())
+    return (seconds[1] - seconds[0]) / (ITERATIONS - 1), predictions
+
+
+def by_alswr(training, test):
+    model = alswr.train(training, reg=EXPLICIT_REG, iterations=ITERATIONS)
+    return min(model.training["iteration_seconds"]), model.predict(test)["prediction"].to_numpy()
+
+
+def explicit():
+    """Each program in a process of its own, for its peak memory."""
+    titles = {"alswr": "alswr, exact", "lenskit": "LensKit, exact", "cmfrec": "cmfrec, CG"}
+    runs = {name: run_python("-c", f"import bench.als as b; b.fit(b.by_{name})") for name in titles}
+    rows = (
+        [
+            titles[name],
+            run.facts["seconds"],
+            f"{run.facts['seconds'] / runs['alswr'].facts['seconds']:.1f}x",
+            f"{run.facts['rmse']:.4f}",
+            run.peak_bytes / 1e9,
+        ]
+        for name, run in runs.items()
+    )
+    print_table(["Iteration", "Seconds", "Ratio", f"RMSE after {ITERATIONS}", "Peak GB"], rows)
+
+
+def fit(program):
+    training, test = (pl.read_csv(split_ratings() / f"{name}.csv") for name in ("train", "test"))
+    seconds, predictions = program(training, test)
+    errors = predictions.clip(0.5, 5) - test["rating"].to_numpy()
+    print(json.dumps({"seconds": seconds, "rmse": float(np.sqrt(np.mean(errors**2)))}))
 
 
 def factors():
@@ -121,9 +183,5 @@ def start():
     print_table(["Command", "Seconds"], rows)
 
 
-def main(names=()):
-    run_parts((iterations, factors, ranks, start), names)
-
-
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    run_parts(iterations, explicit, factors, ranks, start)

@@ -1,24 +1,18 @@
 """Memory and traffic across ranks, beside the cost model.
 
-python -m bench.clusters memory|traffic|checkpoints|projection
-python -m bench.clusters large [MILLIONS OF RATINGS]...
+python -m bench.clusters [memory | traffic | checkpoints | large | projection]...
 """
 
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-from bench.common import print_table, ratings_file, run_alswr
+from bench.common import print_table, ratings_file, run_alswr, run_parts
 
 SPARSE = 10_000_000, 100_000, 50_000_000
 MOVIELENS = 138_493, 26_744, 20_000_000
-LARGE = {
-    20: MOVIELENS,
-    200: (1_384_930, 26_744, 200_000_000),
-    717: (1_800_000, 136_000, 717_000_000),
-}
+LARGE = MOVIELENS, (1_384_930, 26_744, 200_000_000), (1_800_000, 136_000, 717_000_000)
 
 
 def train(shape, factors, iterations, ranks=None):
@@ -38,16 +32,16 @@ def own_bytes(factors, ranks=None):
     return min(train((500, 100, 5000), factors, 1, ranks).peak_bytes for _ in range(2))
 
 
-def memory(*counts, factors=16):
+def memory(factors=16):
     rows, first = [], None
-    for ranks in map(int, counts or (1, 8, 32)):
+    for ranks in 1, 8, 32:
         own, peak = own_bytes(factors, ranks), train(SPARSE, factors, 1, ranks).peak_bytes
         first = first or peak - own
         planned = plan(SPARSE, factors, ranks)["memory_per_rank"]
         rows.append(
             [ranks, *(round(b / 1e6) for b in (own, peak, planned)), f"{(peak - own) / first:.0%}"]
         )
-    print_table(["ranks", "own MB", "peak MB", "planned MB", "share above own"], rows)
+    print_table(["Ranks", "Own, MB", "Peak, MB", "`info --plan`, MB", "Share above own"], rows)
 
 
 def traffic(factors=64):
@@ -63,7 +57,7 @@ def traffic(factors=64):
             planned = plan(shape, factors, ranks)["traffic_per_iteration"]
             methods = " / ".join(two["exchange"].values())
             rows.append([name, ranks, methods, moved / 1e6, planned / 1e6, planned / moved])
-    print_table(["data", "ranks", "users / items", "measured MB", "planned MB", "ratio"], rows)
+    print_table(["Data", "Ranks", "Users / items", "Measured, MB", "Planned, MB", "Ratio"], rows)
 
 
 def checkpoints(iterations=30):
@@ -91,7 +85,7 @@ def checkpoints(iterations=30):
         for times in spent.values():
             times.clear()
         started = time.perf_counter()
-        alswr.train(data, iterations=int(iterations), **options)
+        alswr.train(data, iterations=iterations, **options)
         seconds = time.perf_counter() - started
     fingerprint, saving = sum(spent["__init__"]), sum(spent["_save"])
     row = [
@@ -101,17 +95,17 @@ def checkpoints(iterations=30):
         saving,
         f"{(fingerprint + saving) / seconds:.1%}",
     ]
-    print_table(["run s", "fingerprint s", "saves", "saving s", "share"], [row])
+    print_table(["Run, s", "Fingerprint, s", "Saves", "Saving, s", "Share"], [row])
 
 
-def large(*millions, factors=64):
+def large(factors=64):
     own, rows = own_bytes(factors), []
-    for shape in (LARGE[int(size)] for size in millions or LARGE):
+    for shape in LARGE:
         run, ratings = train(shape, factors, 3), shape[2]
         seconds = statistics.median(run.facts["iteration_seconds"])
         per_rating = seconds / ratings * 1e9, (run.peak_bytes - own) / ratings
         rows.append([f"{ratings:,}", run.seconds, seconds, run.peak_bytes / 1e9, *per_rating])
-    header = ["ratings", "whole run s", "iteration s", "peak GB", "ns a rating", "bytes a rating"]
+    header = ["Ratings", "Run, s", "Iteration, s", "Peak GB", "ns a rating", "Bytes a rating"]
     print_table(header, rows)
 
 
@@ -124,9 +118,8 @@ def projection(users=1e9, items=1e7, ratings=1e11, factors=64):
         costs = estimate(Lengths.even(users, ratings), Lengths.even(items, ratings), ranks, factors)
         sizes = costs.memory_per_rank, costs.traffic_per_iteration / ranks
         rows.append([ranks, " / ".join(costs.exchange.values()), *(round(b / 1e9) for b in sizes)])
-    print_table(["ranks", "users / items", "GB a rank", "GB into a rank an iteration"], rows)
+    print_table(["Ranks", "Users / items", "GB a rank", "GB into a rank an iteration"], rows)
 
 
 if __name__ == "__main__":
-    parts = memory, traffic, checkpoints, large, projection
-    {part.__name__: part for part in parts}[sys.argv[1]](*sys.argv[2:])
+    run_parts(memory, traffic, checkpoints, large, projection)

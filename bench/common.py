@@ -2,11 +2,13 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +34,20 @@ def ratings_file(users=138_493, items=26_744, ratings=20_000_000, ending="csv"):
     if not path.exists():
         run_alswr("generate", "-o", path, "--users", users, "--items", items, "--ratings", ratings)
     return path
+
+
+def split_ratings():
+    """A folder with train.csv, of 20M generated ratings, and test.csv, of 2% more."""
+    import polars as pl
+
+    folder = SCRATCH / "split"
+    if not (folder / "test.csv").exists():
+        rows = pl.read_csv(ratings_file(ratings=20_400_000))
+        held = pl.int_range(pl.len()) % 51 == 50
+        folder.mkdir(exist_ok=True)
+        rows.filter(~held).write_csv(folder / "train.csv")
+        rows.filter(held).write_csv(folder / "test.csv")
+    return folder
 
 
 def ratings_matrix(path):
@@ -99,23 +115,35 @@ def run_alswr(*words, **options):
 
 
 def print_table(header, rows):
-    """As Markdown, ready for the docs."""
+    """As Markdown for the docs, with three digits of each float."""
 
     def cell(value):
-        return (
-            f"{value:,.{0 if abs(value) >= 1000 else 3}f}"
-            if isinstance(value, float)
-            else str(value)
-        )
+        if not isinstance(value, float):
+            return f"{value:,}" if isinstance(value, int) else str(value)
+        return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}"
 
     print("| " + " | ".join(header) + " |\n|" + "---|" * len(header))
     for row in rows:
         print("| " + " | ".join(map(cell, row)) + " |", flush=True)
 
 
-def run_parts(parts, names):
-    """Call the functions with these names, or all of them."""
+def run_parts(*parts):
+    """Call the functions that the command line names, or all of them."""
     by_name = {part.__name__: part for part in parts}
-    for name in names or by_name:
+    if not by_name.keys() >= set(sys.argv[1:]):
+        sys.exit(f"the parts are {', '.join(by_name)}")
+    for name in sys.argv[1:] or by_name:
         by_name[name]()
         print()
+
+
+@contextmanager
+def service(name):
+    """Runs one of the tests' servers, with the variables that its script exports."""
+    script = ROOT / ".ci" / "services" / f"{name}.sh"
+    try:
+        exports = subprocess.check_output(["bash", script, "start"], text=True)
+        os.environ.update(word.split("=", 1) for word in shlex.split(exports) if "=" in word)
+        yield
+    finally:
+        subprocess.run(["bash", script, "stop"], check=True)

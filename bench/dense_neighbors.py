@@ -1,19 +1,16 @@
 """Exact cosine neighbours of random vectors, against Faiss's flat index and blocked NumPy.
 
-python -m bench.dense_neighbors [peers] [million]
+python -m bench.dense_neighbors [peers | million]...
 """
 
-import importlib
-import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_limits
 
 import alswr
-from alswr.kernels.shape import SHAPE
-from bench.common import CORES, SCRATCH, best_seconds, print_table, run_alswr
+from bench.common import CORES, SCRATCH, best_seconds, print_table, run_alswr, run_parts
+from bench.peers import import_faiss
 
 TOP = 10
 # The peers treat every query alike, so they are timed on this many and scaled up.
@@ -27,13 +24,6 @@ def vectors_file(rows, width):
         vectors = np.random.default_rng(0).standard_normal((rows, width), np.float32)
         np.save(path, vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
     return path
-
-
-def import_faiss():
-    """Its own OpenBLAS is too old to know new CPUs, and would fall back to SSE kernels."""
-    if core := {"AVX-512": "SkylakeX", "AVX2": "Haswell"}.get(SHAPE.name):
-        os.environ["OPENBLAS_CORETYPE"] = core
-    return importlib.import_module("faiss")
 
 
 def by_faiss(vectors):
@@ -63,7 +53,10 @@ def by_numpy(vectors, block=256, runs=200):
 def command_runs(path, layouts):
     for ranks, threads in layouts:
         words = "similar", path, "-o", SCRATCH / "neighbors.parquet", "--threads", threads
-        yield f"the command, {ranks or 1} × {threads} threads", run_alswr(*words, ranks=ranks)
+        yield (
+            f"the command, ranks × threads {ranks or 1} × {threads}",
+            run_alswr(*words, ranks=ranks),
+        )
 
 
 def against_peers():
@@ -80,19 +73,18 @@ def against_peers():
     times["`alswr.similar`"] = best_seconds(lambda: alswr.similar(vectors, top=TOP), 2)
     layouts = [(None, CORES), (CORES, 1), (None, 1)]
     times |= {name: run.seconds for name, run in command_runs(path, layouts)}
-    print("BLAS:", [(i["version"], i.get("architecture")) for i in threadpool_info()])
     return [(name, seconds, fastest / seconds) for name, seconds in times.items()]
 
 
-def main():
-    parts = sys.argv[1:] or ["peers", "million"]
-    if "peers" in parts:
-        print_table(["100,000 × 64", "Seconds", "Ratio"], against_peers())
-    if "million" in parts:
-        runs = command_runs(vectors_file(1_000_000, 32), [(None, CORES)])
-        rows = [(name, run.seconds, run.peak_bytes / 1e9) for name, run in runs]
-        print_table(["1,000,000 × 32", "Seconds", "Peak GB"], rows)
+def peers():
+    print_table(["100,000 × 64", "Seconds", "Ratio"], against_peers())
+
+
+def million():
+    runs = command_runs(vectors_file(1_000_000, 32), [(None, CORES)])
+    rows = [(name, run.seconds, run.peak_bytes / 1e9) for name, run in runs]
+    print_table(["1,000,000 × 32", "Seconds", "Peak GB"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(peers, million)

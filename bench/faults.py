@@ -134,7 +134,9 @@ def main(kills=50, seed=0):
         ]
         for stage in sorted({result[0] for result in results})
     ]
-    print_table(["killed while", *VICTIMS, "resumed", "largest difference"], rows)
+    print_table(
+        ["Killed while", *map(str.capitalize, VICTIMS), "Resumed", "Largest difference"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
 """Mahout 0.13 in Hadoop's local mode beside alswr, as whole commands.
 
-eval "$(.ci/services/mahout.sh start)"; python -m bench.mahout [itembased] [als]
+python -m bench.mahout
 """
 
 import os
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import h5py
 import numpy as np
 import polars as pl
 
-from bench.common import CORES, best_seconds, print_table, ratings_file, run_alswr
+from bench.common import CORES, best_seconds, print_table, ratings_file, run_alswr, service
 
 MOVIELENS_1M = 6_040, 3_706, 1_000_209
 # Otherwise Hadoop looks only every few seconds whether a step has ended.
@@ -84,11 +83,10 @@ def unclipped_rmse(path, probe):
 
 def main():
     ratings = pl.read_csv(ratings_file(*MOVIELENS_1M))
-    jobs = {"itembased": itembased, "als": als}
-    with tempfile.TemporaryDirectory() as folder:
+    with service("mahout"), tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         header = "Job", "Mahout, s", "alswr, s", "Mahout's result", "alswr's result"
-        print_table(header, (jobs[name](ratings) for name in sys.argv[1:] or jobs))
+        print_table(header, (job(ratings) for job in (itembased, als)))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ python -m bench.quality [explicit | implicit | cost | tuned]...
 """
 
 import itertools
-import sys
 import time
 
 import numpy as np
@@ -156,9 +155,5 @@ def tuned():
     print_table(header, [["Gowalla", recall, len(facts["trials"]), round(seconds), chosen]])
 
 
-def main(names=()):
-    run_parts((explicit, implicit, cost, tuned), names)
-
-
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    run_parts(explicit, implicit, cost, tuned)

@@ -1,10 +1,10 @@
 """From a file to the partitioned matrix, and from recommendations to a file.
 
-python -m bench.reading [peer] [formats] [writing] [database --url URL] [--ratings N]
+python -m bench.reading [peers | formats | writing | databases]...
 """
 
-import argparse
 import gzip
+import os
 import shutil
 import time
 
@@ -18,7 +18,15 @@ from alswr.io.ratings import read_ratings
 from alswr.options.reading import ReadOptions
 from alswr.options.writing import WriteOptions
 from alswr.parallel.group import Group
-from bench.common import SCRATCH, best_seconds, print_table, ratings_file, run_alswr
+from bench.common import (
+    SCRATCH,
+    best_seconds,
+    print_table,
+    ratings_file,
+    run_alswr,
+    run_parts,
+    service,
+)
 
 FORMATS = [
     "tsv",
@@ -134,17 +142,17 @@ def against_peers(group, csv):
         yield name, ours, run_alswr("info", path).seconds, theirs, theirs / ours
 
 
-def formats(group, csv, kinds):
+def format_rows(group, csv):
     plain = None
-    for kind in ["csv", *kinds]:
+    for kind in ["csv", *FORMATS]:
         path, options = variant(csv, kind), {"format": kind} if kind == "adjacency" else {}
         reading = best_seconds(lambda p=path, o=options: read_only(group, p, **o), 1)
-        whole = best_seconds(lambda p=path, o=options: to_matrix(group, p, **o), 1 if plain else 2)
+        whole = best_seconds(lambda p=path, o=options: to_matrix(group, p, **o), 2)
         plain = plain or whole
         yield kind, reading, whole, whole / plain
 
 
-def writing(group, rows=10_000_000):
+def writing_rows(group, rows=10_000_000):
     random = np.random.default_rng(0)
     frame = pl.DataFrame(
         {
@@ -175,36 +183,38 @@ def _fresh_seconds(path, write):
     return min(times)
 
 
-def database(group, csv, url):
-    """A million rows into the table alswr_bench, and out again."""
-    frame, table = pl.read_csv(csv, n_rows=1_000_000), "alswr_bench"
-    output = open_output(group, url, WriteOptions(out_table=table))
-    yield (
-        best_seconds(lambda: output.write([frame]), 1),
-        best_seconds(lambda: read_only(group, url, table=table), 1),
-        best_seconds(lambda: read_only(group, url, query=f"SELECT * FROM {table}"), 1),
-    )
+def database_row(group, name):
+    """A million rows into a new table, and out again."""
+    frame, table = pl.read_csv(ratings_file(), n_rows=1_000_000), "alswr_bench"
+    with service(name.lower()):
+        url = os.environ[f"ALSWR_TEST_{name.upper()}"]
+        output = open_output(group, url, WriteOptions(out_table=table))
+        return (
+            name,
+            best_seconds(lambda: output.write([frame]), 1),
+            best_seconds(lambda: read_only(group, url, table=table), 1),
+            best_seconds(lambda: read_only(group, url, query=f"SELECT * FROM {table}"), 1),
+        )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["peer", "formats", "writing"])
-    parser.add_argument("--ratings", type=int, default=20_000_000)
-    parser.add_argument("--formats", nargs="*", default=FORMATS)
-    parser.add_argument("--url", help="for the part called database")
-    arguments = parser.parse_args()
-    group, csv = Group(), ratings_file(ratings=arguments.ratings)
-    to_matrix(group, [(1, 1, 1.0)])  # loads the kernels
-    if "peer" in arguments.parts:
-        print_table(["peer", "alswr", "alswr info", "peer", "ratio"], against_peers(group, csv))
-    if "formats" in arguments.parts:
-        header = ["format", "reading", "to the matrix", "against CSV"]
-        print_table(header, formats(group, csv, arguments.formats))
-    if "writing" in arguments.parts:
-        print_table(["format", "alswr", "Polars", "ratio"], writing(group))
-    if "database" in arguments.parts:
-        print_table(["writing", "--table", "--query"], database(group, csv, arguments.url))
+def peers():
+    header = ["Ids, and the peer's numbering", "alswr", "`alswr info`", "Peer", "Ratio"]
+    print_table(header, against_peers(Group(), ratings_file()))
+
+
+def formats():
+    header = ["Format", "Reading alone", "To the matrix", "Against CSV"]
+    print_table(header, format_rows(Group(), ratings_file()))
+
+
+def writing():
+    print_table(["Format", "alswr", "Polars", "alswr ÷ Polars"], writing_rows(Group()))
+
+
+def databases():
+    header = ["Server", "Writing", "Reading with `--table`", "Reading with `--query`"]
+    print_table(header, (database_row(Group(), name) for name in ("MariaDB", "PostgreSQL")))
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(peers, formats, writing, databases)

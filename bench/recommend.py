@@ -1,11 +1,10 @@
 """Top-10 lists against `implicit`, which is given the same factors and seen items.
 
-python -m bench.recommend [all] [calls]
+python -m bench.recommend [everybody | calls]...
 """
 
 import itertools
 import statistics
-import sys
 import warnings
 
 import numpy as np
@@ -14,7 +13,15 @@ from implicit.cpu.als import AlternatingLeastSquares
 from threadpoolctl import threadpool_limits
 
 import alswr
-from bench.common import CORES, SCRATCH, best_seconds, print_table, ratings_file, run_alswr
+from bench.common import (
+    CORES,
+    SCRATCH,
+    best_seconds,
+    print_table,
+    ratings_file,
+    run_alswr,
+    run_parts,
+)
 
 KINDS = {"explicit": ["--explicit"], "implicit": ["--implicit", "--value-col", "none"]}
 
@@ -56,10 +63,8 @@ def check_agreement(model, frame, peer_ids):
 
 def all_users():
     peer, seen = peer_of(model := alswr.load(model_file("implicit")))
-    everybody, found = np.arange(seen.shape[0]), []
-    theirs = at_best_blas(
-        lambda: best_seconds(lambda: found.append(peer.recommend(everybody, seen)), 1)
-    )
+    rows, found = np.arange(seen.shape[0]), []
+    theirs = at_best_blas(lambda: best_seconds(lambda: found.append(peer.recommend(rows, seen)), 1))
     check_agreement(model, model.recommend(), found[0][0])
     yield "`implicit`, in memory", theirs, 1.0
     for kind in KINDS:
@@ -83,8 +88,8 @@ def single_calls():
     peer, seen = peer_of(model)
     users, items = model.users.local.to_numpy(), model.item_ids().to_numpy()
     rng = np.random.default_rng(0)
-    for (size, calls), fresh in itertools.product([(1, 500), (1000, 7)], [False, True]):
-        draws = [rng.choice(len(users), size, replace=False) for _ in range(calls)]
+    for (size, count), fresh in itertools.product([(1, 500), (1000, 7)], [False, True]):
+        draws = [rng.choice(len(users), size, replace=False) for _ in range(count)]
         asked = [{"users": users[rows].tolist()} for rows in draws]
         if fresh:
             own = [{int(r): items[seen[r].indices].tolist() for r in rows} for rows in draws]
@@ -101,13 +106,13 @@ def single_calls():
         yield f"{size:,} {'folded in' if fresh else 'stored'}", ours, theirs, theirs / ours
 
 
-def main():
-    parts = sys.argv[1:] or ["all", "calls"]
-    if "all" in parts:
-        print_table(["Top 10 for all users", "Seconds", "Ratio"], all_users())
-    if "calls" in parts:
-        print_table(["Users in a call", "alswr, ms", "`implicit`, ms", "Ratio"], single_calls())
+def everybody():
+    print_table(["Top 10 for all users", "Seconds", "Ratio"], all_users())
+
+
+def calls():
+    print_table(["Users in a call", "alswr, ms", "`implicit`, ms", "Ratio"], single_calls())
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(everybody, calls)

@@ -1,21 +1,19 @@
 """Indexing speed, query latency and recall on Gowalla, through the engines of search.sh.
 
-Run `eval "$(.ci/services/search.sh start)"` first. The argument `recall` or `speed` runs one part.
-The first also warms the servers for the second.
+python -m bench.search
 """
 
 import os
-import sys
 import time
 
 import numpy as np
 import polars as pl
 
 import alswr
-from bench.common import REAL_DATA, SCRATCH, print_table, run_alswr
+from bench.common import REAL_DATA, SCRATCH, print_table, run_alswr, service
 
 TOP = 20
-KINDS = "SOLR", "SOLRCLOUD", "OPENSEARCH"
+KINDS = "Solr", "SolrCloud", "OpenSearch"
 WARMING, TIMED = 500, 2000
 
 
@@ -41,7 +39,7 @@ def latencies(url, histories, tls):
 
 def server(kind):
     """The URL of the index, and the options that reach it."""
-    url = f"{os.environ[f'ALSWR_TEST_{kind}']}/gowalla"
+    url = f"{os.environ[f'ALSWR_TEST_{kind.upper()}']}/gowalla"
     keys = os.environ["ALSWR_TEST_SOLR_KEYS"]
     tls = {"ca_cert": f"{keys}/cert.pem", "client_cert": f"{keys}/client.pem"}
     return url, tls if url.startswith("https") else {}
@@ -76,13 +74,13 @@ def speeds(model, train):
 
 
 def main():
-    train, parts = check_ins("train"), sys.argv[1:] or ["recall", "speed"]
-    model = alswr.cooccur(train)
-    if "recall" in parts:
+    """Measuring the recall also warms the servers."""
+    model = alswr.cooccur(train := check_ins("train"))
+    with service("search"):
         print_table(["Through", f"Recall@{TOP}"], recalls(model, train))
-    if "speed" in parts:
-        header = ["Engine", "Documents/s, API", "Documents/s, CLI", "Call ms, median", "99%"]
-        header += ["Own ms, median", "99%", "Users/s, CLI"]
+        print()
+        header = ["Engine", "Documents/s, Python", "Documents/s, command", "Call, ms", "99th"]
+        header += ["alswr's share, ms", "99th", "Users/s, command"]
         print_table(header, speeds(model, train))
 
 

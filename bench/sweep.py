@@ -12,6 +12,7 @@ import itertools
 import json
 import os
 import statistics
+import tempfile
 from collections import defaultdict
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -69,11 +70,13 @@ def collect(given):
         raise SystemExit(f"{given.folder} holds a sweep of another job; choose another folder")
     record.write_text(json.dumps(job))
     runs = defaultdict(list)
+    is_warm = False
     for repeat, point in itertools.product(range(given.repeats), points(given)):
         path = given.folder / ("-".join(map(str, (*point, repeat))) + ".json")
         if not path.exists():
-            if not runs:
+            if not is_warm and point.program == "alswr":
                 measure(point, given)  # compiles the kernels and fills the file cache
+                is_warm = True
             path.with_suffix(".part").write_text(json.dumps(measure(point, given)))
             path.with_suffix(".part").replace(path)
         runs[point].append(json.loads(path.read_text()))
@@ -99,10 +102,17 @@ def show(results):
         scaling = ["oversubscribed", ""]
         if "speedup" in figures:
             scaling = [f"{figures['speedup']:.2f}", f"{figures['efficiency']:.0%}"]
-        return [*point, figures["seconds"], *scaling, *(figures.get(name, "") for name in PHASES)]
+        return [
+            point.program,
+            point.ratings or "",
+            *point[2:],
+            figures["seconds"],
+            *scaling,
+            *(figures.get(name, "") for name in PHASES),
+        ]
 
     header = [*Point._fields, "seconds", "speedup", "efficiency", *PHASES]
-    print_table(header, itertools.starmap(row, results.items()))
+    print_table([name.capitalize() for name in header], itertools.starmap(row, results.items()))
 
 
 def plot(results, path):
@@ -138,15 +148,16 @@ def main(words=None):
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("folder", type=Path, nargs="?", help="by default a new temporary one")
+    parser.add_argument("--plot", type=Path, help="in place of scaling.png in the folder")
     parser.add_argument("--input", help="your own ratings, in place of generated ones")
-    lists = {"ratings": [20_000_000], "factors": [64], "ranks": sorted({1, CORES}), "threads": [1]}
+    tasks = int(os.environ.get("SLURM_NTASKS", CORES))
+    threads = int(os.environ.get("SLURM_CPUS_PER_TASK", 1))
+    ranks = sorted({tasks, *(2**n for n in range(tasks.bit_length()))})
+    lists = {"ratings": [20_000_000], "factors": [64], "ranks": ranks, "threads": [threads]}
     for name, default in lists.items():
         parser.add_argument(f"--{name}", type=int, nargs="+", default=default)
-    allocated = int(os.environ.get("SLURM_NTASKS", 0)) * int(
-        os.environ.get("SLURM_CPUS_PER_TASK", 1)
-    )
-    for name, default in {"iterations": 10, "repeats": 3, "cores": allocated or CORES}.items():
+    for name, default in {"iterations": 10, "repeats": 3, "cores": tasks * threads}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--weak", action="store_true", help="--ratings are for each core")
     parser.add_argument("--spark", action="store_true", help="also run Spark on as many cores")
@@ -154,12 +165,13 @@ def main(words=None):
     given = parser.parse_args(words)
     if given.weak and given.input:
         parser.error("--weak needs generated data")
+    given.folder = given.folder or Path(tempfile.mkdtemp(prefix="alswr-sweep-"))
     given.folder.mkdir(parents=True, exist_ok=True)
     results = with_speedups(collect(given), given)
     with (given.folder / "table.md").open("w") as table, redirect_stdout(table):
         show(results)
     show(results)
-    plot(results, given.folder / "scaling.png")
+    plot(results, given.plot or given.folder / "scaling.png")
 
 
 if __name__ == "__main__":

@@ -46,9 +46,9 @@ def tmall():
 
 if __name__ == "__main__":
     lines = ((name, *figures(train, test, 20, "recall")) for name, train, test in splits())
-    print_table(("Recall@20", "shared", "sum"), lines)
     _, train, test = list(splits())[1]
     genres = {"items": REAL_DATA / "ml-latest-small" / "movies.csv", "attribute": "genres"}
     with_genres = "ml-latest-small, with genres", *figures(train, test, 20, "recall", **genres)
-    print_table(("Recall@20", "shared", "sum"), [with_genres])
+    print_table(("Recall@20", "shared", "sum"), [*lines, with_genres])
+    print()
     print_table(("HR@10 on Tmall", "shared", "sum"), tmall())

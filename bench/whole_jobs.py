@@ -1,125 +1,103 @@
 """Whole jobs, from a CSV to the saved result, beside Spark and beside Polars with `implicit`.
 
-    python -m bench.whole_jobs [als | llr | implicit]...
-
-ALSWR_BENCH_SHARE=0.1 runs them on that share of the users and ratings.
+python -m bench.whole_jobs [headline | blocks]...
 """
-
-import os
-import sys
-from dataclasses import replace
 
 import polars as pl
 
 import alswr
 from alswr.models.spark import read_spark_sides
-from bench.common import SCRATCH, print_table, ratings_file, run_alswr, run_parts, run_python
+from bench.common import (
+    CORES,
+    SCRATCH,
+    print_table,
+    ratings_file,
+    run_alswr,
+    run_parts,
+    run_python,
+    split_ratings,
+)
 
-SHARE = float(os.environ.get("ALSWR_BENCH_SHARE", 1))
-HEADER = ["Program", "Seconds", "Ratio", "Peak GB"]
-MODEL = SCRATCH / "whole.h5"
-
-
-def files():
-    """20M training rows, and a test file of 2% more."""
-    users, training = round(138_493 * SHARE), round(20_000_000 * SHARE)
-    paths = [SCRATCH / f"whole-{training}-{name}.csv" for name in ("train", "test")]
-    if not all(path.exists() for path in paths):
-        rows = pl.read_csv(ratings_file(users, 26_744, training * 51 // 50))
-        held = pl.int_range(pl.len()) % 51 == 50
-        rows.filter(~held).write_csv(paths[0])
-        rows.filter(held).write_csv(paths[1])
-    return paths
+MODEL, SPARK_RESULT = SCRATCH / "whole.h5", SCRATCH / "spark-result"
 
 
-def warmed(*words):
-    """Our command, after a run on a small file has compiled its kernels."""
-    run_alswr(words[0], ratings_file(2000, 2000, 300_000), *words[2:])
-    return run_alswr(*words)
+def warmed(command, *words):
+    """The better of two runs, as the first may compile kernels."""
+    runs = (run_alswr(command, *words) for _ in range(2))
+    return min(runs, key=lambda run: run.seconds)
 
 
-def row(name, run, ours, *accuracy, peak=None):
-    return [
-        name,
-        run.seconds,
-        f"{run.seconds / ours.seconds:.1f}x",
-        (peak or run.peak_bytes) / 1e9,
-        *accuracy,
-    ]
+def spark(job, data, *words):
+    return run_python("-m", "bench.spark_jobs", job, data, SPARK_RESULT, *words)
 
 
-def als():
-    training, test = files()
-    settings = "--reg", 0.05, "--iterations", 10
-    ours = warmed(
-        "train", training, "-o", MODEL, "--preset", "spark", "--solver", "cholesky", *settings
-    )
-    spark = run_python("-m", "bench.spark_jobs", "als", training, SCRATCH / "spark-als", *settings)
-    model = alswr.load(MODEL)
-    our_rmse = alswr.evaluate(model, test)["rmse"]
-    rival = alswr.load(MODEL)
-    users, items = read_spark_sides(rival.group, SCRATCH / "spark-als")
+def row(job, peer, seconds, peaks, accuracy):
+    """Seconds and peaks are ours, then the peer's."""
+    memory = " / ".join(f"{peak / 1e9:.1f}" for peak in peaks)
+    return job, peer, *seconds, f"**{seconds[1] / seconds[0]:.1f}x**", memory, accuracy
+
+
+def als(folder):
+    training, settings = folder / "train.csv", ("--reg", 0.05, "--iterations", 10)
+    ours = warmed("train", training, "-o", MODEL, "--preset=spark", "--solver=cholesky", *settings)
+    theirs = spark("als", training, *settings)
+    assert "JNI" in theirs.facts["libraries"][0], "Spark has no native BLAS"
+    model, rival = alswr.load(MODEL), alswr.load(MODEL)
+    users, items = read_spark_sides(rival.group, SPARK_RESULT)
     assert users.copy_to(rival.users, rival.user_factors).all()
     assert items.copy_to(rival.items, rival.item_factors).all()
-    name = "Spark ({blocks} blocks, {libraries[0]}, {libraries[1]})".format(**spark.facts)
-    their_rmse = alswr.evaluate(rival, test)["rmse"]
-    rows = [
-        row("alswr", ours, ours, f"{our_rmse:.4f}"),
-        row(name, spark, ours, f"{their_rmse:.4f}", peak=spark.facts["peak_bytes"]),
-    ]
-    print_table([*HEADER, "Test RMSE"], rows)
+    errors = (f"{alswr.evaluate(own, folder / 'test.csv')['rmse']:.4f}" for own in (model, rival))
+    figures = (ours.seconds, theirs.seconds), (ours.peak_bytes, theirs.facts["peak_bytes"])
+    return row("ALS-WR, 10 exact iterations", "Spark MLlib", *figures, "RMSE " + " / ".join(errors))
 
 
-def llr():
+def llr(folder):
     """The two samples of a long history differ, so equality is checked apart, with no cap."""
-    training, _ = files()
-    folder = SCRATCH / "spark-llr"
-
-    def agreement():
-        theirs, mine = pl.read_parquet(folder / "*.parquet"), alswr.load(MODEL).similar(top=50)
-        both = mine.join(theirs, on=["id", "rank"], how="full")
-        return ((both["score"] / both["score_right"] - 1).abs() < 1e-4).fill_null(False).mean()
-
     small = ratings_file(2000, 2000, 300_000)
     run_alswr("cooccur", small, "-o", MODEL, "--max-history", 0)
-    run_python("-m", "bench.spark_jobs", "llr", small, folder, "--max-history", 0)
-    print(f"With no cap, on 300,000 rows, {agreement():.2%} of the ranked scores are equal.\n")
-    ours = warmed("cooccur", training, "-o", MODEL)
-    spark = run_python("-m", "bench.spark_jobs", "llr", training, folder)
-    rival = row("Spark SQL", spark, ours, peak=spark.facts["peak_bytes"])
-    print_table(HEADER, [row("alswr", ours, ours), rival])
+    spark("llr", small, "--max-history", 0)
+    found = pl.read_parquet(SPARK_RESULT / "*.parquet")
+    both = alswr.load(MODEL).similar(top=50).join(found, on=["id", "rank"], how="full")
+    equal = ((both["score"] / both["score_right"] - 1).abs() < 1e-4).fill_null(False).mean()
+    ours = warmed("cooccur", folder / "train.csv", "-o", MODEL)
+    theirs = spark("llr", folder / "train.csv")
+    figures = (ours.seconds, theirs.seconds), (ours.peak_bytes, theirs.facts["peak_bytes"])
+    return row("LLR indicators", "Spark SQL", *figures, f"{equal:.1%} of scores equal")
 
 
-def implicit():
-    training, test = files()
-    lists = SCRATCH / "lists.csv"
-
-    def recall():
-        hits = pl.read_csv(test).join(pl.read_csv(lists), on=["user", "item"], how="left")
-        return (
-            f"{hits.group_by('user').agg(pl.col('score').count() / pl.len())['score'].mean():.4f}"
+def implicit(folder):
+    def recall(lists):
+        lists = pl.read_parquet(folder / lists).rename(
+            {"id": "user", "listed": "item"}, strict=False
         )
+        hits = pl.read_csv(folder / "test.csv").join(lists, on=["user", "item"], how="left")
+        shares = hits.group_by("user").agg(pl.col("score").count() / pl.len())
+        return f"{shares['score'].mean():.4f}"
 
     settings = "--implicit", "--reg", 10, "--alpha", 1, "--iterations", 15
-    fitting = warmed("train", training, "-o", MODEL, *settings)
-    run_alswr("recommend", MODEL, "--user", 1)
-    listing = run_alswr("recommend", MODEL, "-o", lists)
-    ours = replace(fitting, seconds=fitting.seconds + listing.seconds)
-    rows = [row("alswr", ours, ours, recall(), peak=max(fitting.peak_bytes, listing.peak_bytes))]
-    rows.append(
-        row(
-            "Polars and `implicit`",
-            run_python("-m", "bench.implicit_job", training, lists),
-            ours,
-            recall(),
-        )
+    fitting = warmed("train", folder / "train.csv", "-o", MODEL, *settings)
+    listing = warmed("recommend", MODEL, "-o", folder / "lists.parquet")
+    theirs = run_python("-m", "bench.peer_jobs", "train_and_recommend", folder, 64, 15)
+    return row(
+        "Implicit ALS, 15 iterations, then top 10 for all",
+        "Polars and `implicit`",
+        (fitting.seconds + listing.seconds, theirs.seconds),
+        (max(fitting.peak_bytes, listing.peak_bytes), theirs.peak_bytes),
+        f"Recall@10 {recall('lists.parquet')} / {recall('peer-out.parquet')}",
     )
-    print_table([*HEADER, "Recall@10"], rows)
 
 
-def main(names=()):
-    run_parts((als, llr, implicit), names)
+def headline():
+    header = "Job", "Peer", "alswr, s", "Peer, s", "Ratio", "Peak GB", "Accuracy"
+    print_table(header, (job(split_ratings()) for job in (als, llr, implicit)))
+
+
+def blocks():
+    """What Spark's ALS takes for three iterations, by its number of blocks."""
+    training, counts = split_ratings() / "train.csv", [CORES * n for n in (1, 2, 5)]
+    runs = (spark("als", training, "--iterations", 3, "--blocks", count) for count in counts)
+    print_table(["Blocks", *map(str, counts)], [["Seconds", *(run.seconds for run in runs)]])
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    run_parts(headline, blocks)

@@ -1,6 +1,7 @@
 #!/bin/bash
 # MariaDB on loopback, with an account for the tests.
 set -euo pipefail
+source "$(dirname "$0")/common.bash"
 state=${TMPDIR:-/tmp}/alswr-mariadb
 port=13306
 client=(--no-defaults --socket="$state/socket" --user=root)
@@ -8,19 +9,13 @@ client=(--no-defaults --socket="$state/socket" --user=root)
 mariadb-admin "${client[@]}" shutdown >/dev/null 2>&1 || true
 rm -rf "$state"
 [[ ${1:-} == start ]] || exit 0
-if ! command -v mariadb-install-db >/dev/null; then
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends mariadb-server
-fi >&2
+command -v mariadb-install-db >/dev/null || need mariadb-server
 install -d -o mysql "$state"
 server=(--no-defaults --user=mysql --datadir="$state/data")
 mariadb-install-db "${server[@]}" --skip-test-db >"$state/install.log" 2>&1
-setsid /usr/sbin/mariadbd "${server[@]}" --bind-address=127.0.0.1 --port=$port \
-    --socket="$state/socket" --pid-file="$state/pid" >"$state/log" 2>&1 </dev/null &
-for _ in {1..300}; do
-    mariadb-admin "${client[@]}" ping >/dev/null 2>&1 && break
-    sleep 0.2
-done
+launch server /usr/sbin/mariadbd "${server[@]}" --bind-address=127.0.0.1 --port=$port \
+    --socket="$state/socket" --pid-file="$state/pid"
+await mariadb-admin "${client[@]}" ping
 mariadb "${client[@]}" >&2 <<'SQL'
 CREATE DATABASE shop;
 CREATE USER alswr@'%' IDENTIFIED BY 'test-only';

@@ -1,6 +1,7 @@
 #!/bin/bash
 # PostgreSQL on loopback, with an account for the tests.
 set -euo pipefail
+source "$(dirname "$0")/common.bash"
 state=${TMPDIR:-/tmp}/alswr-postgresql
 port=15432
 cd /
@@ -11,10 +12,7 @@ run() { runuser -u postgres -- "$(dirname "$(programs)")/$1" "${@:2}"; }
 [[ ! -d $state/data ]] || run pg_ctl -D "$state/data" -m immediate stop >/dev/null 2>&1 || true
 rm -rf "$state"
 [[ ${1:-} == start ]] || exit 0
-if ! programs >/dev/null; then
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends postgresql
-fi >&2
+programs >/dev/null || need postgresql
 install -d -o postgres "$state"
 {
     run initdb -D "$state/data" --auth-local=trust --auth-host=scram-sha-256 -E UTF8 --no-sync

@@ -1,23 +1,11 @@
 #!/bin/bash
 # Search engines on loopback: OpenSearch, SolrCloud, and a lone Solr with TLS and a password.
 set -euo pipefail
+source "$(dirname "$0")/common.bash"
 state=${TMPDIR:-/tmp}/alswr-search
 programs=/opt/alswr-test # OpenSearch refuses to run as root, so it cannot live in root's home
 password=test-only
 cd /
-
-stop() {
-    for file in "$state"/*.pid; do
-        [[ -f $file ]] || continue
-        kill "$(<"$file")" 2>/dev/null && timeout 20 tail --pid="$(<"$file")" -s 0.1 -f /dev/null
-    done
-    rm -rf "$state"
-}
-
-launch() {
-    setsid "${@:2}" >"$state/$1.log" 2>&1 </dev/null &
-    echo $! >"$state/$1.pid"
-}
 
 opensearch() {
     local own=$programs/opensearch home=$state/opensearch
@@ -67,16 +55,9 @@ JSON
         solr solr --user-managed -p 18983
 }
 
-await() {
-    for _ in {1..600}; do
-        curl -fsS --noproxy '*' -o /dev/null "$@" 2>/dev/null && return
-        sleep 0.3
-    done
-    tail -n 20 "$state"/*.log >&2
-    return 1
-}
+await_url() { await curl -fsS --noproxy '*' "$@"; }
 
-stop || true
+stop_launched || true
 [[ ${1:-} == start ]] || exit 0
 for package in apache-solr=10 opensearch=3; do
     own=$programs/${package%=*}
@@ -85,9 +66,9 @@ done
 opensearch
 solr cloud -p 18984
 secured_solr
-await 'http://127.0.0.1:19200/_cluster/health?wait_for_status=yellow'
-await 'http://127.0.0.1:18984/solr/admin/collections?action=LIST'
-await --cacert "$state/cert.pem" --cert "$state/client.pem" -u admin:$password \
+await_url 'http://127.0.0.1:19200/_cluster/health?wait_for_status=yellow'
+await_url 'http://127.0.0.1:18984/solr/admin/collections?action=LIST'
+await_url --cacert "$state/cert.pem" --cert "$state/client.pem" -u admin:$password \
     https://127.0.0.1:18983/solr/admin/cores
 cat <<EXPORTS
 export ALSWR_TEST_OPENSEARCH=http://127.0.0.1:19200

@@ -1,17 +1,11 @@
 #!/bin/bash
 # Two hosts, alswr1 and alswr2, in network namespaces with no way out, and Slurm on them.
 set -euo pipefail
+source "$(dirname "$0")/common.bash"
 state=${TMPDIR:-/tmp}/alswr-slurm
 on=$(realpath "$(dirname "$0")/../../tests/servers/on-host")
 hosts=(alswr1 alswr2)
 export SLURM_CONF=$state/slurm.conf
-
-install() {
-    local packages=(slurmctld slurmd slurm-client munge libpmix-dev iproute2 nftables)
-    dpkg -s "${packages[@]}" >/dev/null 2>&1 && return
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"
-}
 
 make_hosts() {
     for host in "${hosts[@]}"; do
@@ -82,7 +76,8 @@ stop() {
 
 case ${1:-} in
 start)
-    { install; stop; make_hosts; start_slurm; } >&2 </dev/null
+    need slurmctld slurmd slurm-client munge libpmix-dev iproute2 nftables
+    { stop; make_hosts; start_slurm; } >&2 </dev/null
     echo "export ALSWR_TEST_SLURM_CONF=$SLURM_CONF"
     ;;
 stop) stop ;;

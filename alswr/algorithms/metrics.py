@@ -36,11 +36,3 @@ def ranking_values(
         "map": per_user(hits_so_far / ranks) / reachable,
         "mrr": per_user((hits_so_far == 1) / ranks),
     }
-
-
-def ranking_sums(
-    ids: np.ndarray, relevant: SparseRows, counts: np.ndarray, top: int
-) -> dict[str, float]:
-    """`ranking_values`, summed over the users."""
-    values = ranking_values(ids, relevant, counts, top)
-    return {name: float(own.sum()) for name, own in values.items()}

@@ -123,10 +123,6 @@ class Group:
             sent += counts[self.rank]
         return out
 
-    def broadcast_rows(self, rows: np.ndarray, root: int) -> np.ndarray:
-        """The root's rows. The others pass any array of the same type and width."""
-        return self.allgatherv(rows if self.rank == root else rows[:0])
-
     def alltoall(self, counts: np.ndarray) -> np.ndarray:
         """Given a count for each rank, the count that each rank has for this one."""
         theirs = np.array(counts, np.int64)

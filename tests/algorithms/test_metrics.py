@@ -4,15 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from alswr.algorithms.limits import marked
-from alswr.algorithms.metrics import ranking_sums, ranking_values
+from alswr.algorithms.metrics import ranking_values
 from tests.list_twins import metrics_of_one_list
 
 
 def test_one_hit_in_second_place():
     held_out = marked(np.array([0]), np.array([1]), 1, 5)
-    sums = ranking_sums(np.arange(5)[None], held_out, np.array([1]), 5)
+    values = ranking_values(np.arange(5)[None], held_out, np.array([1]), 5)
     right = {"precision": 0.2, "recall": 1, "hit_rate": 1, "mrr": 0.5, "map": 0.5, "ndcg": 0.630930}
-    assert sums == pytest.approx(right, abs=1e-6)
+    assert {name: own.item() for name, own in values.items()} == pytest.approx(right, abs=1e-6)
 
 
 user = st.tuples(

@@ -6,10 +6,8 @@ from hypothesis import strategies as st
 from alswr.algorithms.dense import Candidates
 from alswr.algorithms.limits import Limits, marked
 from alswr.data.sparse import SparseRows
-from alswr.kernels.shape import SHAPE, SHAPES
 from alswr.parallel.threads import Threads
 from tests.list_twins import best_by_sorting, listed
-from tests.support import ROOT, run_python
 
 ONE, THREE = Threads(1), Threads(3)
 
@@ -77,10 +75,3 @@ def test_everybody_gets_the_two_largest_of_fifty_thousand():
     candidates = Candidates(np.arange(1, 50_001)[:, None])
     lists = candidates.best(THREE, np.ones((50_000, 1)), unlimited(2, 50_000, 50_000))
     assert np.all(lists.best_first()[1] == [50_000, 49_999])
-
-
-@pytest.mark.parametrize("shape", [name for name in SHAPES if SHAPES[name] != SHAPE])
-def test_other_shapes(shape):
-    files = [__file__, "tests/algorithms/test_dense_neighbors.py"]
-    words = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "full_sort or grouping", *files]
-    run_python(*words, env={"ALSWR_SHAPE": shape}, cwd=ROOT)

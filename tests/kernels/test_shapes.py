@@ -3,10 +3,15 @@ import pytest
 from alswr.kernels.shape import SHAPE, SHAPES
 from tests.support import ROOT, run_python
 
-SUITES = ["tests/kernels/test_vector.py", "tests/algorithms/test_halfstep.py"]
+SUITES = {
+    "solvers": "tests/kernels/test_vector.py tests/algorithms/test_halfstep.py",
+    "lists": "tests/kernels/test_dense.py tests/algorithms/test_dense_neighbors.py",
+}
+CHOSEN = "test_vector or test_halfstep or full_sort or grouping"
 
 
+@pytest.mark.parametrize("suite", SUITES)
 @pytest.mark.parametrize("shape", [name for name in SHAPES if SHAPES[name] != SHAPE])
-def test_the_solvers_in_the_other_processors_shapes(shape):
-    done = run_python("-m", "pytest", "-q", "-x", *SUITES, env={"ALSWR_SHAPE": shape}, cwd=ROOT)
-    assert " passed" in done.stdout
+def test_the_other_processors_shapes(shape, suite):
+    words = "-m", "pytest", "-q", "-x", "-k", CHOSEN, *SUITES[suite].split()
+    assert " passed" in run_python(*words, env={"ALSWR_SHAPE": shape}, cwd=ROOT).stdout

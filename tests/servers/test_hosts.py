@@ -118,13 +118,13 @@ def test_cooccurrence_script(cluster):
 
 def test_scaling_sweep_skips_finished_runs(cluster):
     (cluster.folder / "runs").mkdir()
-    (cluster.folder / "runs/ranks-1.json").write_text('{"ranks": 1, "iteration_seconds": [7]}')
-    script = ROOT / "slurm/scaling.sbatch"
-    cluster.run("sbatch", "--wait", "--output=log", script, "ratings.csv", "runs", *flags())
-    rows = [line.split(",") for line in cluster.log.read_text().splitlines()[-3:]]
-    assert [row[0] for row in rows] == ["1", "2", "4"]
-    assert rows[0][1] == "7"
-    cluster.assert_trained("runs/model.h5")
+    (cluster.folder / "runs/alswr-0-8-1-1-0.json").write_text('{"seconds": 700.0}')
+    words = ROOT / "slurm/scaling.sbatch", "runs", "--input=ratings.csv", "--repeats=1"
+    cluster.run("sbatch", "--wait", "--output=log", *words, "--factors=8", "--iterations=2")
+    rows = [line.split(" | ") for line in cluster.log.read_text().splitlines()[-3:]]
+    assert [row[3] for row in rows] == ["1", "2", "4"]
+    assert rows[0][5] == "700"
+    assert alswr.load(cluster.folder / "runs/model.h5").training["ranks"] == 4
 
 
 def test_multicore_launch(cluster):

@@ -1,0 +1,182 @@
+"""Every command and Python function beside its best peer, on shapes that nothing was tuned on.
+
+python -m bench.wide [SHAPE]... [--jobs JOB...]
+"""
+
+import argparse
+import json
+import os
+import sys
+from functools import partial
+from typing import NamedTuple
+
+import polars as pl
+
+import alswr
+from bench import peer_jobs
+from bench.common import (
+    SCRATCH,
+    best_seconds,
+    print_table,
+    ratings_file,
+    run_alswr,
+    run_python,
+)
+from bench.peers import COSINE
+
+AVX2 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+lzcnt,+popcnt",
+    "OPENBLAS_CORETYPE": "Haswell",
+}
+# A peer's run that is shorter than this is repeated, and the better one counts.
+_SHORT_SECONDS = 2
+
+
+class Shape(NamedTuple):
+    title: str
+    size: tuple = (30_000, 12_000, 3_000_000)
+    factors: int = 64
+    iterations: int = 10
+    change: str | None = None
+    env: dict | None = None
+    jobs: tuple = ()
+    """All of them, if empty."""
+
+
+class Job(NamedTuple):
+    command: str
+    inputs: list
+    options: dict
+    peers: list
+
+
+_WITH_FACTORS = "train_implicit", "train_explicit", "recommend", "evaluate", "predict", "explain"
+_WITH_FACTORS += "fold_in", "similar_factors", "export"
+SHAPES = {
+    "small": Shape("100,000 ratings", (700, 9_000, 100_000)),
+    "text": Shape("text ids", change="text"),
+    "wide": Shape("8,000 users, 60,000 items", (8_000, 60_000, 2_000_000)),
+    "thin": Shape("5 ratings a user", (400_000, 10_000, 2_000_000)),
+    "bestseller": Shape("an item that all rated", (150_000, 10_000, 3_000_000), change="everybody"),
+    "8": Shape("8 factors", factors=8, jobs=_WITH_FACTORS),
+    "512": Shape("512 factors", factors=512, iterations=5, jobs=_WITH_FACTORS),
+    "avx2": Shape("AVX2", env=AVX2),
+    "large": Shape("200M ratings", (1_384_930, 26_744, 200_000_000), iterations=3),
+}
+
+
+def folder_of(name):
+    """The test is a fifth of some users' rows. The new users are copies of every hundredth."""
+    shape, folder = SHAPES[name], SCRATCH / f"wide-{name}"
+    if (folder / "new.csv").exists():
+        return folder
+    rows = pl.scan_csv(ratings_file(*shape.size))
+    if shape.change == "everybody":
+        extra = rows.unique("user").with_columns(item=pl.lit(shape.size[1] + 1, pl.Int64))
+        rows = pl.concat([rows, extra])
+    user, item = pl.col("user"), pl.col("item")
+    is_test = (user % (100 if name == "large" else 5) == 0) & ((user + item) % 5 == 0)
+    new = rows.filter(user % 100 == 1).with_columns(user + shape.size[0])
+    folder.mkdir(exist_ok=True)
+    sides = {"train": rows.filter(~is_test), "test": rows.filter(is_test), "new": new}
+    for side, own in sides.items():
+        if shape.change == "text":
+            own = own.with_columns(pl.format("u-{}", user), item=pl.format("sku-{}", item))
+        own.sink_csv(folder / f"{side}.csv")
+    return folder
+
+
+def jobs_of(shape):
+    """The models come first, for the jobs that follow."""
+    size = {"factors": shape.factors, "iterations": shape.iterations}
+    implicit = {"implicit": True, "reg": peer_jobs.REG, "alpha": 1, "output": "model.h5"}
+    explicit = {"reg": peer_jobs.EXPLICIT_REG, "output": "explicit.h5"}
+    pair = {"user": "u-1", "item": "sku-1"} if shape.change == "text" else {"user": 1, "item": 1}
+    table, ratings, model = {"output": "out.parquet"}, ["train.csv"], ["model.h5"]
+    rivals = ["similaripy"] if shape is SHAPES["large"] else COSINE
+    jobs = {
+        "train_implicit": ("train", ratings, size | implicit),
+        "train_explicit": ("train", ratings, size | explicit),
+        "recommend": ("recommend", model, table),
+        "evaluate": ("evaluate", [*model, "test.csv"], {}),
+        "predict": ("predict", [*model, "test.csv"], table),
+        "explain": ("explain", model, pair | {"top": 10}),
+        "fold_in": ("fold_in", [*model, "new.csv"], {"output": "folded.h5"}),
+        "similar_factors": ("similar", model, table),
+        "export": ("export", model, table),
+        "similar": ("similar", ratings, table | {"top": 50}),
+        "cooccur": ("cooccur", ratings, {"output": "cooccur.h5"}),
+        "info": ("info", ratings, {}),
+        "split": ("split", ratings, {"train": "a.csv", "test": "b.csv"}),
+    }
+    peers = dict.fromkeys(["similar", "cooccur"], [f"{peer}:50" for peer in rivals])  # noqa: RUF024
+    return {name: Job(*jobs[name], peers.get(name, [name])) for name in shape.jobs or jobs}
+
+
+def call(job):
+    """The Python function, and then saving what it returns."""
+    options = dict(job.options)
+    output = None if job.command == "export" else options.pop("output", None)
+    result = getattr(alswr, job.command)(*job.inputs, **options)
+    if output:
+        (result.save if output.endswith(".h5") else result.write_parquet)(output)
+
+
+def command(job, env):
+    flags = (f"--{name}" + f"={own}" * (own is not True) for name, own in job.options.items())
+    return run_alswr(job.command.replace("_", "-"), *job.inputs, *flags, env=env).seconds
+
+
+def measure(name, wanted):
+    """For each job: the call's seconds, the command's, the peer's work's, and its process's."""
+    shape, peers = SHAPES[name], {}
+    jobs = {job: own for job, own in jobs_of(shape).items() if not wanted or job in wanted}
+    os.chdir(folder_of(name))
+    calls = run_python("-m", "bench.wide", name, "--calls", "--jobs", *jobs, env=shape.env).facts
+
+    def peer_seconds(peer):
+        words = "-m", "bench.peer_jobs", peer, ".", shape.factors, shape.iterations
+        runs = [run_python(*words, env=shape.env)]
+        runs += [run_python(*words, env=shape.env)] if runs[0].seconds < _SHORT_SECONDS else []
+        return min(run.facts["seconds"] for run in runs), min(run.seconds for run in runs)
+
+    for job, own in jobs.items():
+        peers |= {peer: peer_seconds(peer) for peer in own.peers if peer not in peers}
+        rival = map(min, zip(*(peers[peer] for peer in own.peers), strict=True))
+        whole = min(command(own, shape.env) for _ in range(1 if name == "large" else 2))
+        seconds = calls[job], whole, *rival
+        print(name, job, *(f"{own:.3f}" for own in seconds), file=sys.stderr, flush=True)
+        yield job, seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shapes", nargs="*", help=", ".join(SHAPES))
+    parser.add_argument("--jobs", nargs="*", default=[])
+    parser.add_argument("--calls", action="store_true", help="time only the Python calls, as JSON")
+    given = parser.parse_args()
+    if given.calls:
+        os.chdir(folder_of(given.shapes[0]))
+        jobs = jobs_of(SHAPES[given.shapes[0]])
+        timings = {name: partial(call, jobs[name]) for name in given.jobs or jobs}
+        print(json.dumps({name: best_seconds(own, 2) for name, own in timings.items()}))
+        return
+    results = {name: dict(measure(name, given.jobs)) for name in given.shapes or SHAPES}
+    jobs = dict.fromkeys(job for own in results.values() for job in own)
+    header = ["Job", *(SHAPES[name].title for name in results)]
+
+    def ratios(call, command, work, process):
+        return f"{work / call:.1f} / {process / command:.1f}"
+
+    for cell in ratios, lambda call, command, *_: f"{call:.2f} / {command:.2f}":
+        rows = (
+            [job.replace("_", " "), *(cell(*o[job]) if job in o else "" for o in results.values())]
+            for job in jobs
+        )
+        print_table(header, rows)
+        print()
+
+
+if __name__ == "__main__":
+    main()
