@@ -70,6 +70,8 @@ def as_integers(ids: pl.Series) -> pl.Series:
         return ids
     text = ids.cast(pl.String)
     integers = text.cast(pl.Int64, strict=False)
+    if integers.null_count() == len(integers):
+        return integers
     return integers.set((integers.cast(pl.String) != text).fill_null(False), None)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from alswr.data.distributing import Piece, distribute
 from alswr.data.ids import Ids
 from alswr.data.sparse import SparseRows
+from alswr.kernels import grouping
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition, spans_by_work
 
@@ -47,6 +48,13 @@ class Matrix:
         if not self.summary.value_min <= 0 <= self.summary.value_max:
             return self
         return replace(self, by_user=self.by_user.where(self.by_user.values != 0))
+
+
+def column_counts(group: Group, local: SparseRows) -> np.ndarray:
+    """Collective. How many entries each column has, over all ranks."""
+    counts = np.zeros(local.width, np.int64)
+    grouping.tally(local.columns, 0, counts)
+    return group.sum(counts)
 
 
 def transpose(group: Group, local: SparseRows, rows: Partition, columns: Partition) -> SparseRows:

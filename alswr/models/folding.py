@@ -1,18 +1,13 @@
 """Adds new users, new items and new ratings to an ALS model without training it again."""
 
-from collections.abc import Iterator
 from dataclasses import asdict
-from itertools import chain
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from alswr.algorithms.als.trainer import Trainer
-from alswr.data.batch import Batch
-from alswr.data.building import assemble, build_matrix, collect
-from alswr.data.ids import Ids
-from alswr.data.sparse import SparseRows
+from alswr.data.building import assemble, collect
+from alswr.data.merging import merged
 from alswr.errors import InputError
 from alswr.io.ratings import read_ratings
 from alswr.models.als import AlsModel, Side
@@ -20,7 +15,6 @@ from alswr.models.origin import origin_of
 from alswr.models.popular import count_popularity
 from alswr.options.reading import ReadOptions
 from alswr.options.training import TrainOptions
-from alswr.parallel.partition import spans_by_work
 
 
 def folded_in(model: AlsModel, data: Any, reading: ReadOptions) -> AlsModel:
@@ -34,9 +28,7 @@ def folded_in(model: AlsModel, data: Any, reading: ReadOptions) -> AlsModel:
     if model.explicit and "value" not in entries.fields:
         raise InputError("the model was trained on ratings, so the new rows need ratings too")
     fresh = assemble(group, entries, merged_by)
-    old = _batches(0, model.users, model.item_ids(), model.seen)
-    new = _batches(1, fresh.users, fresh.items.gathered(), fresh.by_user)
-    matrix = build_matrix(group, chain(old, new), merged_by)
+    matrix = merged(group, model.users, model.items, model.seen, fresh, merged_by)
     matrix = matrix if model.explicit else matrix.without_zeros()
 
     trainer = Trainer(matrix, TrainOptions(factors=model.item_factors.count))
@@ -57,15 +49,3 @@ def folded_in(model: AlsModel, data: Any, reading: ReadOptions) -> AlsModel:
     folded = AlsModel(users, items, matrix.by_user, popularity, objective, training)
     folded.origin = model.origin or origin_of([data], reading)
     return folded
-
-
-def _batches(age: int, users: Ids, items: pl.Series, rows: SparseRows) -> Iterator[Batch]:
-    for start, stop in spans_by_work(rows.starts, 1 << 20):
-        block = rows.block(start, stop)
-        ids = {
-            "user": users.local.gather(block.entry_rows(start)),
-            "item": items.gather(block.columns),
-        }
-        yield Batch(
-            pl.DataFrame({**ids, "value": block.values}), (age, users.partition.start + start)
-        )

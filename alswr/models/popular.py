@@ -8,10 +8,10 @@ import numpy as np
 from alswr.algorithms.dense import Candidates
 from alswr.algorithms.limits import Limits, with_cells
 from alswr.data.ids import Ids
+from alswr.data.matrix import column_counts
 from alswr.data.sparse import SparseRows
 from alswr.kernels.topk import Lists
 from alswr.parallel.group import Group
-from alswr.parallel.partition import spans
 from alswr.parallel.threads import Threads
 
 
@@ -27,12 +27,10 @@ class Listed(NamedTuple):
 
 def count_popularity(group: Group, seen: SparseRows, items: Ids, explicit: bool) -> np.ndarray:
     """Collective. How many users have each of this rank's items. A dislike does not count."""
-    counts = np.zeros(items.total, np.int64)
-    for start, stop in spans(len(seen.columns), max(1 << 22, items.total)):
-        columns = seen.columns[start:stop]
-        liked = columns if explicit else columns[seen.values[start:stop] > 0]
-        counts += np.bincount(liked, minlength=items.total)
-    return group.sum(counts)[items.partition.start : items.partition.stop].astype(np.int32)
+    counts = column_counts(group, seen)
+    if not explicit:
+        counts -= column_counts(group, seen.where(seen.values <= 0))
+    return counts[items.partition.start : items.partition.stop].astype(np.int32)
 
 
 class Popular:

@@ -186,3 +186,19 @@ def test_tuning_keeps_its_best_trial_and_what_was_given(comm, ratings):
 def test_generated_rows_are_the_same_on_any_ranks(comm, group):
     size = {"users": 30_000, "items": 500, "ratings": 1_100_000}
     assert gather_frame(group, alswr.generate(comm=comm, **size)).equals(alswr.generate(**size))
+
+
+@pytest.mark.parametrize("implicit", [False, True])
+def test_folding_in_text_ids_keeps_the_rows_that_training_on_all_would(comm, ratings, implicit):
+    """One text id puts each side in another order, and the first row repeats a pair."""
+    first = [str(own) for own in ratings.row(0)[:2]]
+    rows = [(*first, 1.0), ("ann", "9", 2.0), ("ann", "new", 3.0), ("10", "new", 4.0)]
+    new = pl.DataFrame(rows, ["user", "item", "rating"], orient="row")
+    options = {"factors": 4, "reg": 0.1, "iterations": 1, "implicit": implicit}
+    folded = alswr.fold_in(alswr.train(ratings, comm=comm, **options), new)
+    right = alswr.train(pl.concat([ratings[new.columns].cast(new.schema), new]), **options)
+    assert folded.users.gathered().equals(right.users.local)
+    assert folded.item_ids().equals(right.item_ids())
+    own = right.seen.block(folded.users.partition.start, folded.users.partition.stop)
+    for name in "starts", "columns", "values":
+        np.testing.assert_array_equal(getattr(folded.seen, name), getattr(own, name))

@@ -8,9 +8,8 @@ import numpy as np
 
 from alswr.algorithms.als.costs import RATING_BYTES, Lengths, estimate, ranks_needed
 from alswr.data.batch import Batch
-from alswr.data.matrix import Matrix
+from alswr.data.matrix import Matrix, column_counts
 from alswr.errors import InputError
-from alswr.kernels import grouping
 from alswr.options.training import TrainOptions
 from alswr.parallel.group import Group
 from alswr.parallel.memory import memory_per_rank, readable_bytes
@@ -67,8 +66,6 @@ def _refusal(cause: str, memory: float, ranks: int | None, certainty: str) -> In
 
 def _lengths(matrix: Matrix) -> tuple[Lengths, Lengths]:
     group = matrix.group
-    item_counts = np.zeros(matrix.items.total, np.int64)
-    grouping.tally(matrix.by_user.columns, 0, item_counts)
     histograms = group.gather_all(np.unique(matrix.by_user.counts, return_counts=True))
     users = Lengths(*np.concatenate(histograms, axis=1))
-    return users, Lengths(*np.unique(group.sum(item_counts), return_counts=True))
+    return users, Lengths(*np.unique(column_counts(group, matrix.by_user), return_counts=True))
