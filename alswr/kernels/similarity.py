@@ -93,7 +93,8 @@ def nearest(
 
         heap, norm = at(queries.heaps, query * top), queries.norms[query]
         least = max(floor(heap), np.float32(formula.least))
-        for base in range(0, found, LANES):
+        # In sparse data the shortest rows, which stand last, score best and raise the floor early.
+        for base in range((found - 1) // LANES * LANES, -1, -LANES):
             lanes = _hopeful(sums, norms, floors, base, norm, least, formula.bound, columns_count)
             while lanes:
                 place = base + trailing_zeros(lanes)  # type: ignore[call-arg]

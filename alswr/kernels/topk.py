@@ -2,7 +2,7 @@
 
 A (float32 score, int32 id) pair is packed into one int64 key, and a smaller key is a better entry.
 The order is total, so blocks, threads and ranks may offer and merge in any order. A list is a row
-of keys kept as a heap with its worst entry first. In a kernel:
+of keys kept as a heap with its worst entry first; one of middling length is wholly sorted. In a kernel:
 
     heap = at(heaps, row * top)
     if score >= floor(heap):  # optional: a cheap test that can be made before exact scoring
@@ -15,9 +15,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from alswr.kernels.compiling import routine
+from alswr.kernels.vector import Pointer, Value, loop, unrolled
 
 EMPTY = 0x7F800000_FFFFFFFF
 """The key of a free place: score -inf and id -1, worse than any entry."""
+# Lists of a few vectors of keys are quicker to keep sorted than as heaps.
+_KEYS = 8
+_LONGEST_SORTED = 128
 
 
 def _ordered(bits: Any) -> Any:
@@ -42,6 +46,9 @@ def offer(heap: Any, top: int, score: Any, candidate: Any) -> None:
     key = _ordered_in_kernel(bits) << 32 | np.int64(candidate)
     if key >= heap[0]:
         return
+    if _KEYS < top <= _LONGEST_SORTED:
+        _insert_sorted(heap, top, key)
+        return
     place, child = 0, 1
     while child < top:
         child += heap[min(child + 1, top - 1)] > heap[child]
@@ -50,6 +57,25 @@ def offer(heap: Any, top: int, score: Any, candidate: Any) -> None:
         heap[place] = heap[child]
         place, child = child, 2 * child + 1
     heap[place] = key
+
+
+@unrolled
+def _insert_sorted(keys: Pointer, top: Value, key: Value) -> None:
+    """Into descending keys, dropping the first. It has none of a heap's unpredictable branches."""
+
+    def smaller(others: Value) -> Value:
+        return (others < key).choose(others, key)
+
+    def shifted(place: Value) -> Value:
+        kept, following = smaller(keys.load(place, _KEYS)), keys.load(place + 1, _KEYS)
+        return (kept > following).choose(kept, following)
+
+    last = top - (_KEYS + 1)
+    tail, best = shifted(last), smaller(keys[top - 1])
+    for place in loop(0, last, _KEYS):
+        keys.store(place, shifted(place))
+    keys.store(last, tail)
+    keys[top - 1] = best
 
 
 class Entries(NamedTuple):

@@ -17,9 +17,13 @@ def offer_all(heaps, scores, ids):
 tied = st.sampled_from([0.0, -0.0, 1.0, -1.0])
 
 
-@given(st.lists(tied | st.floats(-(2.0**99), 2.0**99, width=32), max_size=40), st.integers(1, 12))
-def test_any_split_and_order_gives_the_sorted_list(scores, top):
-    scores = np.array(scores, np.float32)
+@given(
+    st.lists(tied | st.floats(-(2.0**99), 2.0**99, width=32), max_size=40),
+    st.integers(1, 26) | st.sampled_from([50, 128, 129]),
+    st.sampled_from([0, 400]),
+)
+def test_any_split_and_order_gives_the_sorted_list(scores, top, more):
+    scores = np.append(scores, np.random.default_rng(0).normal(size=more).round(2)).astype("f4")
     first, second, late = np.array_split(np.random.default_rng(top).permutation(len(scores)), 3)
     left, right = Lists.empty(1, top), Lists.empty(1, top)
     offer_all(left.heaps, scores, first)
