@@ -129,3 +129,13 @@ def test_generated_data_has_the_asked_size(users, items, share, seed):
     assert len(data) == data.n_unique(["user", "item"]) == count
     assert data["user"].n_unique() == min(users, count) and data["user"].max() <= users
     assert data["item"].n_unique() == min(items, count) and data["item"].max() <= items
+
+
+@pytest.mark.parametrize("solver", ["cg", "cholesky"])
+@pytest.mark.parametrize("kind", [{"implicit": True, "alpha": 1}, {"explicit": True}])
+def test_undetermined_vectors_stay_small_without_a_penalty(kind, solver):
+    for seed in range(8):
+        rows = np.random.default_rng(seed).integers(1, [13, 13, 6], (24, 3)).tolist()
+        model = alswr.train(rows, factors=20, reg=0, iterations=30, solver=solver, **kind)
+        for side in model.user_factors, model.item_factors:
+            assert np.abs(side.vectors).max() < 1e4

@@ -18,7 +18,7 @@ from alswr.data.matrix import Summary
 LEAST_HIDDEN = 100
 TOO_FEW = "There is too little data to hold some out, so the first guess at the settings stands"
 _FIRST_ITERATIONS, _TRIAL_ITERATIONS = 4, 2
-_MOST_TRIALS = 8
+_MOST_TRIALS = 7
 _STEPS = {
     True: (("reg", 1.5), ("alpha", 2.5), ("reg", 1.22)),
     False: (("reg", 1.25), ("bias_reg", 1 / 1.8), ("reg", 1.12)),

@@ -6,6 +6,9 @@ import numpy as np
 
 from alswr.data.sparse import SparseRows
 
+# With none at all, vectors that the data leaves undetermined drift on rounding until they overflow.
+_IN_PLACE_OF_NO_REG = 1e-6
+
 
 @dataclass(frozen=True, kw_only=True)
 class Objective:
@@ -33,4 +36,5 @@ class Objective:
         counts = rows.counts
         if self.implicit and self.reg_power and (rows.values <= 0).any():
             counts = counts - rows.where(rows.values <= 0).counts
-        return (self.reg * np.maximum(counts, 1) ** float(self.reg_power)).astype(np.float32)
+        reg = self.reg or _IN_PLACE_OF_NO_REG
+        return (reg * np.maximum(counts, 1) ** float(self.reg_power)).astype(np.float32)
