@@ -84,11 +84,11 @@ class Split:
         return {"train": rows - test, "test": test}
 
 
-def _keys(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
+def _keys(group: Group, rows: pl.DataFrame, seed: int) -> pl.DataFrame:
     """The hashes of each row's user and pair. Making them anew costs less than spooling them."""
-    users = np.full(len(rows), seed, np.int64)
-    mix_into(users, _as_numbers(rows["user"]))
-    mix_into(pairs := users.copy(), _as_numbers(rows["item"]))
+    numbers = group.threads.map(_as_numbers, rows["user", "item"])
+    mix_into(users := np.full(len(rows), seed, np.int64), numbers[0])
+    mix_into(pairs := users.copy(), numbers[1])
     return pl.DataFrame({"user": users, "pair": pairs})
 
 
@@ -104,18 +104,18 @@ def _as_numbers(ids: pl.Series) -> np.ndarray:
 
 
 def _at_random(group: Group, spool: Spool, options: SplitOptions) -> Verdict:
-    return lambda frame: _keys(frame, options.seed)["pair"] < int(options.fraction * 2**63)
+    return lambda frame: _keys(group, frame, options.seed)["pair"] < int(options.fraction * 2**63)
 
 
 def _by_user(group: Group, spool: Spool, options: SplitOptions) -> Verdict:
     """Each user's items with the smallest hashes: at least one, but never all."""
-    groups = _grouped(group, spool, "user", lambda frame: _keys(frame, options.seed))
+    groups = _grouped(group, spool, "user", lambda frame: _keys(group, frame, options.seed))
     found = [_first_kept(keys, options.fraction) for keys in groups]
     table = gather_frame(group, pl.concat(found) if found else None).sort("user")
     users, limits = table["user"].to_numpy(), table["limit"].to_numpy()
 
     def verdict(frame: pl.DataFrame) -> pl.Series:
-        own, pairs = (column.to_numpy() for column in _keys(frame, options.seed))
+        own, pairs = (column.to_numpy() for column in _keys(group, frame, options.seed))
         return pl.Series((pairs & _PAIR_MASK) < limits[users.searchsorted(own)])
 
     return verdict
@@ -142,7 +142,7 @@ def _by_time(group: Group, spool: Spool, options: SplitOptions) -> Verdict:
         group.say(f"Holding out the rows from {moment.isoformat(' ')} on")
 
     def marked(frame: pl.DataFrame) -> pl.DataFrame:
-        return _keys(frame, options.seed).select("pair", late=frame["_time"] >= cut)
+        return _keys(group, frame, options.seed).select("pair", late=frame["_time"] >= cut)
 
     found = [
         keys.filter(late=False).join(keys.filter("late"), "pair", "semi").select("pair").unique()
@@ -155,7 +155,7 @@ def _by_time(group: Group, spool: Spool, options: SplitOptions) -> Verdict:
     ascending = spanning.sort().to_numpy()
 
     def verdict(frame: pl.DataFrame) -> pl.Series:
-        pairs = _keys(frame, options.seed)["pair"].to_numpy()
+        pairs = _keys(group, frame, options.seed)["pair"].to_numpy()
         is_spanning = ascending.take(ascending.searchsorted(pairs), mode="clip") == pairs
         return (frame["_time"] >= cut) | pl.Series(is_spanning)
 
@@ -167,7 +167,7 @@ def _cut_in_time(group: Group, spool: Spool, options: SplitOptions) -> int:
     limit = min(_LAST_KEY, _LAST_KEY * SAMPLE_ROWS // group.sum(spool.rows))
     samples = [np.zeros(0, np.int64)]
     for frame in spool.frames():
-        keys = _keys(frame, options.seed)["pair"].to_numpy(writable=True)
+        keys = _keys(group, frame, options.seed)["pair"].to_numpy(writable=True)
         times = frame["_time"].to_numpy(writable=True)
         mix_into(keys, times)
         samples.append(times[keys <= limit])

@@ -7,7 +7,7 @@ from alswr.errors import InputError
 from alswr.io.names import by_position
 from alswr.io.source import SAMPLE_ROWS
 from alswr.io.text.header import TITLE_LINES, count_comments, find_header, names_both_ids
-from alswr.io.text.records import is_cut, is_number, is_quoted, split_records, usual_width
+from alswr.io.text.records import Record, is_cut, is_number, is_quoted, split_records, usual_width
 
 NO_SEPARATOR = "\x1f"
 SEPARATORS = {
@@ -53,11 +53,12 @@ def sniff(
 
     Without `guess` this is a later part, whose header can only be one that is known.
     """
-    separator = separator or _choose_separator(name, head, spaces)
+    split_by: dict[str, list[Record]] = {}
+    separator = separator or _choose_separator(name, head, spaces, split_by)
     quoted = is_quoted(head, separator)
     # There may be thousands of later parts, and a few rows of each are enough to find its header.
     limit = SAMPLE_ROWS if guess or head.lstrip()[:1] in "#%/" else TITLE_LINES + 10
-    records = split_records(head, separator, quoted, limit)
+    records = split_by.get(separator, [])[:limit] or split_records(head, separator, quoted, limit)
     is_all_comments = count_comments(records, usual_width(records)[0] if records else 0) == len(
         records
     )
@@ -80,12 +81,13 @@ def sniff(
     return dialect, [row.cells for row in rows if row.cells != cells]
 
 
-def _choose_separator(name: str, head: str, spaces: bool) -> str:
+def _choose_separator(name: str, head: str, spaces: bool, split_by: dict[str, list[Record]]) -> str:
+    """Leaves the records under each separator that it tried in `split_by`."""
     fits = {}
     for separator in SEPARATORS:
         if separator not in head or (separator == " " and not spaces):
             continue
-        records = split_records(head, separator, is_quoted(head, separator))
+        records = split_by[separator] = split_records(head, separator, is_quoted(head, separator))
         rows = [record for record in records if not record.is_comment] or records
         split = [record for record in rows if len(record.cells) > 1]
         if not split:

@@ -3,10 +3,11 @@
 import numpy as np
 
 from alswr.kernels.compiling import kernel
-from alswr.kernels.shape import LANES, aligned_zeros, padded
+from alswr.kernels.shape import LANES, SHAPE, aligned_zeros, padded
 from alswr.kernels.vector import Pointer, Value, Variable, at, loop, splat, unrolled
 
-ROWS = 8
+# Each vector of the matrix and each number of a row is loaded once for several products.
+ROWS, _STRIPS = 6, SHAPE.registers // 8
 
 
 def packed(matrix: np.ndarray) -> np.ndarray:
@@ -39,11 +40,21 @@ def _copy(target: Pointer, source: Pointer, size: Value) -> None:
 
 @unrolled
 def _multiply(product: Pointer, rows: Pointer, strips: Pointer, width: Value) -> None:
-    for j in loop(0, width, LANES):
-        totals = [Variable(splat(0.0)) for _ in range(ROWS)]
+    def multiply_strips(j: Value, count: int) -> None:
+        totals = [[Variable(splat(0.0)) for _ in range(count)] for _ in range(ROWS)]
         for i in loop(0, width):
-            column = strips.load(j * width + i * LANES)
-            for r, total in enumerate(totals):
-                total.value += column * rows[r * width + i]
-        for r, total in enumerate(totals):
-            product.store(r * width + j, total.value)
+            columns = [strips.load((j + c * LANES) * width + i * LANES) for c in range(count)]
+            for r, row_totals in enumerate(totals):
+                number = splat(rows[r * width + i])
+                for total, column in zip(row_totals, columns, strict=True):
+                    total.value += column * number
+        for r, row_totals in enumerate(totals):
+            for c, total in enumerate(row_totals):
+                product.store(r * width + j + c * LANES, total.value)
+
+    done = Variable(width * 0)
+    for j in loop(0, width - (_STRIPS - 1) * LANES, _STRIPS * LANES):
+        multiply_strips(j, _STRIPS)
+        done.value = j + _STRIPS * LANES
+    for j in loop(done.value, width, LANES):
+        multiply_strips(j, 1)
