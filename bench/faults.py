@@ -6,6 +6,7 @@ python -m bench.faults [KILLS [SEED]]
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
 import tempfile
@@ -20,7 +21,7 @@ import psutil
 
 from bench.common import ROOT, print_table, ratings_file
 
-STAGES = ("reading", "solving", "checkpointing", "saving")
+STAGES = ("reading", "solving", "checkpointing", "checkpointing again", "saving")
 VICTIMS = ("one rank", "the whole job")
 PATIENCE_SECONDS = 120
 OLD_MODEL = b"yesterday's model"
@@ -47,25 +48,31 @@ class Job:
         log = self.log.read_text()
         for stage, name in ("checkpointing", "saved"), ("saving", "model.h5"):
             if any(self.folder.glob(f".alswr-*-{name}")):
-                return stage
+                return stage + " again" * (name == "saved" and (self.folder / name).exists())
         if "Iteration 1:" in log:
             return "solving" if "Iteration 8:" not in log else "between stages"
         return "reading" if "Reading" in log and "ratings of" not in log else "between stages"
 
     def kill(self, stage, victim, chance):
         """Returns the stage that the kill really fell in."""
-        deadline, family = time.monotonic() + PATIENCE_SECONDS, []
+        deadline, family, asked = time.monotonic() + PATIENCE_SECONDS, [], False
         while self.stage() != stage and self.process.poll() is None:
             assert time.monotonic() < deadline, f"never reached {stage}"
             if not family and "Reading" in self.log.read_text():
                 family = self.process.children(recursive=True)
+            if stage == "checkpointing again" and not asked and (self.folder / "saved").exists():
+                asked = True  # so short a job would not save twice by itself
+                with suppress(psutil.NoSuchProcess):
+                    ranks_among(self.process.children(recursive=True))[0].send_signal(
+                        signal.SIGUSR1
+                    )
             time.sleep(0.0005)
         time.sleep(chance.uniform(0, 0.1 if stage == "solving" else 0.005))
         with suppress(psutil.NoSuchProcess):
             family = family or self.process.children(recursive=True)
         if self.process.poll() is not None:
             return "too late"
-        ranks = [member for member in family if member.name().startswith("python")]
+        ranks = ranks_among(family)
         for member in [chance.choice(ranks)] if victim == "one rank" else [*family, self.process]:
             with suppress(psutil.NoSuchProcess):
                 member.kill()
@@ -79,6 +86,10 @@ class Job:
         assert self.process.wait(PATIENCE_SECONDS) == 0, self.log.read_text()
         assert [path.name for path in self.folder.iterdir()] == ["model.h5"]
         return json.loads(self.output.read_text())
+
+
+def ranks_among(family):
+    return [member for member in family if member.name().startswith("python")]
 
 
 def is_alive(process):

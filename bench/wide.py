@@ -60,7 +60,7 @@ SHAPES = {
     "thin": Shape("5 ratings a user", (400_000, 10_000, 2_000_000)),
     "bestseller": Shape("an item that all rated", (150_000, 10_000, 3_000_000), change="everybody"),
     "8": Shape("8 factors", factors=8, jobs=_WITH_FACTORS),
-    "512": Shape("512 factors", factors=512, iterations=5, jobs=_WITH_FACTORS),
+    "512": Shape("512 factors", factors=512, jobs=_WITH_FACTORS),
     "avx2": Shape("AVX2", env=AVX2),
     "large": Shape("200M ratings", (1_384_930, 26_744, 200_000_000), iterations=3),
 }

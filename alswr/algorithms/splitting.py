@@ -7,7 +7,7 @@ that spans the cut in time.
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 
 import numpy as np
 import polars as pl
@@ -25,6 +25,8 @@ from alswr.parallel.partition import offsets
 
 GROUP_ROWS = 1 << 21
 SAMPLE_ROWS = 1 << 20
+# With a pile for every group, the number of temporary files would grow as the square of the rows.
+PILES = 16
 _LAST_KEY = 2**63 - 1
 # The other 23 bits of an integer number the users of a group, which has about GROUP_ROWS rows.
 _PAIR_BITS = 40
@@ -182,22 +184,40 @@ def _grouped(
     group: Group, spool: Spool, key: str, keys_of: Callable[[pl.DataFrame], pl.DataFrame]
 ) -> Iterator[pl.DataFrame]:
     """Collective. The `keys_of` all rows, in bounded frames that never part equal `key`s."""
-    parts = group.size * -(-group.sum(spool.rows) // (group.size * GROUP_ROWS))
-    part = (pl.col(key) % parts).alias("part")
-    with Spool() as regrouped:
+    parts = -(-group.sum(spool.rows) // (group.size * GROUP_ROWS))
+    owner, part = pl.col(key) % group.size, pl.col(key) // group.size % parts
+    with Spool() as piles:
         for number, own in enumerate(spool.rounds(group)):
             frame = None if own is None else keys_of(spool.get(own))
             if group.size > 1:
-                outgoing = {} if frame is None else _parted(frame, part % group.size)
+                outgoing = {} if frame is None else _parted(frame, owner)
                 received = exchange_frames(group, list(map(outgoing.get, range(group.size))))
                 frame = pl.concat(received) if received else None
             with group.agreed():
-                for place, rows in ({} if frame is None else _parted(frame, part)).items():
-                    regrouped.add((place, number), rows)
-        for _, keys in groupby(regrouped.keys, lambda own: own[0]):
-            yield pl.concat(map(regrouped.get, keys))
+                if frame is not None:
+                    _deal(piles, number, frame, part)
+        with group.agreed():
+            yield from _sorted_out(piles, part, parts)
+
+
+def _deal(piles: Spool, number: int, frame: pl.DataFrame, part: pl.Expr) -> None:
+    for pile, rows in _parted(frame, part % PILES).items():
+        piles.add((pile, number), rows)
+
+
+def _sorted_out(piles: Spool, part: pl.Expr, parts: int) -> Iterator[pl.DataFrame]:
+    """Each part's rows. A pile of several parts is dealt again."""
+    for _, keys in groupby(piles.keys, lambda own: own[0]):
+        frames = map(piles.get, keys)
+        if parts <= PILES:
+            yield pl.concat(frames)
+            continue
+        with Spool() as smaller:
+            for number, first in enumerate(frames):
+                _deal(smaller, number, pl.concat([first, *islice(frames, PILES)]), part // PILES)
+            yield from _sorted_out(smaller, part // PILES, -(-parts // PILES))
 
 
 def _parted(frame: pl.DataFrame, part: pl.Expr) -> dict[int, pl.DataFrame]:
-    parts = frame.with_columns(part).partition_by("part", include_key=False, as_dict=True)
+    parts = frame.with_columns(part=part).partition_by("part", include_key=False, as_dict=True)
     return {place: rows for (place,), rows in parts.items()}

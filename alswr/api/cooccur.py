@@ -94,5 +94,12 @@ def _checked_log(group: Group, batches: Iterable[Batch], taken: set[str]) -> Ite
             f"--action-col holds more than the limit of {_MOST_ACTIONS} actions; "
             "is it the right column?"
         )
+    spellings: dict[str, str] = {}
+    for name in sorted(names):
+        if (other := spellings.setdefault(name.casefold(), name)) != name:
+            raise InputError(
+                f"--action-col holds both {other!r} and {name!r}; spell one action alike in every "
+                "row, or give two actions names that differ in more than letter case"
+            )
     if both := names & taken:
         raise InputError(f"--also {min(both)} is already an action in --action-col")

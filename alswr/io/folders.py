@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from alswr.errors import InputError
 from alswr.io.files import OBJECT_STORES, check_not_input, check_writable, hidden_beside
@@ -90,18 +91,30 @@ def _swap_local(staging: str, target: str) -> None:
 
 
 def _swap_remote(staging: str, target: str) -> None:
-    """Where a rename is a copy, as on S3, _SUCCESS goes first and comes back last."""
-    system, path = file_system(target)
-    if system.exists(f"{path}/_SUCCESS"):
-        system.rm_file(f"{path}/_SUCCESS")
-    _remove(target)
-    source = file_system(staging)[1]
+    """Nothing old is deleted until all that is new is in place."""
+    (system, path), source = file_system(target), file_system(staging)[1]
     if scheme(target) in OBJECT_STORES:
-        for part in system.find(source):
-            system.cp_file(part, path + part.removeprefix(source))
-    else:
-        system.mv(source, path, recursive=True)
-    system.pipe_file(f"{path}/_SUCCESS", b"")
+        _copy_over(system, source, path)
+        return
+    system.pipe_file(f"{source}/_SUCCESS", b"")
+    old = hidden_beside(target)
+    if system.exists(path):
+        system.mv(path, file_system(old)[1], recursive=True)
+    system.mv(source, path, recursive=True)
+    _remove(old)
+
+
+def _copy_over(system: Any, source: str, path: str) -> None:
+    """With no rename to be had, _SUCCESS goes first and comes back last."""
+    if system.exists(marker := f"{path}/_SUCCESS"):
+        system.rm_file(marker)
+    stale = set(system.find(path))
+    for part in system.find(source):
+        system.cp_file(part, copy := path + part.removeprefix(source))
+        stale.discard(copy)
+    for part in stale:
+        system.rm_file(part)
+    system.pipe_file(marker, b"")
 
 
 def _remove(folder: str) -> None:

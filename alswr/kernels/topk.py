@@ -2,7 +2,8 @@
 
 A (float32 score, int32 id) pair is packed into one int64 key, and a smaller key is a better entry.
 The order is total, so blocks, threads and ranks may offer and merge in any order. A list is a row
-of keys kept as a heap with its worst entry first; one of middling length is wholly sorted. In a kernel:
+of keys kept as a heap with its worst entry first, and wholly sorted if its length is middling.
+In a kernel:
 
     heap = at(heaps, row * top)
     if score >= floor(heap):  # optional: a cheap test that can be made before exact scoring

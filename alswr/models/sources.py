@@ -18,6 +18,7 @@ from alswr.io.names import find_column
 from alswr.io.places import explained
 from alswr.io.ratings import read_ratings
 from alswr.io.tables import id_column, read_table
+from alswr.io.values import are_float_ids
 from alswr.models.neighbors import Named
 from alswr.options.reading import ReadOptions
 from alswr.options.similarity import Side, TableOptions, TextOptions
@@ -157,6 +158,8 @@ def _row_ids(
         group.say("Rows are numbered from 0; --id-col would name them")
         return number_ids(group, pl.Series(np.arange(share.start, share.stop)), work)
     names = _text(table[name]).str.strip_chars().fill_null("")
+    if all(group.gather_all(names.is_empty() or are_float_ids(names))):
+        names = names.str.strip_suffix(".0")
     with group.agreed():
         if (names == "").any():
             row = share.start + (names == "").arg_true()[0] + 1

@@ -205,3 +205,9 @@ def test_too_many_actions_are_refused(comm):
     data = pl.DataFrame({"user": 1, "item": 2, "did": range(150)})
     with pytest.raises(alswr.InputError, match="limit of 100"):
         alswr.cooccur(data, action_col="did", primary=0, comm=comm)
+
+
+def test_one_action_in_two_spellings_is_refused(comm):
+    data = pl.DataFrame({"user": 1, "item": range(3), "did": ["buy", "view", "Buy"]})
+    with pytest.raises(alswr.InputError, match="both 'Buy' and 'buy'"):
+        alswr.cooccur(data, action_col="did", primary="buy", comm=comm)

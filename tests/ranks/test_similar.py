@@ -152,3 +152,9 @@ def test_models_from_their_files(similar, comm, folder):
 def test_bad_input_is_refused(similar, source, options, message):
     with pytest.raises(alswr.InputError, match=message):
         similar(source, **options)
+
+
+def test_documents_with_float_ids_are_named_as_in_ratings(similar):
+    integers = FOXES.with_columns(id=pl.Series([1, 2, 10, 20, 3]))
+    floats = integers.with_columns(pl.format("{}.0", "id").alias("id"))
+    assert similar(floats, text_col="text") == similar(integers, text_col="text")

@@ -44,6 +44,7 @@ def test_the_same_on_any_layout(group, write, folder, monkeypatch, by):
     monkeypatch.setattr(parquet, "BATCH_ROWS", 200)
     monkeypatch.setattr(spool, "HELD_BYTES", 5000)
     monkeypatch.setattr(splitting, "GROUP_ROWS", 200)
+    monkeypatch.setattr(splitting, "PILES", 2)
     table.write_parquet(buffer := io.BytesIO())
     outputs = folder / "train.csv", folder / "test"
     source = write("all.parquet", buffer.getvalue())

@@ -23,7 +23,7 @@ def data():
 
 
 def test_killed_jobs_resume_to_the_unbroken_model(tmp_path):
-    results = list(campaign(tmp_path, kills=4, seed=1))
+    results = list(campaign(tmp_path, kills=5, seed=1))
     assert any(resumed_from for _, _, resumed_from, _ in results)
 
 
