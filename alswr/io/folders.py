@@ -109,7 +109,7 @@ def _copy_over(system: Any, source: str, path: str) -> None:
     if system.exists(marker := f"{path}/_SUCCESS"):
         system.rm_file(marker)
     stale = set(system.find(path))
-    for part in system.find(source):
+    for part in set(system.find(source)) - {f"{source}/_SUCCESS"}:
         system.cp_file(part, copy := path + part.removeprefix(source))
         stale.discard(copy)
     for part in stale:

@@ -1,5 +1,5 @@
 """One self-contained HTML page about a model. Only writing it needs the `report` extra."""
 
-from alswr.report.page import check_report, reporting, write_report
+from alswr.report.page import reporting, write_report
 
-__all__ = ["check_report", "reporting", "write_report"]
+__all__ = ["reporting", "write_report"]

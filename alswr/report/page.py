@@ -29,7 +29,6 @@ _SETTINGS = {
     "reg": "Penalty λ",
     "reg_power": "Penalty’s power",
     "alpha": "Confidence α",
-    "log_scale": "Log scale",
     "bias_reg": "Bias penalty",
     "item_bias_reg": "Item bias penalty",
     "preset": "Preset",
