@@ -23,7 +23,7 @@ def export(
     `model` is a model or its path. With format="spark", `output` is a folder for ALSModel.load.
     """
     own, writing = from_keywords(options, ExportOptions, WriteOptions)
-    loaded = as_model(model, comm, threads)
+    loaded = as_model(model, comm, threads, only_factors=True)
     if output is None and own.format == "table":
         return pl.concat(_frames(loaded, own))
     export_model(loaded, output, own, writing, [model])

@@ -34,7 +34,10 @@ def describe(
     if isinstance(source, Model) or group.broadcast(is_model_file(source)):
         if planning.plan:
             raise InputError("--plan needs the ratings to be trained on, and this is a model")
-        return (source if isinstance(source, Model) else load_model(group, source)).facts()
+        model = (
+            source if isinstance(source, Model) else load_model(group, source, only_factors=True)
+        )
+        return model.facts()
     entries = collect(group, read_ratings(group, source, reading))
     has_values = "value" in entries.fields
     matrix = assemble(group, entries, reading.duplicates or "last")

@@ -6,6 +6,7 @@ from alswr.io.places import shown
 from alswr.models.als import AlsModel
 from alswr.models.cooccurrence import CooccurrenceModel
 from alswr.models.file import open_model
+from alswr.models.model import Model
 from alswr.parallel.group import Group
 from alswr.parallel.world import join
 
@@ -15,18 +16,26 @@ def load(path: Any, *, comm: Any = None, threads: int | None = None) -> Any:
     return load_model(join(comm, threads), path)
 
 
-def load_model(group: Group, path: Any) -> Any:
-    """Collective."""
+def load_model(group: Group, path: Any, *, only_factors: bool = False) -> Any:
+    """Collective. `only_factors` skips an ALS model's seen items, which are most of its file.
+
+    Such a model is for one answer that needs none of them, and must never reach a caller.
+    """
+    loaded: Model
     with open_model(group, path) as file:
         kind = file.attribute("kind")
-        for model in (AlsModel, CooccurrenceModel):
-            if kind == model.kind:
-                loaded = model.read(file)
-                loaded.origin = file.nested("origin") if "origin" in file else None
-                return loaded
-    raise InputError(f"{shown(path)} is not a model: its kind is {kind}")
+        if kind == AlsModel.kind:
+            loaded = AlsModel.read(file, only_factors=only_factors)
+        elif kind == CooccurrenceModel.kind:
+            loaded = CooccurrenceModel.read(file)
+        else:
+            raise InputError(f"{shown(path)} is not a model: its kind is {kind}")
+        loaded.origin = file.nested("origin") if "origin" in file else None
+    return loaded
 
 
-def as_model(model: Any, comm: Any, threads: int | None) -> Any:
+def as_model(model: Any, comm: Any, threads: int | None, *, only_factors: bool = False) -> Any:
     """Collective. A model as it is, or loaded from its path."""
-    return load(model, comm=comm, threads=threads) if isinstance(model, str | PathLike) else model
+    if isinstance(model, str | PathLike):
+        return load_model(join(comm, threads), model, only_factors=only_factors)
+    return model

@@ -9,4 +9,4 @@ def predict(
     model: Any, pairs: Any, *, comm: Any = None, threads: int | None = None, **options: Any
 ) -> pl.DataFrame:
     """`model.predict`, for a model or the path of one."""
-    return as_model(model, comm, threads).predict(pairs, **options)
+    return as_model(model, comm, threads, only_factors=True).predict(pairs, **options)

@@ -52,7 +52,9 @@ def find_similar(
 ) -> pl.DataFrame:
     """Collective."""
     given = [source] if against is None else [source, against]
-    given = [load_model(group, own) if is_model_file(own) else own for own in given]
+    given = [
+        load_model(group, own, only_factors=True) if is_model_file(own) else own for own in given
+    ]
     has_model = any(isinstance(own, Recommender) for own in given)
     if text != TextOptions() and (has_model or not text.text_col):
         raise InputError("the options for text need a table of documents and its --text-col")

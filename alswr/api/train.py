@@ -45,7 +45,7 @@ def _warm_start(group: Group, init: Any) -> WarmStart:
             is_spark = is_spark_model(init)
         if is_spark:
             return WarmStart(*read_spark_sides(group, init), None)
-        init = load_model(group, init)
+        init = load_model(group, init, only_factors=True)
     if not isinstance(init, AlsModel):
         raise InputError(f"--init needs an ALS model, and this is a {init.kind} model")
     users, items = Side(init.users, init.user_factors), Side(init.items, init.item_factors)

@@ -85,7 +85,7 @@ class AlsModel(Model):
         self.after_save(path)
 
     @classmethod
-    def read(cls, file: ModelFile) -> "AlsModel":
+    def read(cls, file: ModelFile, *, only_factors: bool) -> "AlsModel":
         def side(name: str) -> Side:
             ids = file.ids(f"{name}/id")
             factors = Factors.zeros(ids.partition.size, file.attribute("factors"))
@@ -94,7 +94,9 @@ class AlsModel(Model):
             return Side(ids, factors)
 
         users, items = side("users"), side("items")
-        seen = file.sparse("seen", users.ids.partition, items.ids.total)
+        seen = SparseRows.empty(users.ids.partition.size, items.ids.total)
+        if not only_factors:
+            seen = file.sparse("seen", users.ids.partition, items.ids.total)
         popularity = file.rows("items/popularity", items.ids.partition)
         objective = Objective(**{f.name: file.attribute(f.name) for f in fields(Objective)})
         return cls(users, items, seen, popularity, objective, file.nested("training"))

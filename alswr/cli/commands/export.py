@@ -25,4 +25,4 @@ def export(
         from alswr.api.export import export_model
         from alswr.api.load import load_model
 
-        export_model(load_model(group, model), output, options, writing, [model])
+        export_model(load_model(group, model, only_factors=True), output, options, writing, [model])

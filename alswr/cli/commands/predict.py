@@ -27,4 +27,4 @@ def predict(
         from alswr.api.load import load_model
 
         write = table_writer(group, running, output, writing, [model, pairs, reading])
-        write([load_model(group, model).predictions(pairs, reading)])
+        write([load_model(group, model, only_factors=True).predictions(pairs, reading)])
