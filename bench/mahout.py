@@ -6,6 +6,7 @@ python -m bench.mahout
 import os
 import subprocess
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 import h5py
@@ -83,8 +84,7 @@ def unclipped_rmse(path, probe):
 
 def main():
     ratings = pl.read_csv(ratings_file(*MOVIELENS_1M))
-    with service("mahout"), tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+    with service("mahout"), tempfile.TemporaryDirectory() as folder, chdir(folder):
         header = "Job", "Mahout, s", "alswr, s", "Mahout's result", "alswr's result"
         print_table(header, (job(ratings) for job in (itembased, als)))
 

@@ -23,11 +23,14 @@ from bench.common import (
     run_parts,
 )
 
-KINDS = {"explicit": ["--explicit"], "implicit": ["--implicit", "--value-col", "none"]}
+KINDS = {
+    "explicit": ["--explicit"],
+    "implicit": ["--implicit", "--value-col=none", "--reg-power=0"],
+}
 
 
 def model_file(kind):
-    """Trained once, with the defaults."""
+    """Trained once. The implicit one has the only penalty that the peer can fold in with."""
     path = SCRATCH / f"recommend-{kind}.h5"
     if not path.exists():
         run_alswr("train", ratings_file(), "-o", path, *KINDS[kind])

@@ -25,6 +25,7 @@ DOT, COSINE, JACCARD, CITYBLOCK, EUCLIDEAN, LLR, UNSIGNED_LLR = range(7)
 NO_BOUND = -1
 # What the bounds allow for their own rounding.
 _SLACK, _EPSILON = 1.0001, 5e-7
+_SHORT_ROW = 24
 
 
 class Formula(NamedTuple):
@@ -93,8 +94,10 @@ def nearest(
 
         heap, norm = at(queries.heaps, query * top), queries.norms[query]
         least = max(floor(heap), np.float32(formula.least))
-        # In sparse data the shortest rows, which stand last, score best and raise the floor early.
-        for base in range((found - 1) // LANES * LANES, -1, -LANES):
+        # The best go first, to raise the floor early. For a short row those are the shortest.
+        vectors = -(-found // LANES)
+        for vector in range(vectors):
+            base = LANES * (vectors - 1 - vector if count < _SHORT_ROW else vector)
             lanes = _hopeful(sums, norms, floors, base, norm, least, formula.bound, columns_count)
             while lanes:
                 place = base + trailing_zeros(lanes)  # type: ignore[call-arg]
