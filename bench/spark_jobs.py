@@ -55,7 +55,7 @@ def session(master, memory):
 
 
 def als(spark, ratings, given):
-    blocks = given.blocks or 2 * spark.sparkContext.defaultParallelism
+    blocks = given.blocks or spark.sparkContext.defaultParallelism
     spark.conf.set("spark.sql.shuffle.partitions", blocks)
     settings = {"rank": given.factors, "regParam": given.reg, "maxIter": given.iterations}
     model = ALS(numUserBlocks=blocks, numItemBlocks=blocks, **settings).fit(ratings)

@@ -50,7 +50,7 @@ def measure(point, given):
     data = given.input or ratings_file(max(1, ratings // 144), 26_744, ratings)
     settings = "--factors", point.factors, "--reg", REG, "--iterations", given.iterations
     if point.program == "Spark":
-        master = "--master", given.master.format(cores=point.cores), "--blocks", point.cores
+        master = "--master", given.master.format(cores=point.cores)
         words = "als", data, given.folder / "spark-model", *settings, *master
         return {"seconds": run_python("-m", "bench.spark_jobs", *words).seconds}
     words = "train", data, "-o", given.folder / "model.h5", "--no-bias", "--json", *settings
