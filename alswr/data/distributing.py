@@ -8,6 +8,8 @@ from alswr.kernels import grouping
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition, offsets
 
+PIECE_ENTRIES = 1 << 20
+
 
 @dataclass
 class Piece:

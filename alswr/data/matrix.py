@@ -4,14 +4,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from alswr.data.distributing import Piece, distribute
+from alswr.data.distributing import PIECE_ENTRIES, Piece, distribute
 from alswr.data.ids import Ids
 from alswr.data.sparse import SparseRows
 from alswr.kernels import grouping
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition, spans_by_work
-
-_PIECE_ENTRIES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -65,6 +63,6 @@ def transpose(group: Group, local: SparseRows, rows: Partition, columns: Partiti
         fields = {"column": block.entry_rows(first), "value": block.values}
         return Piece((first,), block.columns, fields)
 
-    pieces = group.threads.map(piece, spans_by_work(local.starts, _PIECE_ENTRIES))
+    pieces = group.threads.map(piece, spans_by_work(local.starts, PIECE_ENTRIES))
     starts, fields = distribute(group, columns, pieces, {"column": np.int32, "value": np.float32})
     return SparseRows(starts, fields["column"], fields["value"], rows.total)

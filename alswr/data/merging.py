@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from alswr.data.building import Entries, assemble
-from alswr.data.distributing import Piece
+from alswr.data.distributing import PIECE_ENTRIES, Piece
 from alswr.data.ids import Ids, number_ids
 from alswr.data.matrix import Matrix, column_counts
 from alswr.data.sparse import SparseRows
@@ -12,8 +12,6 @@ from alswr.kernels import grouping
 from alswr.options.reading import Duplicates
 from alswr.parallel.group import Group
 from alswr.parallel.partition import spans_by_work
-
-_PIECE_ENTRIES = 1 << 20
 
 
 def merged(
@@ -51,4 +49,4 @@ def _pieces(
         owners = np.repeat(users[slice(*span)], block.counts)
         return Piece((*order, span[0]), owners, {"column": columns, "value": block.values})
 
-    return group.threads.map(piece, spans_by_work(rows.starts, _PIECE_ENTRIES))
+    return group.threads.map(piece, spans_by_work(rows.starts, PIECE_ENTRIES))

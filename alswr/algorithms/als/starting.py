@@ -106,7 +106,7 @@ class Objectives:
         )
 
     def randomise(self, trainer: Trainer) -> None:
-        """Start the users at a size at which both sides come out about as large."""
+        """Start the users at a size that suits the data. Early iterations balance the two sides."""
         factors = trainer.options.factor_count
         if self.implicit:
             variance = (self.summary.ratings / factors) ** 0.5 / self.summary.users / 16
