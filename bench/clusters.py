@@ -63,7 +63,7 @@ def traffic(factors=64):
 def checkpoints(iterations=30):
     """Time inside the checkpoint's methods, which the noise between two runs would hide."""
     import alswr
-    from alswr.models.checkpoint import Checkpoint
+    from alswr.models.als.checkpoint import Checkpoint
 
     spent = {}
 
@@ -111,7 +111,7 @@ def large(factors=64):
 
 def projection(users=1e9, items=1e7, ratings=1e11, factors=64):
     """Arithmetic only. Rows of equal length are the worst case for routing."""
-    from alswr.algorithms.als.costs import Lengths, estimate
+    from alswr.models.als.costs import Lengths, estimate
 
     rows = []
     for ranks in (64, 256, 1024):

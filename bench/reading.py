@@ -13,10 +13,9 @@ import polars as pl
 import scipy.sparse
 
 from alswr.data.building import build_matrix
+from alswr.io.options import ReadOptions, WriteOptions
 from alswr.io.output import open_output
 from alswr.io.ratings import read_ratings
-from alswr.options.reading import ReadOptions
-from alswr.options.writing import WriteOptions
 from alswr.parallel.group import Group
 from bench.common import (
     SCRATCH,

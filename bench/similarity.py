@@ -110,15 +110,16 @@ def rank():
     from mpi4py import MPI
 
     from alswr.data.building import build_matrix
+    from alswr.datasets.sources import LabeledRows
+    from alswr.io.options import ReadOptions
     from alswr.io.ratings import read_ratings
-    from alswr.models.neighbors import Named, neighbors_of
-    from alswr.options.reading import ReadOptions
-    from alswr.options.similarity import SimilarOptions
+    from alswr.neighbors.options import SimilarOptions
+    from alswr.neighbors.table import neighbors_of
     from alswr.parallel.group import Group
 
     group, rows = Group(MPI.COMM_WORLD, 1), scipy.sparse.load_npz(SCRATCH / "skewed.npz")
     matrix = build_matrix(group, read_ratings(group, rows, ReadOptions()), "last")
-    table, options = Named(matrix.users, matrix.by_user), SimilarOptions(top=50)
+    table, options = LabeledRows(matrix.users, matrix.by_user), SimilarOptions(top=50)
     jobs = {
         "from the partitioned matrix": lambda: neighbors_of(table, options),
         "all of `alswr.similar`": lambda: alswr.similar(

@@ -6,7 +6,7 @@ python -m bench.whole_jobs [headline | blocks]...
 import polars as pl
 
 import alswr
-from alswr.models.spark import read_spark_sides
+from alswr.compat.spark import read_spark_sides
 from bench.common import (
     CORES,
     SCRATCH,

@@ -3,8 +3,8 @@
 import shlex
 
 from alswr.cli.commands.mahout import run_job
-from alswr.cli.mahout.flags import Parser
-from alswr.cli.mahout.parsing import parse
+from alswr.compat.mahout.flags import Parser
+from alswr.compat.mahout.parsing import parse
 
 
 def flags_of(command):

@@ -2,22 +2,22 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from alswr.algorithms.attributes import attribute_events
-from alswr.algorithms.cooccurrence import Events, find_indicators
 from alswr.data.batch import Batch
 from alswr.data.building import build_matrices
 from alswr.data.matrix import Matrix
+from alswr.datasets.origin import origin_of
 from alswr.errors import InputError
+from alswr.io.options import ReadOptions
 from alswr.io.ratings import read_ratings
 from alswr.io.tables import read_items
-from alswr.models.cooccurrence import CooccurrenceModel
-from alswr.models.history import named_sources
-from alswr.models.origin import origin_of
-from alswr.options.cooccurrence import ActionOptions, CooccurOptions
-from alswr.options.keywords import from_keywords
-from alswr.options.reading import ReadOptions
+from alswr.models.cooccurrence.attributes import attribute_events
+from alswr.models.cooccurrence.indicators import ActionHistory, find_indicators
+from alswr.models.cooccurrence.model import CooccurrenceModel
+from alswr.models.cooccurrence.options import ActionOptions, CooccurOptions
 from alswr.parallel.group import Group
 from alswr.parallel.world import join
+from alswr.ranking.history import named_sources
+from alswr.settings import from_keywords
 
 _MOST_ACTIONS = 100
 
@@ -44,7 +44,7 @@ def cooccur_model(
     details = None if actions.items is None else read_items(group, actions.items, reading)
     sources = named_sources(name, data, actions.also)
     matrices = _read_actions(group, sources, reading)
-    events = {name: Events(own.items, own.by_user) for name, own in matrices.items()}
+    events = {name: ActionHistory(own.items, own.by_user) for name, own in matrices.items()}
     for column in actions.attribute or ():
         assert details is not None
         if column in events:

@@ -3,14 +3,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from alswr.algorithms.synthetic import generate_ratings, item_genres, item_ids
 from alswr.api.evaluate import evaluate
 from alswr.api.train import train_model
+from alswr.datasets.options import GenerateOptions
+from alswr.datasets.synthetic import generate_ratings, item_genres, item_ids
 from alswr.io.memory import Part
-from alswr.models.als import AlsModel
-from alswr.options.generating import GenerateOptions
-from alswr.options.reading import ReadOptions
-from alswr.options.training import TrainFiles, TrainOptions
+from alswr.io.options import ReadOptions
+from alswr.models.als.model import AlsModel
+from alswr.models.als.options import TrainFiles, TrainOptions
 from alswr.parallel.frames import gather_frame
 from alswr.parallel.group import Group
 from alswr.parallel.world import join

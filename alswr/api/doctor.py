@@ -1,6 +1,6 @@
 from typing import Any
 
-from alswr.algorithms.checkup import check_up
+from alswr.parallel.checkup import check_up
 from alswr.parallel.world import join
 
 

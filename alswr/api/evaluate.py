@@ -1,14 +1,13 @@
 from typing import Any
 
 from alswr.api.load import as_model
+from alswr.evaluation import scoring
+from alswr.evaluation.options import EvaluateOptions, ReportOptions
+from alswr.evaluation.report.page import reporting
+from alswr.io.options import ReadOptions
 from alswr.io.ratings import read_ratings
-from alswr.models import evaluation
-from alswr.models.recommender import Recommender
-from alswr.options.keywords import from_keywords
-from alswr.options.reading import ReadOptions
-from alswr.options.recommending import EvaluateOptions
-from alswr.options.reporting import ReportOptions
-from alswr.report import reporting
+from alswr.ranking.recommender import Recommender
+from alswr.settings import from_keywords
 
 
 def evaluate(
@@ -41,4 +40,4 @@ def evaluate_model(
     model: Recommender, test: Any, options: EvaluateOptions, reading: ReadOptions
 ) -> dict[str, Any]:
     """Collective."""
-    return evaluation.evaluate(model, read_ratings(model.group, test, reading), options.top)
+    return scoring.evaluate(model, read_ratings(model.group, test, reading), options.top)

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from alswr.api.load import as_model
-from alswr.models.lookup import places_among
-from alswr.models.request import Details
-from alswr.options.reading import ReadOptions
+from alswr.data.lookup import places_among
+from alswr.io.options import ReadOptions
+from alswr.ranking.catalog import Catalog
 
 
 def explain(
@@ -21,8 +21,8 @@ def explanation(model: Any, items: Any, **options: Any) -> pl.DataFrame:
     table = model.explain(**options)
     if items is None:
         return table
-    details = Details.read(model.group, items, ReadOptions(), model.item_ids())
-    details = Details(details.table, np.append(details.rows, -1))  # for rows that are of no item
+    details = Catalog.read(model.group, items, ReadOptions(), model.item_ids())
+    details = Catalog(details.table, np.append(details.rows, -1))  # for rows that are of no item
     numbers = places_among(model.item_ids(), table["item"])
     if "action" in table.columns:
         numbers[table["action"].ne_missing(model.primary).to_numpy()] = -1

@@ -4,15 +4,15 @@ from typing import Any
 import polars as pl
 
 from alswr.api.load import as_model
+from alswr.compat.spark import write_spark_model
+from alswr.datasets.origin import as_inputs
 from alswr.errors import InputError
+from alswr.io.options import WriteOptions
 from alswr.io.output import open_output
-from alswr.models.als import AlsModel
+from alswr.models.als.model import AlsModel
 from alswr.models.exporting import factor_frames, indicator_frames
-from alswr.models.origin import as_inputs
-from alswr.models.spark import write_spark_model
-from alswr.options.exporting import ExportOptions
-from alswr.options.keywords import from_keywords
-from alswr.options.writing import WriteOptions
+from alswr.models.options import ExportOptions
+from alswr.settings import from_keywords
 
 
 def export(

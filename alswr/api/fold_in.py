@@ -2,10 +2,10 @@ from typing import Any
 
 from alswr.api.load import as_model
 from alswr.errors import InputError
-from alswr.models.als import AlsModel
-from alswr.models.folding import folded_in
-from alswr.options.keywords import from_keywords
-from alswr.options.reading import ReadOptions
+from alswr.io.options import ReadOptions
+from alswr.models.als.folding import folded_in
+from alswr.models.als.model import AlsModel
+from alswr.settings import from_keywords
 
 
 def fold_in(

@@ -2,12 +2,12 @@ from typing import Any
 
 import polars as pl
 
-from alswr.algorithms.synthetic import generate_ratings
+from alswr.datasets.options import GenerateOptions
+from alswr.datasets.synthetic import generate_ratings
+from alswr.io.options import WriteOptions
 from alswr.io.output import open_output
-from alswr.options.generating import GenerateOptions
-from alswr.options.keywords import from_keywords
-from alswr.options.writing import WriteOptions
 from alswr.parallel.world import join
+from alswr.settings import from_keywords
 
 
 def generate(

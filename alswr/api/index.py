@@ -3,14 +3,14 @@ import time
 from typing import Any
 
 from alswr.api.load import as_model
-from alswr.engines.choice import engine_at
-from alswr.engines.documents import Documents
-from alswr.engines.publishing import publish
+from alswr.io.options import WriteOptions
 from alswr.io.output import open_output
 from alswr.io.places import scheme, shown
-from alswr.options.keywords import from_keywords
-from alswr.options.searching import ConnectOptions, IndexOptions
-from alswr.options.writing import WriteOptions
+from alswr.serving.search.choice import engine_at
+from alswr.serving.search.documents import Documents
+from alswr.serving.search.options import ConnectOptions, IndexOptions
+from alswr.serving.search.publishing import publish
+from alswr.settings import from_keywords
 
 
 def index(

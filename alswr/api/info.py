@@ -1,20 +1,19 @@
 from dataclasses import asdict
 from typing import Any
 
-from alswr.algorithms.als.planning import plan
 from alswr.api.load import load_model
 from alswr.data.building import assemble, collect
 from alswr.data.matrix import Matrix
 from alswr.errors import InputError
+from alswr.io.options import ReadOptions
 from alswr.io.ratings import read_ratings
+from alswr.models.als.options import PlanOptions, TrainOptions
+from alswr.models.als.planning import plan
+from alswr.models.base import Model
 from alswr.models.file import is_model_file
-from alswr.models.model import Model
-from alswr.options.keywords import from_keywords
-from alswr.options.planning import PlanOptions
-from alswr.options.reading import ReadOptions
-from alswr.options.training import TrainOptions
 from alswr.parallel.group import Group
 from alswr.parallel.world import join
+from alswr.settings import from_keywords
 
 
 def info(

@@ -3,10 +3,10 @@ from typing import Any
 
 from alswr.errors import InputError
 from alswr.io.places import shown
-from alswr.models.als import AlsModel
-from alswr.models.cooccurrence import CooccurrenceModel
+from alswr.models.als.model import AlsModel
+from alswr.models.base import Model
+from alswr.models.cooccurrence.model import CooccurrenceModel
 from alswr.models.file import open_model
-from alswr.models.model import Model
 from alswr.parallel.group import Group
 from alswr.parallel.world import join
 

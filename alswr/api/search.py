@@ -5,19 +5,19 @@ from typing import Any
 
 import polars as pl
 
-from alswr.engines.choice import engine_at
-from alswr.engines.connection import AUTHORIZATION, LOGIN
-from alswr.engines.histories import Histories
-from alswr.engines.queries import check_actions
-from alswr.engines.searcher import Searcher, Served
 from alswr.errors import InputError
-from alswr.models.history import named_sources
-from alswr.options.keywords import from_keywords
-from alswr.options.reading import ReadOptions
-from alswr.options.rules import RuleOptions
-from alswr.options.searching import ConnectOptions, SearchOptions
+from alswr.io.options import ReadOptions
 from alswr.parallel.group import Group
 from alswr.parallel.world import join
+from alswr.ranking.history import named_sources
+from alswr.ranking.options import RuleOptions
+from alswr.serving.search.choice import engine_at
+from alswr.serving.search.connection import AUTHORIZATION, LOGIN
+from alswr.serving.search.histories import Histories
+from alswr.serving.search.options import ConnectOptions, SearchOptions
+from alswr.serving.search.queries import check_actions
+from alswr.serving.search.searcher import Searcher, Served
+from alswr.settings import from_keywords
 
 
 def search(

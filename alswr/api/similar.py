@@ -5,21 +5,23 @@ import numpy as np
 import polars as pl
 
 from alswr.api.load import load_model
+from alswr.datasets import sources
+from alswr.datasets.options import TableOptions, TextOptions
+from alswr.datasets.sources import LabeledRows
 from alswr.errors import InputError
 from alswr.io.formats.base import Request
 from alswr.io.opening import open_source
+from alswr.io.options import ReadOptions
 from alswr.io.places import is_database
-from alswr.models import sources
-from alswr.models.als import AlsModel
-from alswr.models.cooccurrence import CooccurrenceModel
+from alswr.models.als.model import AlsModel
+from alswr.models.cooccurrence.model import CooccurrenceModel
 from alswr.models.file import is_model_file
-from alswr.models.neighbors import Named, neighbors_of
-from alswr.models.recommender import Recommender
-from alswr.options.keywords import from_keywords
-from alswr.options.reading import ReadOptions
-from alswr.options.similarity import SimilarOptions, TableOptions, TextOptions
+from alswr.neighbors.options import SimilarOptions
+from alswr.neighbors.table import neighbors_of
 from alswr.parallel.group import Group
 from alswr.parallel.world import join
+from alswr.ranking.recommender import Recommender
+from alswr.settings import from_keywords
 
 
 def similar(
@@ -99,7 +101,7 @@ def _is_array(source: Any) -> bool:
 
 def _embeddings(
     group: Group, source: Any, options: SimilarOptions, layout: TableOptions, reading: ReadOptions
-) -> Named:
+) -> LabeledRows:
     if isinstance(source, AlsModel):
         return source.named_factors(options.of)
     if _is_array(source):

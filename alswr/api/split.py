@@ -2,18 +2,17 @@ from typing import Any
 
 import polars as pl
 
-from alswr.algorithms.splitting import Split
 from alswr.errors import InputError
+from alswr.evaluation.options import SplitOptions
+from alswr.evaluation.splitting import Split
+from alswr.io.options import ReadOptions, WriteOptions
 from alswr.io.spool import Spool
 from alswr.io.together import Outputs
 from alswr.io.verbatim import read_verbatim
-from alswr.options.keywords import from_keywords
-from alswr.options.reading import ReadOptions
-from alswr.options.splitting import SplitOptions
-from alswr.options.writing import WriteOptions
 from alswr.parallel.group import Group
 from alswr.parallel.world import join
 from alswr.progress import task
+from alswr.settings import from_keywords
 
 
 def split(

@@ -1,19 +1,19 @@
 from typing import Any
 
 from alswr.api.load import load_model
+from alswr.compat.spark import is_spark_model, read_spark_sides
 from alswr.errors import InputError
 from alswr.io.files import check_writable
-from alswr.models.als import AlsModel, Side
-from alswr.models.model import Model
-from alswr.models.spark import is_spark_model, read_spark_sides
-from alswr.models.training import Training
-from alswr.models.warm_start import WarmStart
-from alswr.options.keywords import from_keywords
-from alswr.options.reading import ReadOptions
-from alswr.options.training import TrainFiles, TrainOptions
+from alswr.io.options import ReadOptions
+from alswr.models.als.job import TrainingJob
+from alswr.models.als.model import AlsModel, Embeddings
+from alswr.models.als.options import TrainFiles, TrainOptions
+from alswr.models.als.warm_start import WarmStart
+from alswr.models.base import Model
 from alswr.parallel import stopping
 from alswr.parallel.group import Group
 from alswr.parallel.world import join
+from alswr.settings import from_keywords
 
 
 def train(data: Any, *, comm: Any = None, threads: int | None = None, **options: Any) -> AlsModel:
@@ -36,7 +36,7 @@ def train_model(
             check_writable(files.checkpoint, [data, files.validation, files.init])
     start = None if files.init is None else _warm_start(group, files.init)
     options = options if start is None else start.adopted_by(options)
-    return Training(group, data, reading, options, files.validation).train(files, start)
+    return TrainingJob(group, data, reading, options, files.validation).train(files, start)
 
 
 def _warm_start(group: Group, init: Any) -> WarmStart:
@@ -48,5 +48,8 @@ def _warm_start(group: Group, init: Any) -> WarmStart:
         init = load_model(group, init, only_factors=True)
     if not isinstance(init, AlsModel):
         raise InputError(f"--init needs an ALS model, and this is a {init.kind} model")
-    users, items = Side(init.users, init.user_factors), Side(init.items, init.item_factors)
+    users, items = (
+        Embeddings(init.users, init.user_factors),
+        Embeddings(init.items, init.item_factors),
+    )
     return WarmStart(users, items, init.objective)

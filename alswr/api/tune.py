@@ -2,16 +2,15 @@ import time
 from typing import Any
 
 from alswr.errors import import_extra
-from alswr.models.als import AlsModel
-from alswr.models.training import Training
-from alswr.options.keywords import from_keywords
-from alswr.options.reading import ReadOptions
-from alswr.options.reporting import ReportOptions
-from alswr.options.training import TrainOptions
-from alswr.options.tuning import TuneOptions
+from alswr.evaluation.options import ReportOptions
+from alswr.evaluation.report.page import reporting
+from alswr.io.options import ReadOptions
+from alswr.models.als.job import TrainingJob
+from alswr.models.als.model import AlsModel
+from alswr.models.als.options import TrainOptions, TuneOptions
 from alswr.parallel.group import Group
 from alswr.parallel.world import join
-from alswr.report import reporting
+from alswr.settings import from_keywords
 
 
 def tune(data: Any, *, comm: Any = None, threads: int | None = None, **options: Any) -> AlsModel:
@@ -36,4 +35,4 @@ def tune_model(
     started = time.monotonic()
     with group.agreed():
         import_extra("optuna", "tune")
-    return Training(group, data, reading, options, tuning.validation).tune(tuning, started)
+    return TrainingJob(group, data, reading, options, tuning.validation).tune(tuning, started)

@@ -13,8 +13,7 @@ from cyclopts import Group as Panel
 from cyclopts import Parameter
 
 from alswr import progress
-from alswr.options.reading import ReadOptions
-from alswr.options.writing import WriteOptions
+from alswr.io.options import ReadOptions, WriteOptions
 
 if TYPE_CHECKING:
     import polars as pl

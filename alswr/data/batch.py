@@ -1,7 +1,7 @@
 """What a reader hands to the rest of alswr."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain
 
 import polars as pl
@@ -22,6 +22,8 @@ class Batch:
     rows: pl.DataFrame
     order: tuple[int, ...]
     """Sorting all ranks' batches by this puts the rows in the input's order."""
+    id_types: Mapping[str, str] = field(default_factory=dict)
+    """For `user` and `item`, the name of the Polars type in which a typed input gave them."""
 
 
 def in_input_order(group: Group, batches: Iterable[Batch], columns: Sequence[str]) -> pl.DataFrame:

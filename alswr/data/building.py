@@ -8,19 +8,19 @@ import numpy as np
 import polars as pl
 
 from alswr.data.batch import Batch
-from alswr.data.distributing import Piece, distribute
+from alswr.data.distributing import EntryBlock, distribute
 from alswr.data.encoding import IdEncoder
 from alswr.data.ids import Ids
 from alswr.data.matrix import Matrix, Summary
+from alswr.data.options import Duplicates
 from alswr.data.routing import fetch_rows
 from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
 from alswr.kernels import grouping
-from alswr.options.reading import Duplicates
 from alswr.parallel.group import Group
 from alswr.parallel.partition import offsets, spans_by_work
 
-# The widest goes first: each field's pieces are freed once it is placed.
+# The widest goes first: each field's blocks are freed once it is placed.
 _FIELDS: dict[str, type] = {"time": np.int64, "value": np.float32, "column": np.int32}
 _RULES = {"last": grouping.LAST, "sum": grouping.SUM, "mean": grouping.MEAN, "error": grouping.LAST}
 _MERGE_ENTRIES = 1 << 18
@@ -32,7 +32,7 @@ class Entries:
 
     users: Ids
     items: Ids
-    pieces: list[Piece]
+    blocks: list[EntryBlock]
     fields: frozenset[str]
 
 
@@ -71,10 +71,10 @@ def assemble(group: Group, entries: Entries, duplicates: Duplicates) -> Matrix:
     needed = entries.fields
     if duplicates != "last" or "value" not in needed:
         needed -= {"time"}
-        for piece in entries.pieces:
-            piece.fields.pop("time", None)
+        for block in entries.blocks:
+            block.fields.pop("time", None)
     dtypes = {name: dtype for name, dtype in _FIELDS.items() if name in needed}
-    starts, fields = distribute(group, users.partition, entries.pieces, dtypes)
+    starts, fields = distribute(group, users.partition, entries.blocks, dtypes)
     values = fields["value"] if "value" in fields else np.ones(starts[-1], np.float32)
     unmerged = SparseRows(starts, fields["column"], values, items.total)
     rows, repeat = merge_rows(
@@ -97,15 +97,17 @@ def assemble(group: Group, entries: Entries, duplicates: Duplicates) -> Matrix:
 def on_ids(group: Group, entries: Entries, users: Ids, items: Ids) -> Entries:
     """Collective. The entries in other dictionaries' numbers, less those with an unknown id."""
     known_items = group.allgatherv(items.numbers(entries.items.local))
-    rows = np.concatenate([np.zeros(0, np.int32), *(piece.rows for piece in entries.pieces)])
+    rows = np.concatenate([np.zeros(0, np.int32), *(block.rows for block in entries.blocks)])
     rows = fetch_rows(group, entries.users.partition, users.numbers(entries.users.local), rows)
-    ends = np.cumsum([len(piece.rows) for piece in entries.pieces], dtype=np.int64)
-    pieces = []
-    for piece, own_rows in zip(entries.pieces, np.split(rows, ends), strict=False):
-        fields = {**piece.fields, "column": known_items[piece.fields["column"]]}
+    ends = np.cumsum([len(block.rows) for block in entries.blocks], dtype=np.int64)
+    blocks = []
+    for block, own_rows in zip(entries.blocks, np.split(rows, ends), strict=False):
+        fields = {**block.fields, "column": known_items[block.fields["column"]]}
         keep = (own_rows >= 0) & (fields["column"] >= 0)
-        pieces.append(Piece(piece.order, own_rows[keep], {k: v[keep] for k, v in fields.items()}))
-    return Entries(users, items, pieces, entries.fields)
+        blocks.append(
+            EntryBlock(block.order, own_rows[keep], {k: v[keep] for k, v in fields.items()})
+        )
+    return Entries(users, items, blocks, entries.fields)
 
 
 def _plain(value: np.float32) -> float:
@@ -125,27 +127,29 @@ def _by_action(name: str, batches: Iterable[Batch]) -> Iterator[tuple[str, Batch
 def _collect(group: Group, named: Iterable[tuple[str, Batch]]) -> dict[str, Entries]:
     user_encoder = IdEncoder()
     item_encoders: dict[str, IdEncoder] = defaultdict(IdEncoder)
-    pieces: dict[str, list[Piece]] = defaultdict(list)
+    blocks: dict[str, list[EntryBlock]] = defaultdict(list)
     for action, batch in named:
         if len(batch.rows):
-            pieces[action].append(_encode(group, batch, user_encoder, item_encoders[action]))
-    fields = {action: frozenset(own[0].fields) for action, own in pieces.items()}
+            blocks[action].append(_encode(group, batch, user_encoder, item_encoders[action]))
+    fields = {action: frozenset(own[0].fields) for action, own in blocks.items()}
     fields = {name: own for theirs in group.gather_all(fields) for name, own in theirs.items()}
     users = user_encoder.finish(group)
     return {
-        action: Entries(users, item_encoders[action].finish(group), pieces[action], fields[action])
+        action: Entries(users, item_encoders[action].finish(group), blocks[action], fields[action])
         for action in sorted(fields)
     }
 
 
-def _encode(group: Group, batch: Batch, users: IdEncoder, items: IdEncoder) -> Piece:
+def _encode(group: Group, batch: Batch, users: IdEncoder, items: IdEncoder) -> EntryBlock:
     def own_copy(column: pl.Series) -> np.ndarray:
         return np.concatenate([chunk.to_numpy() for chunk in column.get_chunks()])
 
     steps = {"user": users.encode, "item": items.encode, "value": own_copy, "time": own_copy}
     names = [name for name in steps if name in batch.rows.columns]
     rows, columns, *rest = group.threads.map(lambda name: steps[name](batch.rows[name]), names)
-    return Piece(batch.order, rows, {"column": columns, **dict(zip(names[2:], rest, strict=True))})
+    return EntryBlock(
+        batch.order, rows, {"column": columns, **dict(zip(names[2:], rest, strict=True))}
+    )
 
 
 def merge_rows(

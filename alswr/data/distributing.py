@@ -8,11 +8,11 @@ from alswr.kernels import grouping
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition, offsets
 
-PIECE_ENTRIES = 1 << 20
+BLOCK_ENTRIES = 1 << 20
 
 
 @dataclass
-class Piece:
+class EntryBlock:
     """A bounded run of entries: global row numbers, and named arrays of the same length."""
 
     order: tuple[int, ...]
@@ -21,67 +21,67 @@ class Piece:
 
 
 def distribute(
-    group: Group, partition: Partition, pieces: list[Piece], dtypes: dict[str, type]
+    group: Group, partition: Partition, blocks: list[EntryBlock], dtypes: dict[str, type]
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Collective. This rank's row starts, and each field grouped by row in the pieces' order.
+    """Collective. This rank's row starts, and each field grouped by row in the blocks' order.
 
-    The pieces are emptied on the way, so that little more than one copy is ever held.
+    The blocks are emptied on the way, so that little more than one copy is ever held.
     """
     if group.size > 1:
-        pieces = _send_to_owners(group, partition, pieces, dtypes)
-    pieces.sort(key=lambda piece: piece.order)
-    grouped = _group_rows(group, pieces, partition.start, partition.size, dtypes)
-    pieces.clear()
+        blocks = _send_to_owners(group, partition, blocks, dtypes)
+    blocks.sort(key=lambda block: block.order)
+    grouped = _group_rows(group, blocks, partition.start, partition.size, dtypes)
+    blocks.clear()
     return grouped
 
 
 def _send_to_owners(
-    group: Group, partition: Partition, pieces: list[Piece], dtypes: dict[str, type]
-) -> list[Piece]:
-    def is_mine(piece: Piece) -> bool:
-        rows = piece.rows
+    group: Group, partition: Partition, blocks: list[EntryBlock], dtypes: dict[str, type]
+) -> list[EntryBlock]:
+    def is_mine(block: EntryBlock) -> bool:
+        rows = block.rows
         return not len(rows) or (partition.start <= rows.min() and rows.max() < partition.stop)
 
-    # In a file sorted by user, most pieces are already where they belong.
-    stays = [is_mine(piece) for piece in pieces]
-    received = [piece for piece, stay in zip(pieces, stays, strict=True) if stay]
-    pieces[:] = [piece for piece, stay in zip(pieces, stays, strict=True) if not stay]
-    nothing = Piece((), np.zeros(0, np.int32), {k: np.zeros(0, v) for k, v in dtypes.items()})
-    for _ in range(max(group.gather_all(len(pieces)))):
-        piece = pieces.pop() if pieces else nothing
-        owners = np.empty(len(piece.rows), np.int32)
-        grouping.find_owners(piece.rows, partition.bounds, owners)
+    # In a file sorted by user, most blocks are already where they belong.
+    stays = [is_mine(block) for block in blocks]
+    received = [block for block, stay in zip(blocks, stays, strict=True) if stay]
+    blocks[:] = [block for block, stay in zip(blocks, stays, strict=True) if not stay]
+    nothing = EntryBlock((), np.zeros(0, np.int32), {k: np.zeros(0, v) for k, v in dtypes.items()})
+    for _ in range(max(group.gather_all(len(blocks)))):
+        block = blocks.pop() if blocks else nothing
+        owners = np.empty(len(block.rows), np.int32)
+        grouping.find_owners(block.rows, partition.bounds, owners)
         sending = np.zeros(group.size, np.int64)
         grouping.tally(owners, 0, sending)
         receiving = group.alltoall(sending)
         parts = {}
         for name in ("rows", *dtypes):
-            array = piece.rows if name == "rows" else piece.fields[name]
+            array = block.rows if name == "rows" else block.fields[name]
             by_owner = np.empty_like(array)
             grouping.scatter(owners, 0, offsets(sending), _raw(array), _raw(by_owner))
             arrived = group.alltoallv(by_owner, sending, receiving)
             parts[name] = np.split(arrived, np.cumsum(receiving))
-        for sender, order in enumerate(group.gather_all(piece.order)):
+        for sender, order in enumerate(group.gather_all(block.order)):
             if receiving[sender]:
                 fields = {name: parts[name][sender] for name in dtypes}
-                received.append(Piece(order, parts["rows"][sender], fields))
+                received.append(EntryBlock(order, parts["rows"][sender], fields))
     return received
 
 
 def _group_rows(
-    group: Group, pieces: list[Piece], first_row: int, rows: int, dtypes: dict[str, type]
+    group: Group, blocks: list[EntryBlock], first_row: int, rows: int, dtypes: dict[str, type]
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """A stable counting sort. Each thread takes consecutive pieces and has cursors of its own."""
-    sizes = offsets([len(piece.rows) for piece in pieces])
+    """A stable counting sort. Each thread takes consecutive blocks and has cursors of its own."""
+    sizes = offsets([len(block.rows) for block in blocks])
     total = int(sizes[-1])
-    share_count = max(1, min(group.threads.count, len(pieces), total // (2 * rows + 1)))
+    share_count = max(1, min(group.threads.count, len(blocks), total // (2 * rows + 1)))
     cuts = np.searchsorted(sizes, np.arange(1, share_count) * total / share_count)
-    shares = list(enumerate(np.split(np.arange(len(pieces)), cuts)))
+    shares = list(enumerate(np.split(np.arange(len(blocks)), cuts)))
     cursors = np.zeros((share_count, rows), np.int64)
 
     def count(share: tuple[int, np.ndarray]) -> None:
         for index in share[1]:
-            grouping.tally(pieces[index].rows, first_row, cursors[share[0]])
+            grouping.tally(blocks[index].rows, first_row, cursors[share[0]])
 
     group.threads.map(count, shares)
     starts = offsets(cursors.sum(axis=0))
@@ -93,8 +93,8 @@ def _group_rows(
         def place_share(share: tuple[int, np.ndarray]) -> None:
             own = cursors[share[0]].copy()
             for index in share[1]:
-                source = _raw(pieces[index].fields.pop(name))
-                grouping.scatter(pieces[index].rows, first_row, own, source, _raw(target))
+                source = _raw(blocks[index].fields.pop(name))
+                grouping.scatter(blocks[index].rows, first_row, own, source, _raw(target))
 
         group.threads.map(place_share, shares)
         return target

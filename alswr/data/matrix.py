@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from alswr.data.distributing import PIECE_ENTRIES, Piece, distribute
+from alswr.data.distributing import BLOCK_ENTRIES, EntryBlock, distribute
 from alswr.data.ids import Ids
 from alswr.data.sparse import SparseRows
 from alswr.kernels import grouping
@@ -58,11 +58,11 @@ def column_counts(group: Group, local: SparseRows) -> np.ndarray:
 def transpose(group: Group, local: SparseRows, rows: Partition, columns: Partition) -> SparseRows:
     """Collective. From this rank's block of `rows` to its block of `columns`."""
 
-    def piece(span: tuple[int, int]) -> Piece:
+    def part(span: tuple[int, int]) -> EntryBlock:
         block, first = local.block(*span), rows.start + span[0]
         fields = {"column": block.entry_rows(first), "value": block.values}
-        return Piece((first,), block.columns, fields)
+        return EntryBlock((first,), block.columns, fields)
 
-    pieces = group.threads.map(piece, spans_by_work(local.starts, PIECE_ENTRIES))
-    starts, fields = distribute(group, columns, pieces, {"column": np.int32, "value": np.float32})
+    blocks = group.threads.map(part, spans_by_work(local.starts, BLOCK_ENTRIES))
+    starts, fields = distribute(group, columns, blocks, {"column": np.int32, "value": np.float32})
     return SparseRows(starts, fields["column"], fields["value"], rows.total)

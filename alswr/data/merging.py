@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 
 from alswr.data.building import Entries, assemble
-from alswr.data.distributing import PIECE_ENTRIES, Piece
+from alswr.data.distributing import BLOCK_ENTRIES, EntryBlock
 from alswr.data.ids import Ids, number_ids
 from alswr.data.matrix import Matrix, column_counts
+from alswr.data.options import Duplicates
 from alswr.data.sparse import SparseRows
 from alswr.kernels import grouping
-from alswr.options.reading import Duplicates
 from alswr.parallel.group import Group
 from alswr.parallel.partition import spans_by_work
 
@@ -21,11 +21,11 @@ def merged(
     tables = (users, items, rows), (later.users, later.items, later.by_user)
     all_users, user_numbers = _union(group, [(ids, own.counts) for ids, _, own in tables])
     all_items, item_numbers = _union(group, [(ids, _counts(ids, own)) for _, ids, own in tables])
-    pieces = []
+    blocks = []
     for age, (ids, _, own) in enumerate(tables):
         order = age, ids.partition.start
-        pieces += _pieces(group, own, user_numbers[age], group.allgatherv(item_numbers[age]), order)
-    entries = Entries(all_users, all_items, pieces, frozenset({"column", "value"}))
+        blocks += _blocks(group, own, user_numbers[age], group.allgatherv(item_numbers[age]), order)
+    entries = Entries(all_users, all_items, blocks, frozenset({"column", "value"}))
     return assemble(group, entries, duplicates)
 
 
@@ -40,13 +40,13 @@ def _counts(items: Ids, rows: SparseRows) -> np.ndarray:
     return column_counts(items.group, rows)[items.partition.start : items.partition.stop]
 
 
-def _pieces(
+def _blocks(
     group: Group, rows: SparseRows, users: np.ndarray, items: np.ndarray, order: tuple[int, int]
-) -> list[Piece]:
-    def piece(span: tuple[int, int]) -> Piece:
+) -> list[EntryBlock]:
+    def part(span: tuple[int, int]) -> EntryBlock:
         block = rows.block(*span)
         grouping.renumber(columns := block.columns.copy(), items)
         owners = np.repeat(users[slice(*span)], block.counts)
-        return Piece((*order, span[0]), owners, {"column": columns, "value": block.values})
+        return EntryBlock((*order, span[0]), owners, {"column": columns, "value": block.values})
 
-    return group.threads.map(piece, spans_by_work(rows.starts, PIECE_ENTRIES))
+    return group.threads.map(part, spans_by_work(rows.starts, BLOCK_ENTRIES))

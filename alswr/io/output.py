@@ -18,8 +18,8 @@ from alswr.errors import AlswrError, InputError, import_extra
 from alswr.io import encoders, folders
 from alswr.io.files import check_writable, replacing
 from alswr.io.listing import is_stream
+from alswr.io.options import OutFormat, WriteOptions
 from alswr.io.places import Place, is_database, shown
-from alswr.options.writing import OutFormat, WriteOptions
 from alswr.parallel.group import Group
 
 Frames = Iterable[pl.DataFrame]

@@ -10,8 +10,8 @@ from alswr.errors import InputError
 from alswr.io.formats.base import Request
 from alswr.io.layout import Layout, find_layout, given_columns
 from alswr.io.opening import open_source
+from alswr.io.options import ReadOptions
 from alswr.io.source import Rows, Source, run_pieces
-from alswr.options.reading import ReadOptions
 from alswr.parallel.group import Group
 
 

@@ -12,9 +12,9 @@ from alswr.io.formats.base import Request
 from alswr.io.memory import Part
 from alswr.io.names import by_position, is_index, named_for, plain
 from alswr.io.opening import open_source
+from alswr.io.options import ReadOptions
 from alswr.io.source import Rows, Source, run_pieces
 from alswr.io.values import are_float_ids, to_ids
-from alswr.options.reading import ReadOptions
 from alswr.parallel.frames import exchange_frames, gather_frame
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition, offsets

@@ -79,7 +79,7 @@ def _insert_sorted(keys: Pointer, top: Value, key: Value) -> None:
     keys[top - 1] = best
 
 
-class Entries(NamedTuple):
+class RankedEntries(NamedTuple):
     """Lists in long form: row by row, best first, without free places."""
 
     rows: np.ndarray
@@ -129,8 +129,8 @@ class Lists:
         bits = _ordered((keys >> 32).astype(np.int32))
         return keys.astype(np.int32), 0 - bits.view(np.float32)
 
-    def entries(self) -> Entries:
+    def entries(self) -> RankedEntries:
         ids, scores = self.best_first()
         taken = ids >= 0
         rows, places = np.nonzero(taken)
-        return Entries(rows, (places + 1).astype(np.int32), ids[taken], scores[taken])
+        return RankedEntries(rows, (places + 1).astype(np.int32), ids[taken], scores[taken])

@@ -1,1 +1,1 @@
-"""Fitted models, what they answer, and their file."""
+"""The model interface, the registry of kinds and the model file. Each kind has a folder."""

@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 
 from alswr.data.ids import Ids
+from alswr.datasets.options import Side
 from alswr.errors import InputError
-from alswr.models.als import AlsModel
-from alswr.options.exporting import Of
-from alswr.options.similarity import SimilarOptions
+from alswr.models.als.model import AlsModel
+from alswr.neighbors.options import SimilarOptions
 from alswr.parallel.partition import Partition, spans
 
 _FRAME_NUMBERS = 1 << 22
 
 
-def factor_frames(model: AlsModel, of: Of | None) -> Iterator[pl.DataFrame]:
+def factor_frames(model: AlsModel, of: Side | None) -> Iterator[pl.DataFrame]:
     """Collective. The users' rows, then the items', in bounded frames. Iterating is local.
 
     The items' biases include the mean, so a score is both biases plus the dot product.
@@ -50,7 +50,7 @@ def factor_frames(model: AlsModel, of: Of | None) -> Iterator[pl.DataFrame]:
     return frames()
 
 
-def indicator_frames(model: Any, of: Of | None) -> Iterator[pl.DataFrame]:
+def indicator_frames(model: Any, of: Side | None) -> Iterator[pl.DataFrame]:
     """Collective. A cooccurrence model's id, action, rank, neighbor, score, by item."""
     if of == "users":
         raise InputError("a cooccurrence model stores indicators for items only; leave out --of")

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from alswr.errors import AlswrError
-from alswr.options.keywords import check_number
 from alswr.parallel.cores import Allowance
 from alswr.parallel.partition import Partition, offsets, spans
 from alswr.parallel.threads import Threads
 from alswr.progress import log
+from alswr.settings import check_number
 
 Value = TypeVar("Value")
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import alswr
-from alswr.algorithms.als.factors import Factors
-from alswr.algorithms.als.objective import Objective
+from alswr.linalg.factors import Factors
+from alswr.models.als.objective import Objective
 from tests.support import real_data
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from alswr.algorithms.dense_neighbors import dense_neighbors
 from alswr.errors import InputError
+from alswr.neighbors.dense import dense_neighbors
 from alswr.parallel.group import Group
 from tests.list_twins import best_by_sorting, listed
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import scipy.linalg
 
-from alswr.algorithms.als.factors import Factors
-from alswr.algorithms.als.fixed import hold_fixed
-from alswr.algorithms.als.halfstep import HalfStep, needs_eigenbasis
-from alswr.algorithms.als.objective import Objective
+from alswr.linalg.factors import Factors
+from alswr.models.als.gramian import prepare_regressors
+from alswr.models.als.halfstep import HalfStep, needs_eigenbasis
+from alswr.models.als.objective import Objective
 from alswr.parallel.group import Group
 from tests import twins
 
@@ -31,7 +31,7 @@ def half_step(objective, factors, solver, counts=COUNTS, threads=2, alter=lambda
     )
     before = solved.copy()
     group, diagonalise = Group(threads=threads), needs_eigenbasis(factors, objective, solver)
-    held = hold_fixed(
+    held = prepare_regressors(
         group, fixed, lambda own: own, implicit=objective.implicit, diagonalise=diagonalise
     )
     losses = HalfStep(group.threads, rows, factors, objective, solver).solve(held, solved)

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alswr.algorithms.limits import marked
-from alswr.algorithms.metrics import ranking_values
+from alswr.data.cells import marked
+from alswr.ranking.metrics import ranking_values
 from tests.list_twins import metrics_of_one_list
 
 

@@ -3,9 +3,9 @@ from datetime import UTC, date, datetime
 import polars as pl
 import pytest
 
-from alswr.algorithms.rules import passing
 from alswr.errors import InputError
-from alswr.options.rules import RuleOptions
+from alswr.ranking.options import RuleOptions
+from alswr.ranking.rules import passing
 
 NOW = datetime(2026, 5, 1, 12, tzinfo=UTC)
 DETAILS = pl.DataFrame(

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from alswr.cli.mahout.writing import java_numbers
+from alswr.compat.mahout.writing import java_numbers
 from alswr.errors import InputError
 from tests.mahout_files import flags_of, lines_in
 from tests.support import run_alswr

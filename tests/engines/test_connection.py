@@ -9,9 +9,9 @@ import pytest
 
 import alswr
 from alswr import InputError
-from alswr.engines import connection
-from alswr.engines.choice import engine_at
-from alswr.options.searching import ConnectOptions
+from alswr.serving.search import connection
+from alswr.serving.search.choice import engine_at
+from alswr.serving.search.options import ConnectOptions
 
 BATCH = pl.DataFrame({"item": ["a", "b"], "order": [0, 1]})
 LOADED = 200, {"errors": False, "items": []}

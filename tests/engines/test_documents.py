@@ -6,7 +6,7 @@ import pytest
 
 import alswr
 from alswr import InputError
-from alswr.engines.layout import field_names
+from alswr.serving.search.layout import field_names
 from tests.catalogue import ITEMS, details, events
 
 

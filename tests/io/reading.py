@@ -2,10 +2,9 @@
 
 import polars as pl
 
+from alswr.io.options import ReadOptions, WriteOptions
 from alswr.io.output import open_output
 from alswr.io.ratings import read_ratings
-from alswr.options.reading import ReadOptions
-from alswr.options.writing import WriteOptions
 from alswr.parallel.group import Group
 
 ALONE = Group(None, 2)

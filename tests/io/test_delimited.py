@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from alswr.errors import InputError
+from alswr.io.options import ReadOptions
 from alswr.io.ratings import read_ratings
 from alswr.io.tables import read_id_list, read_items, read_table
 from alswr.io.text import blocks
-from alswr.options.reading import ReadOptions
 from tests.io.reading import ALONE, rows_of
 from tests.support import real_data
 

@@ -17,8 +17,8 @@ import scipy.io
 import scipy.sparse
 
 from alswr.errors import InputError
+from alswr.io.options import ReadOptions
 from alswr.io.tables import read_table
-from alswr.options.reading import ReadOptions
 from tests.io.reading import ALONE, rows_of
 
 TEXT = b"user,item,rating\n1,10,4.5\n2,20,3\n"

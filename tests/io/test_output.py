@@ -9,9 +9,9 @@ import pytest
 from alswr.errors import InputError
 from alswr.io import encoders
 from alswr.io.files import check_writable, replacing
+from alswr.io.options import WriteOptions
 from alswr.io.output import open_output
 from alswr.io.places import shown
-from alswr.options.writing import WriteOptions
 from tests.io.reading import ALONE, rows_of, save
 
 FRAME = pl.DataFrame(

@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alswr.algorithms.dense import Candidates
-from alswr.algorithms.limits import Limits, marked
+from alswr.data.cells import marked
 from alswr.data.sparse import SparseRows
+from alswr.linalg.candidate_filter import CandidateFilter
+from alswr.linalg.dense_topk import Candidates
 from alswr.parallel.threads import Threads
 from tests.list_twins import best_by_sorting, listed
 
@@ -17,7 +18,7 @@ def cells(mask):
 
 
 def unlimited(top, rows, columns):
-    return Limits(top, SparseRows.empty(rows, columns))
+    return CandidateFilter(top, SparseRows.empty(rows, columns))
 
 
 @given(
@@ -37,7 +38,7 @@ def test_lists_equal_a_full_sort(rows, columns, width, top, masked, listed_only)
     seen = rng.random((rows, columns)) < 0.3
     allowed = rng.random(columns) < (0.4 if masked else 1)
     only = rng.random((rows, columns)) < (0.1 if listed_only else 1)
-    limits = Limits(
+    limits = CandidateFilter(
         top, cells(seen), allowed if masked else None, cells(only) if listed_only else None
     )
 
@@ -56,7 +57,7 @@ def test_grouping_changes_no_bit_of_a_score(width):
 
     score = candidates.scorer(ONE, queries, limits, offsets)
     assert [listed(score(row, row + 1))[0] for row in range(20)] == listed(together)
-    every_pair = Limits(7, limits.left_out, only=cells(np.ones((20, 500))))
+    every_pair = CandidateFilter(7, limits.left_out, only=cells(np.ones((20, 500))))
     assert listed(candidates.best(ONE, queries, every_pair, offsets)) == listed(together)
     exact = np.sort(queries @ vectors.T + biases + offsets[:, None])[:, :-8:-1]
     np.testing.assert_allclose(together.best_first()[1], exact, rtol=1e-4, atol=1e-5)

@@ -8,7 +8,7 @@ import pytest
 
 import alswr
 from alswr.errors import InputError, Interrupted
-from alswr.models.checkpoint import Checkpoint
+from alswr.models.als.checkpoint import Checkpoint
 
 T = "u1,a\nu1,b\nu2,a\nu2,c\nu3,a\nu3,d\n"
 SMALL = {"factors": 2, "reg": 0.1, "alpha": 1, "iterations": 6}

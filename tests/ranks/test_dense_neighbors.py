@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from alswr.algorithms import dense_neighbors as module
-from alswr.algorithms.dense_neighbors import MEASURES, dense_neighbors
+from alswr.neighbors import dense as module
+from alswr.neighbors.dense import MEASURES, dense_neighbors
 from alswr.parallel.group import Group
 from tests.list_twins import assert_best, listed, similarities
 

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import alswr
+from alswr.compat.spark import read_spark_sides
 from alswr.errors import InputError
-from alswr.models.spark import read_spark_sides
 from alswr.parallel.frames import gather_frame
 
 RATINGS = pl.DataFrame(

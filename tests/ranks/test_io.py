@@ -12,11 +12,10 @@ import scipy.sparse
 
 from alswr.errors import InputError
 from alswr.io.memory import Part
+from alswr.io.options import ReadOptions, WriteOptions
 from alswr.io.output import open_output
 from alswr.io.tables import read_items, read_table
 from alswr.io.text import blocks, quotes
-from alswr.options.reading import ReadOptions
-from alswr.options.writing import WriteOptions
 from tests.io.reading import rows_of, save
 
 ROWS = [(str(n // 3), str(n % 7), float(n)) for n in range(1, 30)]

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from alswr.cli.mahout import hadoop, writing
-from alswr.cli.mahout.sampling import capped_columns
+from alswr.compat.mahout import hadoop, writing
+from alswr.compat.mahout.sampling import capped_columns
 from alswr.data.building import build_matrix
 from alswr.errors import InputError
+from alswr.io.options import ReadOptions
 from alswr.io.ratings import read_ratings
-from alswr.options.reading import ReadOptions
 from tests.mahout_files import lines_in, pairs_in, recommendations_in, run
 
 R = "1,1,5 1,2,5 1,3,2 2,1,2 2,3,3 2,4,5 3,2,5 3,4,3 4,1,3 4,4,5"

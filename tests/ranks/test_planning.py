@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import alswr
-from alswr.algorithms.als.costs import PROCESS_BYTES, Lengths, estimate
 from alswr.errors import InputError
+from alswr.models.als.costs import PROCESS_BYTES, Lengths, estimate
 
 
 def ratings(users, items, count):

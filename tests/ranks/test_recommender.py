@@ -8,19 +8,19 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from alswr.algorithms.dense import Candidates
-from alswr.algorithms.limits import Limits
 from alswr.data.building import build_matrices
 from alswr.data.routing import fetch_rows
 from alswr.errors import InputError
+from alswr.evaluation.scoring import evaluate
+from alswr.io.options import ReadOptions
 from alswr.io.ratings import read_ratings
 from alswr.kernels.topk import Lists
-from alswr.models import recommender
-from alswr.models.evaluation import evaluate
-from alswr.models.popular import count_popularity
-from alswr.models.recommender import Recommender
-from alswr.options.reading import ReadOptions
+from alswr.linalg.candidate_filter import CandidateFilter
+from alswr.linalg.dense_topk import Candidates
 from alswr.parallel.frames import gather_frame
+from alswr.ranking import recommender
+from alswr.ranking.popular import count_popularity
+from alswr.ranking.recommender import Recommender
 from tests.list_twins import metrics_of_one_list
 
 pytestmark = pytest.mark.mpi
@@ -76,7 +76,7 @@ class Counting(Recommender):
     def _history_scorer(self, history, limits):
         return self.scorer(history.rows[self.primary], limits)
 
-    def _user_scorer(self, items, limits: Limits):
+    def _user_scorer(self, items, limits: CandidateFilter):
         users = Candidates(self.dense(self.seen))
         return users.best(self.group.threads, self.meetings[items], limits)
 

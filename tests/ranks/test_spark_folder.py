@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from alswr.compat.spark import is_spark_model, read_spark_sides
 from alswr.errors import InputError
-from alswr.models.spark import is_spark_model, read_spark_sides
 
 SCHEMA = {"id": pl.Int32, "features": pl.List(pl.Float32)}
 

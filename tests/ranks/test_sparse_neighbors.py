@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from alswr.algorithms import sparse_neighbors as module
-from alswr.algorithms.conversions import from_scipy
-from alswr.algorithms.sparse_neighbors import mutual_neighbors, neighbors_among, sparse_neighbors
+from alswr.data.conversions import from_scipy
 from alswr.errors import InputError
 from alswr.kernels.topk import Lists
-from alswr.options.similarity import NeighborOptions
+from alswr.neighbors import sparse as module
+from alswr.neighbors.options import NeighborOptions
+from alswr.neighbors.sparse import mutual_neighbors, neighbors_among, sparse_neighbors
 from alswr.parallel.group import Group
 from tests.similarity_twin import MEASURES, all_pairs, best, skewed, without_diagonal
 

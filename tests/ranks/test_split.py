@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import alswr
-from alswr.algorithms import splitting
 from alswr.errors import InputError
+from alswr.evaluation import splitting
 from alswr.io import encoders, spool
 from alswr.io.formats import parquet
 from alswr.parallel.frames import gather_frame

@@ -10,7 +10,7 @@ import pytest
 
 import alswr
 from alswr.errors import InputError
-from alswr.report import write_report
+from alswr.evaluation.report.page import write_report
 from tests.support import run_alswr
 
 MARKUP = "<script>{{ 7*7 }}</script>\"'&amp; $x^$ <img src=x>"

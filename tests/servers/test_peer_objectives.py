@@ -14,10 +14,10 @@ import pytest
 from scipy import sparse
 
 import alswr
-from alswr.algorithms.als.factors import Factors
-from alswr.algorithms.als.fixed import hold_fixed
-from alswr.algorithms.als.halfstep import HalfStep, needs_eigenbasis
-from alswr.models.spark import is_spark_model, read_spark_sides
+from alswr.compat.spark import is_spark_model, read_spark_sides
+from alswr.linalg.factors import Factors
+from alswr.models.als.gramian import prepare_regressors
+from alswr.models.als.halfstep import HalfStep, needs_eigenbasis
 from tests.support import run_alswr
 
 pytestmark = pytest.mark.server
@@ -37,7 +37,9 @@ def half_step(model, rows, fixed):
     table = Factors.of(fixed, np.zeros(len(fixed)))
     implicit, solved = model.objective.implicit, Factors.zeros(len(rows), FACTORS)
     rotated = needs_eigenbasis(FACTORS, model.objective, "cholesky")
-    held = hold_fixed(model.group, table, np.asarray, implicit=implicit, diagonalise=rotated)
+    held = prepare_regressors(
+        model.group, table, np.asarray, implicit=implicit, diagonalise=rotated
+    )
     HalfStep(model.group.threads, rows, FACTORS, model.objective, "cholesky").solve(held, solved)
     return solved.unpadded
 

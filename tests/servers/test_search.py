@@ -15,10 +15,10 @@ import pytest
 
 import alswr
 from alswr import InputError
-from alswr.engines import documents
-from alswr.engines.connection import AUTHORIZATION, LOGIN
-from alswr.engines.opensearch import OpenSearch
-from alswr.engines.solr import Solr
+from alswr.serving.search import documents
+from alswr.serving.search.connection import AUTHORIZATION, LOGIN
+from alswr.serving.search.opensearch import OpenSearch
+from alswr.serving.search.solr import Solr
 from tests.catalogue import AWKWARD, ITEMS, assert_same_lists, details, events
 from tests.support import real_data, run_alswr
 

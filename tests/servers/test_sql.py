@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from alswr.errors import InputError
-from alswr.options.reading import ReadOptions
+from alswr.io.options import ReadOptions
 from tests.io.reading import rows_of, save
 from tests.support import ROOT, run_alswr
 

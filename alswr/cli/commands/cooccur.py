@@ -1,8 +1,8 @@
 from typing import Annotated
 
 from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, saving, started
-from alswr.options.cooccurrence import ActionOptions, CooccurOptions
-from alswr.options.reading import ReadOptions
+from alswr.io.options import ReadOptions
+from alswr.models.cooccurrence.options import ActionOptions, CooccurOptions
 
 
 def cooccur(

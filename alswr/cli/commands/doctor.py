@@ -7,7 +7,7 @@ def doctor(*, running: Running = RunOptions()) -> None:
     Start it as you would start a job. Example: srun --mpi=pmi2 alswr doctor
     """
     with started(running) as group:
-        from alswr.algorithms.checkup import check_up
+        from alswr.parallel.checkup import check_up
         from alswr.parallel.memory import readable_bytes
 
         facts = check_up(group)

@@ -2,9 +2,8 @@ from collections.abc import Iterator
 from typing import Annotated, Any
 
 from alswr.cli.common import Reading, Running, RunOptions, flags, print_json, started
-from alswr.options.reading import ReadOptions
-from alswr.options.recommending import EvaluateOptions
-from alswr.options.reporting import ReportOptions
+from alswr.evaluation.options import EvaluateOptions, ReportOptions
+from alswr.io.options import ReadOptions
 
 
 def evaluate(

@@ -1,5 +1,5 @@
 from alswr.cli.common import Out, Running, RunOptions, Writing, started, table_writer
-from alswr.options.writing import WriteOptions
+from alswr.io.options import WriteOptions
 
 
 def explain(

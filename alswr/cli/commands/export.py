@@ -1,8 +1,8 @@
 from typing import Annotated
 
 from alswr.cli.common import Out, Running, RunOptions, Writing, flags, started
-from alswr.options.exporting import ExportOptions
-from alswr.options.writing import WriteOptions
+from alswr.io.options import WriteOptions
+from alswr.models.options import ExportOptions
 
 
 def export(

@@ -1,5 +1,5 @@
 from alswr.cli.common import ModelOut, Reading, Running, RunOptions, saving, started
-from alswr.options.reading import ReadOptions
+from alswr.io.options import ReadOptions
 
 
 def fold_in(

@@ -1,8 +1,8 @@
 from typing import Annotated
 
 from alswr.cli.common import Out, Running, RunOptions, Writing, flags, started, table_writer
-from alswr.options.generating import GenerateOptions
-from alswr.options.writing import WriteOptions
+from alswr.datasets.options import GenerateOptions
+from alswr.io.options import WriteOptions
 
 
 def generate(
@@ -17,6 +17,6 @@ def generate(
     Example: alswr generate -o ratings.csv --users 138493 --items 26744 --ratings 20000000
     """
     with started(running) as group:
-        from alswr.algorithms.synthetic import generate_ratings
+        from alswr.datasets.synthetic import generate_ratings
 
         table_writer(group, running, output, writing, [])(generate_ratings(group, size))

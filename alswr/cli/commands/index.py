@@ -2,8 +2,8 @@ from typing import Annotated
 
 from alswr.cli.common import Running, RunOptions, Writing, flags, print_json, started
 from alswr.errors import InputError
-from alswr.options.searching import ConnectOptions, IndexOptions
-from alswr.options.writing import WriteOptions
+from alswr.io.options import WriteOptions
+from alswr.serving.search.options import ConnectOptions, IndexOptions
 
 
 def index(

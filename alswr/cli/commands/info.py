@@ -1,8 +1,8 @@
 from typing import Annotated
 
 from alswr.cli.common import Reading, Running, RunOptions, flags, print_facts, started
-from alswr.options.planning import PlanOptions
-from alswr.options.reading import ReadOptions
+from alswr.io.options import ReadOptions
+from alswr.models.als.options import PlanOptions
 
 
 def info(

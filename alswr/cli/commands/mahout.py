@@ -1,8 +1,8 @@
 from typing import TYPE_CHECKING
 
 from alswr.cli.common import RunOptions, started
-from alswr.cli.mahout.flags import Flags, Parser
-from alswr.cli.mahout.parsing import parse
+from alswr.compat.mahout.flags import Flags, Parser
+from alswr.compat.mahout.parsing import parse
 
 if TYPE_CHECKING:
     from alswr.parallel.group import Group
@@ -28,7 +28,7 @@ def mahout(job: str, /, *flags: str) -> None:
 
 def run_job(group: "Group", job: str, flags: Flags) -> None:
     """Collective."""
-    from alswr.cli.mahout import hadoop, spark
+    from alswr.compat.mahout import hadoop, spark
 
     for note in flags.notes:
         group.say(note)

@@ -1,6 +1,5 @@
 from alswr.cli.common import Out, Reading, Running, RunOptions, Writing, started, table_writer
-from alswr.options.reading import ReadOptions
-from alswr.options.writing import WriteOptions
+from alswr.io.options import ReadOptions, WriteOptions
 
 
 def predict(

@@ -10,10 +10,8 @@ from alswr.cli.common import (
     started,
     table_writer,
 )
-from alswr.options.reading import ReadOptions
-from alswr.options.recommending import RecommendOptions
-from alswr.options.rules import RuleOptions
-from alswr.options.writing import WriteOptions
+from alswr.io.options import ReadOptions, WriteOptions
+from alswr.ranking.options import RecommendOptions, RuleOptions
 
 
 def recommend(

@@ -12,10 +12,9 @@ from alswr.cli.common import (
     started,
     table_writer,
 )
-from alswr.options.reading import ReadOptions
-from alswr.options.rules import RuleOptions
-from alswr.options.searching import ConnectOptions, SearchOptions
-from alswr.options.writing import WriteOptions
+from alswr.io.options import ReadOptions, WriteOptions
+from alswr.ranking.options import RuleOptions
+from alswr.serving.search.options import ConnectOptions, SearchOptions
 
 
 def search(
@@ -39,9 +38,9 @@ def search(
     """
     with started(running) as group:
         from alswr.api.search import search_frames
-        from alswr.engines.choice import engine_at
-        from alswr.engines.searcher import Served
         from alswr.parallel.frames import gather_frame
+        from alswr.serving.search.choice import engine_at
+        from alswr.serving.search.searcher import Served
 
         inputs = [options.history, *(source.partition("=")[2] for source in options.also or ())]
         write = table_writer(group, running, output, writing, [*inputs, reading])

@@ -10,9 +10,9 @@ from alswr.cli.common import (
     started,
     table_writer,
 )
-from alswr.options.reading import ReadOptions
-from alswr.options.similarity import SimilarOptions, TableOptions, TextOptions
-from alswr.options.writing import WriteOptions
+from alswr.datasets.options import TableOptions, TextOptions
+from alswr.io.options import ReadOptions, WriteOptions
+from alswr.neighbors.options import SimilarOptions
 
 _ROWS = 1 << 19
 

@@ -1,9 +1,8 @@
 from typing import Annotated
 
 from alswr.cli.common import Reading, Running, RunOptions, Writing, flags, print_json, started
-from alswr.options.reading import ReadOptions
-from alswr.options.splitting import SplitOptions
-from alswr.options.writing import WriteOptions
+from alswr.evaluation.options import SplitOptions
+from alswr.io.options import ReadOptions, WriteOptions
 
 
 def split(

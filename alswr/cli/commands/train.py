@@ -1,8 +1,8 @@
 from typing import Annotated
 
 from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, saving, started
-from alswr.options.reading import ReadOptions
-from alswr.options.training import TrainFiles, TrainOptions
+from alswr.io.options import ReadOptions
+from alswr.models.als.options import TrainFiles, TrainOptions
 
 
 def train(

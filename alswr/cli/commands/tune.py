@@ -1,10 +1,9 @@
 from typing import Annotated
 
 from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, saving, started
-from alswr.options.reading import ReadOptions
-from alswr.options.reporting import ReportOptions
-from alswr.options.training import TrainOptions
-from alswr.options.tuning import TuneOptions
+from alswr.evaluation.options import ReportOptions
+from alswr.io.options import ReadOptions
+from alswr.models.als.options import TrainOptions, TuneOptions
 
 
 def tune(
@@ -27,7 +26,7 @@ def tune(
     """
     with started(running) as group:
         from alswr.api.tune import tune_model
-        from alswr.report import reporting
+        from alswr.evaluation.report.page import reporting
 
         save = saving(group, running, output, [input, tuning.validation, page.items])
         report = reporting(group, page, reading, [input, tuning.validation, output])

@@ -7,9 +7,9 @@ from functools import partial
 
 import polars as pl
 
+from alswr.io.options import ReadOptions
 from alswr.io.source import Piece, Rows, Wanted
 from alswr.io.text.blocks import Block
-from alswr.options.reading import ReadOptions
 from alswr.parallel.group import Group
 
 

@@ -15,9 +15,9 @@ import polars as pl
 import sqlalchemy as sa
 
 from alswr.errors import InputError, import_extra
+from alswr.io.options import ReadOptions
 from alswr.io.source import SAMPLE_ROWS, Piece, Rows, Source, Wanted
 from alswr.io.sql.database import Database, find_table
-from alswr.options.reading import ReadOptions
 from alswr.parallel.frames import exchange_frames
 from alswr.parallel.group import Group
 

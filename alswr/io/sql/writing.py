@@ -14,11 +14,10 @@ from sqlalchemy.dialects import mysql
 from alswr.errors import InputError
 from alswr.io.encoders import flattened, write_parquet
 from alswr.io.names import named_for
+from alswr.io.options import ReadOptions, WriteOptions
 from alswr.io.places import explained, is_database
 from alswr.io.sql.database import Database, find_table, split_name
 from alswr.io.sql.statements import MARK, insert, new_table, run, take_over
-from alswr.options.reading import ReadOptions
-from alswr.options.writing import WriteOptions
 from alswr.progress import log
 
 _KEY_LETTERS = 255

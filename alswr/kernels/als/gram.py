@@ -125,7 +125,7 @@ def _gather(
 ) -> None:
     """Copy the entries' vectors into a panel that stays in L1, summing b·y and w·y on the way."""
     for j in loop(0, width, LANES):
-        # Four of each sum hide the latency of an addition. Entries past `count` weigh nothing.
+        # Four of each sum hide the latency of an addition. RowData past `count` weigh nothing.
         totals = [[Variable(splat(0.0)) for _ in range(4)] for _ in range(2)]
         for first in loop(0, count, 4):
             for r in range(4):

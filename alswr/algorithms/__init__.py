@@ -1,1 +1,0 @@
-"""Distributed algorithms on partitioned matrices. They neither read nor write files."""

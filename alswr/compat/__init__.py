@@ -1,0 +1,1 @@
+"""What other engines' users bring: Mahout's jobs and Spark's model folder."""

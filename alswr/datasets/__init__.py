@@ -1,0 +1,1 @@
+"""The Dataset and its loader, features of items, and generated data."""

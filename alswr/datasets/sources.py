@@ -1,0 +1,179 @@
+"""Turns each kind of source that `similar` takes into named rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from alswr.data.batch import Batch
+from alswr.data.building import build_matrices
+from alswr.data.ids import Ids, number_ids
+from alswr.data.routing import fetch_rows
+from alswr.data.sparse import SparseRows
+from alswr.datasets.options import Side, TableOptions, TextOptions
+from alswr.datasets.text import Corpus, term_rows
+from alswr.errors import InputError
+from alswr.io.files import local_copy
+from alswr.io.names import find_column
+from alswr.io.options import ReadOptions
+from alswr.io.places import explained
+from alswr.io.ratings import read_ratings
+from alswr.io.tables import id_column, read_table
+from alswr.io.values import are_float_ids
+from alswr.parallel.group import Group
+from alswr.parallel.partition import Partition
+
+# Comparing a document costs about as much as this many more bytes of it.
+_DOCUMENT_BYTES = 100
+
+
+@dataclass(frozen=True)
+class LabeledRows:
+    """This rank's ids, and a sparse or dense row for each."""
+
+    ids: Ids
+    rows: SparseRows | np.ndarray
+
+
+def interactions(
+    group: Group, sources: Sequence[Any], reading: ReadOptions, of: Side
+) -> list[LabeledRows]:
+    """Collective. Items by their users, or users by their items, over the same columns."""
+    if reading.action_col is not None:
+        raise InputError("--action-col is for cooccur, whose model similar can then list")
+
+    def swapped(batches: Iterable[Batch]) -> Iterator[Batch]:
+        return (replace(b, rows=b.rows.rename({"user": "item", "item": "user"})) for b in batches)
+
+    inputs = [read_ratings(group, source, reading) for source in sources]
+    # Matrices share their users, so it is with those that two tables' rows are compared.
+    swap = of == "users" and len(sources) > 1
+    named = {str(place): swapped(own) if swap else own for place, own in enumerate(inputs)}
+    matrices = build_matrices(group, named, reading.duplicates or "last").values()
+    if merged := sum(matrix.summary.duplicates for matrix in matrices):
+        group.say(f"Merged {merged:,} repeated pairs")
+    if of == "users" and not swap:
+        return [LabeledRows(matrix.users, matrix.by_user) for matrix in matrices]
+    return [LabeledRows(matrix.items, matrix.by_item()) for matrix in matrices]
+
+
+def documents(
+    group: Group,
+    sources: Sequence[Any],
+    reading: ReadOptions,
+    layout: TableOptions,
+    text: TextOptions,
+) -> list[LabeledRows]:
+    """Collective."""
+    tables, given = [], text.text_col or []
+    for source in sources:
+        table = read_table(group, source, reading, [layout.id_col, *given])
+        columns = [find_column(table.columns, name, "--text-col") for name in given]
+        texts = pl.concat_str(
+            [_text(table[name]) for name in columns], separator=" ", ignore_nulls=True
+        )
+        joined = pl.select(texts).to_series().fill_null("")
+        work = joined.str.len_bytes().to_numpy() + _DOCUMENT_BYTES
+        tables.append(Corpus(*_row_ids(group, table, layout, columns, work), joined))
+    rows = term_rows(group, tables, text)
+    return [LabeledRows(table.ids, own) for table, own in zip(tables, rows, strict=True)]
+
+
+def array_embeddings(group: Group, source: Any) -> LabeledRows:
+    """Collective. The rows of an array or of a .npy file, named by their numbers."""
+    with group.agreed():
+        if isinstance(source, np.ndarray):
+            share, rows = _share_of(group, source)
+        else:
+            with explained("read", source, (ValueError, EOFError)), local_copy(source) as path:
+                share, rows = _share_of(group, np.load(path, mmap_mode="r", allow_pickle=False))
+    return LabeledRows(Ids.from_shards(group, pl.Series(np.arange(share.start, share.stop))), rows)
+
+
+def table_embeddings(
+    group: Group, source: Any, reading: ReadOptions, layout: TableOptions
+) -> LabeledRows:
+    """Collective. The rows of a column of lists."""
+    table = read_table(group, source, reading, [layout.id_col, layout.vector_col])
+    lists = list_columns(table)
+    if layout.vector_col is None and len(lists) != 1:
+        raise InputError(f"the table has {len(lists)} columns of lists; give --vector-col")
+    name = (
+        lists[0]
+        if layout.vector_col is None
+        else find_column(table.columns, layout.vector_col, "--vector-col")
+    )
+    if name not in lists:
+        raise InputError(f"column {name} holds {table[name].dtype}, not lists of numbers")
+    ids, numbers = _row_ids(group, table, layout, [name], np.ones(len(table)))
+    column = table[name].cast(pl.List(pl.Float32))
+    lengths = column.list.len().fill_null(0).to_numpy()
+    width = max(group.gather_all(int(lengths.max(initial=1))))
+    ragged = ids.names(numbers[lengths != width][:1])
+    with group.agreed():
+        if len(ragged):
+            raise InputError(
+                f"the vector of {ragged[0]} does not have {width} numbers, as others do"
+            )
+    rows = column.list.to_array(width).to_numpy().reshape(-1, width)
+    places = np.argsort(group.allgatherv(numbers))[ids.partition.start : ids.partition.stop]
+    return LabeledRows(ids, fetch_rows(group, group.partition(len(rows)), rows, places))
+
+
+def list_columns(table: pl.DataFrame) -> list[str]:
+    return [
+        name
+        for name, dtype in table.schema.items()
+        if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric()
+    ]
+
+
+def _share_of(group: Group, array: np.ndarray) -> tuple[Partition, np.ndarray]:
+    if (
+        not isinstance(array, np.ndarray)
+        or array.ndim != 2
+        or array.dtype.kind not in "biuf"
+        or not array.size
+    ):
+        raise InputError("embeddings must be a two-dimensional array of numbers, and not empty")
+    share = Partition.even(len(array), group.rank, group.size)
+    dtype = np.float32 if array.dtype.itemsize <= 4 else np.float64
+    return share, np.asarray(array[share.start : share.stop], dtype)
+
+
+def _text(column: pl.Series) -> pl.Series:
+    try:
+        if column.dtype.is_nested():
+            return column.cast(pl.List(pl.String)).list.join(" ")
+        return column.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        raise InputError(f"column {column.name} holds {column.dtype}, not text") from None
+
+
+def _row_ids(
+    group: Group, table: pl.DataFrame, layout: TableOptions, taken: list[str], work: np.ndarray
+) -> tuple[Ids, np.ndarray]:
+    """Collective. The ids of a table's rows, which must differ, and each row's number."""
+    share = group.partition(len(table))
+    name = (
+        id_column(table.columns)
+        if layout.id_col is None
+        else find_column(table.columns, layout.id_col, "--id-col")
+    )
+    if layout.id_col is None and name in taken:
+        group.say("Rows are numbered from 0; --id-col would name them")
+        return number_ids(group, pl.Series(np.arange(share.start, share.stop)), work)
+    names = _text(table[name]).str.strip_chars().fill_null("")
+    if all(group.gather_all(names.is_empty() or are_float_ids(names))):
+        names = names.str.strip_suffix(".0")
+    with group.agreed():
+        if (names == "").any():
+            row = share.start + (names == "").arg_true()[0] + 1
+            raise InputError(f"row {row:,} has no id in column {name}")
+    ids, numbers = number_ids(group, names, work)
+    if ids.total < share.total:
+        repeated = ids.names(np.bincount(group.allgatherv(numbers)).argmax(0, keepdims=True))
+        raise InputError(f"column {name} has the id {repeated[0]} twice; is it the right --id-col?")
+    return ids, numbers

@@ -1,0 +1,1 @@
+"""Splits, a model's figures beside a baseline's, and the report."""

@@ -1,0 +1,111 @@
+"""Gathers what the page shows, and fills in its template."""
+
+from collections.abc import Callable, Iterable
+from importlib.resources import files
+from typing import Any
+
+from alswr.errors import import_extra
+from alswr.evaluation.options import ReportOptions
+from alswr.evaluation.report.samples import sample_lists
+from alswr.io.files import check_writable, replacing
+from alswr.io.options import ReadOptions
+from alswr.io.places import Place, shown
+from alswr.io.tables import read_items
+from alswr.parallel.group import Group
+
+_METRICS = {
+    "rmse": ("RMSE", "typical error of a predicted rating"),
+    "mae": ("MAE", "mean size of that error"),
+    "precision": ("Precision", "share of a list that the user went on to have"),
+    "recall": ("Recall", "share of the user’s held-out items that the list found"),
+    "hit_rate": ("Hit rate", "share of users with at least one find"),
+    "ndcg": ("NDCG", "finds weighted by their place, against a perfect list"),
+    "map": ("MAP", "mean precision at the places of the finds"),
+    "mrr": ("MRR", "mean of one over the place of the first find"),
+    "coverage": ("Coverage", "share of all items that some list holds"),
+}
+_SETTINGS = {
+    "factors": "Factors",
+    "reg": "Penalty λ",
+    "reg_power": "Penalty’s power",
+    "alpha": "Confidence α",
+    "bias_reg": "Bias penalty",
+    "item_bias_reg": "Item bias penalty",
+    "preset": "Preset",
+    "iterations": "Iterations",
+    "measure": "Measure",
+    "top": "Indicators an item",
+    "max_history": "Longest history",
+}
+
+
+def reporting(
+    group: Group, options: ReportOptions, reading: ReadOptions, inputs: Iterable[object]
+) -> Callable[[Any, dict[str, Any] | None], None]:
+    """Collective. Check the page, if one is wanted. Returns the function that writes it."""
+    path, items = options.report, options.items
+    if path is None:
+        return lambda model, evaluation: None
+    check_report(group, path, inputs, items, reading)
+    return lambda model, evaluation: write_report(group, path, model, evaluation, items, reading)
+
+
+def check_report(
+    group: Group,
+    path: Place,
+    inputs: Iterable[object] = (),
+    items: Any = None,
+    reading: ReadOptions | None = None,
+) -> None:
+    """Collective. Before the work, refuse a page that could not be written after it."""
+    with group.agreed():
+        if group.is_root:
+            import_extra("jinja2", "report")
+            import_extra("matplotlib", "report")
+            check_writable(path, [*inputs, items])
+    if items is not None:
+        read_items(group, items, reading)
+
+
+def write_report(
+    group: Group,
+    path: Place,
+    model: Any,
+    evaluation: dict[str, Any] | None,
+    items: Any = None,
+    reading: ReadOptions | None = None,
+) -> None:
+    """Collective. `evaluation` is what `evaluate` gave, and `items` is a table of titles."""
+    facts, samples = model.facts(), sample_lists(model, items, reading or ReadOptions())
+    with group.agreed():
+        if group.is_root:
+            page = render(facts, evaluation, samples)
+            with replacing(path) as temporary:
+                temporary.write_text(page, "utf-8")
+    group.say(f"Saved the report {shown(path)}")
+
+
+def render(facts: dict[str, Any], evaluation: dict[str, Any] | None, samples: list[dict]) -> str:
+    """Users' text reaches only the template, which escapes it. The charts hold numbers alone."""
+    jinja2 = import_extra("jinja2", "report")
+    from alswr.evaluation.report import charts
+
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["number"] = _number
+    template = files(__package__).joinpath("page.html").read_text("utf-8")
+    error = "1 − NDCG@20" if facts.get("implicit") else "RMSE"
+    return environment.from_string(template).render(
+        facts=facts,
+        evaluation=evaluation,
+        samples=samples,
+        charts=charts,
+        metrics=_METRICS,
+        settings=_SETTINGS,
+        error=error,
+    )
+
+
+def _number(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+    return f"{value:,}" if type(value) is int else str(value)

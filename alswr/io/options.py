@@ -1,0 +1,118 @@
+"""How to read an input table, and how to write an output."""
+
+import codecs
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Literal
+
+from alswr.data.options import Duplicates
+from alswr.errors import InputError
+from alswr.settings import check_choice
+
+Decimal = Literal[".", ","]
+Format = Literal[
+    "csv", "tsv", "parquet", "jsonl", "mtx", "npz", "netflix", "yahoo", "basket", "adjacency"
+]
+
+_SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "spaces": " ", "\\s+": " "}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    user_col: str | int | None = None
+    """The user column: a name, or a position from 0."""
+
+    item_col: str | int | None = None
+    """The item column: a name, or a position from 0."""
+
+    value_col: str | int | None = None
+    """The column of ratings or counts: a name, a position from 0, or none."""
+
+    time_col: str | int | None = None
+    """The column of times: a name, a position from 0, or none."""
+
+    action_col: str | int | None = None
+    """The column that names each row's action, such as view or buy."""
+
+    sep: str | None = None
+    """The separator, such as ';', '::', tab or space. By default the content decides."""
+
+    header: bool | None = None
+    """Whether the first row names the columns. By default the content decides."""
+
+    encoding: str = "utf-8"
+    """The text's encoding, such as latin-1 or utf-16."""
+
+    decimal: Decimal | None = None
+    """The decimal mark. The other mark then groups thousands."""
+
+    date_format: str | None = None
+    """How times are written, such as %d/%m/%Y. ISO dates and epoch times need none."""
+
+    format: Format | None = None
+    """The file format. The content decides, except for basket and adjacency lines."""
+
+    duplicates: Duplicates | None = None
+    """What a repeated pair becomes. By default explicit keeps the last, and implicit sums."""
+
+    since: str | None = None
+    """Keep only the rows from this date on, such as 2024-01-31 (UTC unless it names a zone)."""
+
+    table: str | None = None
+    """The table to read, when the input is a database URL."""
+
+    query: str | None = None
+    """The SELECT statement to read, when the input is a database URL."""
+
+    def __post_init__(self) -> None:
+        for name, choices in (("duplicates", Duplicates), ("decimal", Decimal), ("format", Format)):
+            if getattr(self, name) is not None:
+                check_choice(name, getattr(self, name), choices)
+        if self.sep is not None and (not self.sep or set(self.sep) & set('"\r\n')):
+            raise InputError(f"--sep cannot be {self.sep!r}")
+        if self.table is not None and self.query is not None:
+            raise InputError("give --table or --query, not both")
+        try:
+            "a".encode(self.encoding)
+        except LookupError:
+            raise InputError(f"--encoding {self.encoding} is unknown; try latin-1") from None
+        self.since_milliseconds()
+
+    def separator(self) -> str | None:
+        if self.sep is None:
+            return "\t" if self.format == "tsv" else None
+        return _SEPARATOR_NAMES.get(self.sep, self.sep)
+
+    def is_utf8(self) -> bool:
+        return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
+
+    def since_milliseconds(self) -> int | None:
+        if self.since is None:
+            return None
+        text = self.since.isoformat() if isinstance(self.since, date) else str(self.since)
+        if text.isdecimal() and len(text) in (9, 10, 12, 13):
+            return int(text) * (1000 if len(text) <= 10 else 1)
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
+            raise InputError(f"--since must be a date such as 2024-01-31, not {text!r}") from None
+        return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+
+
+OutFormat = Literal["csv", "tsv", "parquet", "jsonl"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class WriteOptions:
+    out_format: OutFormat | None = None
+    """The output's format, where no ending tells it. Folders and pipes get CSV by default."""
+
+    out_table: str | None = None
+    """The table to write, when the output is a database URL."""
+
+    replace: bool = False
+    """Replace the table even though alswr did not make it."""
+
+    def __post_init__(self) -> None:
+        if self.out_format is not None:
+            check_choice("out_format", self.out_format, OutFormat)

@@ -1,0 +1,1 @@
+"""Products of sharded tables, and their exact top-K. It knows nothing of models."""

@@ -1,0 +1,1 @@
+"""Alternating least squares: its options, its objective, its fitting and its model."""

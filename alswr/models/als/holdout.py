@@ -1,0 +1,99 @@
+"""Measures a model in training on entries that it has not seen."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from alswr.data.matrix import Matrix
+from alswr.data.sparse import SparseRows
+from alswr.kernels import hashing
+from alswr.linalg.candidate_filter import CandidateFilter
+from alswr.linalg.dense_topk import Candidates
+from alswr.linalg.factors import score_pairs
+from alswr.models.als.trainer import Trainer
+from alswr.parallel.partition import spans_by_work
+from alswr.ranking.metrics import ranking_values
+
+TOP = 20
+_MOST_HIDDEN = 0.1
+_MOST_HIDDEN_OF_A_USER = 0.25
+_ENOUGH_RATINGS = 100_000
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """Some of this rank's users, with a row each of entries to find and of entries trained on."""
+
+    users: np.ndarray
+    hidden: SparseRows
+    seen: SparseRows
+    size: int
+    """The number of hidden entries on all ranks."""
+
+    @classmethod
+    def beside(cls, matrix: Matrix, rows: SparseRows, *, implicit: bool) -> "Holdout":
+        """Collective. From rows that are partitioned like the training matrix."""
+        rows = rows.where(rows.values > 0) if implicit else rows
+        users = np.flatnonzero(rows.counts).astype(np.int32)
+        seen = matrix.by_user.take(users) if implicit else SparseRows.empty(len(users), rows.width)
+        seen = seen.where(~np.isnan(seen.values))
+        return cls(users, rows.take(users), seen, matrix.group.sum(len(rows.columns)))
+
+    def errors(self, trainer: Trainer) -> np.ndarray:
+        """Collective. Explicit: each rating's squared error. Implicit: each user's 1 − NDCG@20."""
+        group, summary, hidden = trainer.group, trainer.matrix.summary, self.hidden
+        items = trainer.items.gathered(group)
+        if trainer.objective.implicit:
+            limits = CandidateFilter(min(TOP, hidden.width), self.seen)
+            queries = trainer.users.take(self.users).unpadded
+            lists = Candidates(items.unpadded).best(group.threads, queries, limits)
+            return 1 - ranking_values(lists.best_first()[0], hidden, hidden.counts, TOP)["ndcg"]
+        rows = self.users[hidden.entry_rows()]
+        scores = score_pairs(group.threads, trainer.users, items, rows, hidden.columns)
+        scores = np.clip(scores + trainer.objective.mean, summary.value_min, summary.value_max)
+        return np.square(scores - hidden.values, dtype=np.float64)
+
+    def error(self, trainer: Trainer, errors: np.ndarray | None = None) -> float:
+        """Collective. The RMSE of an explicit model, or 1 − NDCG@20 of an implicit one."""
+        errors = self.errors(trainer) if errors is None else errors
+        total, count = trainer.group.sum(np.array([errors.sum(), len(errors)])).tolist()
+        return total / count if trainer.objective.implicit else (total / count) ** 0.5
+
+
+@contextmanager
+def hiding(matrix: Matrix, seed: int, ranked_users: int | None) -> Iterator[Holdout]:
+    """Collective. While the block runs, a sample of the entries is hidden from the solvers.
+
+    Implicit data gives up likes of about `ranked_users` users, as each costs a whole ranking.
+    The values are replaced by NaN in place, so the matrix is never copied.
+    """
+    if ranked_users is None:
+        shares = 1.0, min(_MOST_HIDDEN, _ENOUGH_RATINGS / matrix.summary.ratings)
+    else:
+        user_share = min(1.0, ranked_users / matrix.summary.users)
+        shares = user_share, min(_MOST_HIDDEN_OF_A_USER, _MOST_HIDDEN / user_share)
+
+    def pick(rows: SparseRows, first: int, are_users: bool) -> np.ndarray:
+        def pick_block(span: tuple[int, int]) -> np.ndarray:
+            block = rows.block(*span)
+            picked = np.empty(len(block.columns), bool)
+            place = first + span[0], are_users
+            hashing.pick_entries(block.starts, block.columns, *place, seed, shares, picked)
+            if ranked_users is not None:
+                picked &= block.values > 0
+            return np.flatnonzero(picked) + rows.starts[span[0]]
+
+        blocks = matrix.group.threads.map(pick_block, spans_by_work(rows.starts, 1 << 20))
+        return np.concatenate([np.zeros(0, np.int64), *blocks])
+
+    by_user, by_item = matrix.by_user, matrix.by_item()
+    in_users = pick(by_user, matrix.users.partition.start, True)
+    in_items = pick(by_item, matrix.items.partition.start, False)
+    hidden, kept = by_user.entries(in_users), by_item.values[in_items]
+    by_user.values[in_users], by_item.values[in_items] = np.nan, np.nan
+    try:
+        yield Holdout.beside(matrix, hidden, implicit=ranked_users is not None)
+    finally:
+        by_user.values[in_users], by_item.values[in_items] = hidden.values, kept

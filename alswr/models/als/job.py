@@ -1,0 +1,154 @@
+"""From an input to a trained ALS model: the steps that `train` and `tune` share."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict
+from typing import Any
+
+from alswr.data.building import assemble, collect, on_ids
+from alswr.data.matrix import Matrix
+from alswr.datasets.feedback import is_implicit
+from alswr.datasets.origin import origin_of
+from alswr.errors import InputError
+from alswr.io.options import ReadOptions
+from alswr.io.ratings import read_ratings
+from alswr.models.als.checkpoint import Checkpoint
+from alswr.models.als.fitting import FitState, Observer, fit
+from alswr.models.als.holdout import Holdout, hiding
+from alswr.models.als.hyperparameters import choose, describe, users_to_rank
+from alswr.models.als.initialization import SearchSpace
+from alswr.models.als.model import AlsModel, Embeddings
+from alswr.models.als.options import TrainFiles, TrainOptions, TuneOptions
+from alswr.models.als.planning import check_fits, while_they_fit
+from alswr.models.als.trainer import Trainer
+from alswr.models.als.tuning import RANKED_USERS, search
+from alswr.models.als.warm_start import WarmStart
+from alswr.parallel.group import Group
+from alswr.parallel.phases import Phases
+from alswr.progress import task
+from alswr.ranking.popular import count_popularity
+
+
+class TrainingJob:
+    """Reads and partitions the data once. Creating it and every method are collective."""
+
+    def __init__(
+        self, group: Group, data: Any, reading: ReadOptions, options: TrainOptions, validation: Any
+    ) -> None:
+        self._group, self._reading, self._phases = group, reading, Phases(group)
+        self._origin = origin_of([data], reading)
+        matrix = self._read(data, options)
+        self._validation = None if validation is None else self._read_validation(matrix, validation)
+        check_fits(matrix, options)
+        self._space = SearchSpace.of(matrix, options, implicit=self._implicit)
+        with self._phases.timing("partitioning"), task("Partitioning by item"):
+            self._trainer = Trainer(matrix, options)
+
+    def train(self, files: TrainFiles, start: WarmStart | None) -> AlsModel:
+        trainer, space = self._trainer, self._space
+        checkpoint = Checkpoint(files, trainer.matrix, trainer.options, self._validation)
+        with self._phases.timing("solving"):
+            state = checkpoint.restore(trainer)
+            resumed_from = 0 if state is None else len(state.loss)
+            if state is None and start is not None:
+                state = FitState(start.apply(trainer, space), from_noise=False)
+            elif state is None:
+                state = FitState(space.at({}), searching=bool(space.free_hyperparameters))
+                space.initialize(trainer)
+            if state.searching:
+                with self._holdout(users_to_rank(trainer.matrix.summary)) as holdout:
+                    choose(trainer, space, holdout, state, checkpoint.observe)
+                state.searching = False
+            self._fit(state, checkpoint.observe)
+        model = self._model(state, resumed_from)
+        model.after_save = checkpoint.remove
+        return model
+
+    def tune(self, tuning: TuneOptions, started: float) -> AlsModel:
+        with self._phases.timing("solving"):
+            with self._holdout(RANKED_USERS) as holdout:
+                state = search(self._trainer, self._space, holdout, tuning, started)
+            self._fit(state, lambda state: None)
+        return self._model(state, resumed_from=0)
+
+    def _read(self, data: Any, options: TrainOptions) -> Matrix:
+        group, reading, is_mahout = self._group, self._reading, options.preset == "mahout"
+        if reading.action_col is not None:
+            raise InputError("ALS learns from one action; --action-col is for cooccur")
+        with self._phases.timing("reading"):
+            entries = collect(
+                group, while_they_fit(group, read_ratings(group, data, reading), options)
+            )
+        wanted = options.wants_implicit
+        self._implicit = implicit = is_implicit(group, entries) if wanted is None else wanted
+        if not implicit and "value" not in entries.fields:
+            raise InputError(
+                "--explicit needs ratings, and there is no value column; see --value-col"
+            )
+        if not implicit and options.alpha != "auto":
+            raise InputError("--alpha weighs implicit feedback; add --implicit, or leave it out")
+        self._merged_by = reading.duplicates or ("sum" if implicit or is_mahout else "last")
+        with self._phases.timing("partitioning"), task("Partitioning by user"):
+            matrix = assemble(group, entries, self._merged_by)
+        size = matrix.summary
+        merged = f", after merging {size.duplicates:,} repeats by {self._merged_by}"
+        group.say(
+            f"{size.ratings:,} ratings of {size.items:,} items by {size.users:,} users"
+            + merged * bool(size.duplicates)
+        )
+        if not implicit and not is_mahout:
+            return matrix
+        if size.value_min == size.value_max == 0:
+            raise InputError("every value is 0, which means no interaction")
+        return matrix.without_zeros()
+
+    def _read_validation(self, matrix: Matrix, data: Any) -> Holdout:
+        group = self._group
+        with self._phases.timing("reading"):
+            entries = collect(group, read_ratings(group, data, self._reading))
+        if not self._implicit and "value" not in entries.fields:
+            raise InputError("--validation needs ratings, and it has no value column")
+        known = assemble(group, on_ids(group, entries, matrix.users, matrix.items), self._merged_by)
+        holdout = Holdout.beside(matrix, known.by_user, implicit=self._implicit)
+        if not holdout.size:
+            raise InputError("no row of --validation has both a user and an item that are trained")
+        return holdout
+
+    def _holdout(self, ranked_users: int) -> AbstractContextManager[Holdout]:
+        if self._validation is not None:
+            return nullcontext(self._validation)
+        trainer = self._trainer
+        return hiding(
+            trainer.matrix, trainer.options.seed, ranked_users if self._implicit else None
+        )
+
+    def _fit(self, state: FitState, observe: Observer) -> None:
+        factors = self._trainer.options.factor_count
+        self._group.say(f"Training {factors} factors with {describe(state.objective)}")
+        fit(self._trainer, state, observe, self._validation.error if self._validation else None)
+
+    def _model(self, state: FitState, resumed_from: int) -> AlsModel:
+        group, trainer, objective = self._group, self._trainer, state.objective
+        matrix, options = trainer.matrix, trainer.options
+        training = {
+            **asdict(matrix.summary),
+            "value_mean": self._space.mean,
+            "merged_by": self._merged_by,
+            "factors": options.factor_count,
+            **asdict(objective),
+            **{name: getattr(options, name) for name in ("solver", "seed", "preset")},
+            "iterations": len(state.loss),
+            "resumed_from": resumed_from,
+            **{name: own for name, own in asdict(state).items() if isinstance(own, list)},
+            "ranks": group.size,
+            "threads": group.threads.count,
+            "exchange": trainer.exchange_methods,
+            **self._phases.report(),
+        }
+        popularity = count_popularity(group, matrix.by_user, matrix.items, not objective.implicit)
+        users, items = (
+            Embeddings(matrix.users, trainer.users),
+            Embeddings(matrix.items, trainer.items),
+        )
+        model = AlsModel(users, items, matrix.by_user, popularity, objective, training)
+        model.origin = self._origin
+        return model

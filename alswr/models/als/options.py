@@ -1,0 +1,144 @@
+"""The settings of an ALS model, of tuning one, and of planning for one."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from alswr.data.options import ExchangeMethod
+from alswr.errors import InputError
+from alswr.settings import check_choice, check_number
+
+MAX_FACTORS = 1024
+
+Solver = Literal["auto", "cholesky", "cg"]
+Preset = Literal["spark", "mahout", "implicit"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions:
+    implicit: bool | None = None
+    """Values are strengths of interest, such as plays or clicks. By default the values decide."""
+
+    explicit: bool | None = None
+    """Values are ratings to be predicted."""
+
+    factors: int | None = None
+    """The length of each vector, from 1 to 1,024. By default 64, or that of the --init model."""
+
+    reg: float | Literal["auto"] = "auto"
+    """The penalty λ, or auto to choose it on held-out data."""
+
+    alpha: float | Literal["auto"] = "auto"
+    """Implicit confidence is 1 + α·|value|. With auto it is chosen on held-out data."""
+
+    reg_power: float | None = None
+    """A row with n ratings has the penalty λ·n^power. For a numeric λ: 1 if explicit, else 0."""
+
+    iterations: int | None = None
+    """Run exactly this many. By default training stops when it has converged."""
+
+    solver: Solver = "auto"
+    """Exact Cholesky, three conjugate-gradient steps, or for each row whichever is sooner."""
+
+    bias: bool = True
+    """Give an explicit model a mean and user and item biases. --no-bias is the paper's model."""
+
+    nonnegative: bool = False
+    """Keep every factor at or above zero."""
+
+    preset: Preset | None = None
+    """Minimise the same objective as that peer, with its default λ and α."""
+
+    seed: int = 0
+    """Decides the starting vectors and the held-out data."""
+
+    exchange: ExchangeMethod = "auto"
+    """How ranks share factors: all to all, only the rows needed, or whichever moves less."""
+
+    def __post_init__(self) -> None:
+        if self.implicit is not None and self.implicit == self.explicit:
+            raise InputError("choose one of --implicit and --explicit")
+        check_number("factors", self.factor_count, 1, MAX_FACTORS, whole=True)
+        check_number("seed", self.seed, 0, 2**63 - 1, whole=True)
+        for name in ("reg", "alpha"):
+            if getattr(self, name) != "auto":
+                check_number(name, getattr(self, name), 0)
+        if self.reg_power is not None:
+            check_number("reg_power", self.reg_power, 0, 2)
+        if self.iterations is not None:
+            check_number("iterations", self.iterations, 1, whole=True)
+        check_choice("solver", self.solver, Solver)
+        check_choice("exchange", self.exchange, ExchangeMethod)
+        if self.preset is not None:
+            check_choice("preset", self.preset, Preset)
+        if self.nonnegative and self.solver == "cg":
+            raise InputError("--nonnegative is always solved exactly; leave out --solver cg")
+        if self.preset == "implicit" and self.wants_implicit is False:
+            raise InputError("--preset implicit has no explicit model")
+
+    @property
+    def factor_count(self) -> int:
+        return 64 if self.factors is None else self.factors
+
+    @property
+    def wants_implicit(self) -> bool | None:
+        """None if the data is to decide."""
+        wanted = self.implicit if self.explicit is None else not self.explicit
+        return True if wanted is None and self.preset == "implicit" else wanted
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainFiles:
+    validation: str | None = None
+    """Held-out rows. Training stops when the error on them rises, and keeps the best iteration."""
+
+    init: str | None = None
+    """Start from this model, or from a folder that Spark's ALSModel saved. Ids may have changed."""
+
+    checkpoint: str | None = None
+    """Save progress here. The same command resumes from it, on any number of ranks."""
+
+
+_UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuneOptions:
+    budget: str = "5m"
+    """The time for the whole job, the final fit included: 90s, 5m or 2h."""
+
+    trials: int | None = None
+    """Run at most this many. By default the search ends when 40 in a row bring no gain."""
+
+    validation: str | None = None
+    """Held-out rows to judge the trials on. By default a part of the input is hidden."""
+
+    def __post_init__(self) -> None:
+        if not self.budget_seconds:
+            raise InputError(f"--budget must be a time such as 90s, 5m or 2h, not {self.budget!r}")
+        if self.trials is not None:
+            check_number("trials", self.trials, 1, whole=True)
+
+    @property
+    def budget_seconds(self) -> float:
+        match = re.fullmatch(r"(\d+\.?\d*) *([smh]?)", str(self.budget).strip().lower())
+        return float(match[1]) * _UNIT_SECONDS[match[2]] if match else 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanOptions:
+    plan: bool = False
+    """Estimate the peak memory per rank, and the traffic per iteration, of training on it."""
+
+    ranks: int | None = None
+    """Plan for this many ranks. By default, as many as are running."""
+
+    factors: int | None = None
+    """Plan for this many factors. By default 64."""
+
+    def __post_init__(self) -> None:
+        if not self.plan and (self.ranks, self.factors) != (None, None):
+            raise InputError("--ranks and --factors describe a plan; add --plan")
+        if self.ranks is not None:
+            check_number("ranks", self.ranks, 1, 1 << 20, whole=True)
+        TrainOptions(factors=self.factors)

@@ -1,0 +1,67 @@
+"""Starts training from an earlier model, whose ids may differ from the new data's."""
+
+from dataclasses import dataclass, replace
+
+from alswr.errors import InputError
+from alswr.models.als.initialization import SearchSpace
+from alswr.models.als.model import Embeddings
+from alswr.models.als.objective import Objective
+from alswr.models.als.options import TrainOptions
+from alswr.models.als.trainer import Trainer
+
+# New users start small, so that they hardly disturb the items that are solved first.
+_NEWCOMERS_SIZE = 0.1
+
+
+@dataclass(frozen=True)
+class WarmStart:
+    users: Embeddings
+    items: Embeddings
+    objective: Objective | None
+    """None for a model that Spark saved."""
+
+    def adopted_by(self, options: TrainOptions) -> TrainOptions:
+        """The options, with the earlier model's size and kind where they leave those open."""
+        count = self.users.factors.count
+        if options.factors not in (None, count):
+            raise InputError(
+                f"the --init model has {count} factors, not --factors {options.factors}"
+            )
+        if self.objective is None:
+            return replace(options, factors=count)
+        if options.wants_implicit not in (None, self.objective.implicit):
+            kind = "implicit" if self.objective.implicit else "explicit"
+            raise InputError(f"the --init model is {kind}, and cannot start the other kind")
+        return replace(options, factors=count, implicit=self.objective.implicit, explicit=None)
+
+    def apply(self, trainer: Trainer, space: SearchSpace) -> Objective:
+        """Collective. Fill the trainer's factors, and return the objective.
+
+        Constants that are `auto` keep the earlier model's choice: it has seen the entries that a
+        search would hold out.
+        """
+        objective, matrix = space.at({}), trainer.matrix
+        space.initialize(trainer)
+        trainer.users.vectors[:] *= _NEWCOMERS_SIZE
+        users = trainer.group.sum(self.users.copy_to(matrix.users, trainer.users).sum())
+        items = trainer.group.sum(self.items.copy_to(matrix.items, trainer.items).sum())
+        if not objective.bias_reg:
+            trainer.users.bias[:] = trainer.items.bias[:] = 0
+        if not users:
+            raise InputError("the --init model has none of the data's users; check --user-col")
+        trainer.group.say(
+            f"Starting from the vectors of {users:,} of {matrix.users.total:,} users "
+            f"and {items:,} of {matrix.items.total:,} items"
+        )
+        if self.objective is None:
+            return objective
+        kept = {name: getattr(self.objective, name) for name in space.free_hyperparameters}
+        if "reg" in kept and trainer.options.reg_power is None:
+            kept["reg_power"] = self.objective.reg_power
+        elif "reg" in kept and trainer.options.reg_power != self.objective.reg_power:
+            del kept["reg"]
+        if kept.get("bias_reg"):
+            kept["item_bias_reg"] = self.objective.item_bias_reg
+        else:
+            kept.pop("bias_reg", None)
+        return replace(objective, **kept)

@@ -1,0 +1,1 @@
+"""Cooccurrence: its options, its indicators, how they vote, and its model."""

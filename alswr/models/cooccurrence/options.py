@@ -1,0 +1,65 @@
+"""How to find indicators, and how they vote."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from alswr.errors import InputError
+from alswr.neighbors.options import Measure, NeighborOptions
+from alswr.settings import check_choice, check_number, named_numbers
+
+Votes = Literal["shared", "sum", "mean"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CooccurOptions(NeighborOptions):
+    top: int = 50
+    """How many indicators each item keeps, for each action."""
+
+    measure: Measure = "llr"
+    """How the strength of a pair is measured."""
+
+    max_history: int = 500
+    """For counting, sample a user's longer history down to this. 0 samples nothing."""
+
+    seed: int = 0
+    """Chooses the samples."""
+
+    votes: Votes = "shared"
+    """How a history scores items: each event shares out one vote; or its item's indicators are
+    summed; or they weight a mean of the user's ratings."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("max_history", self.max_history, 0, 2**31 - 1, whole=True)
+        check_number("seed", self.seed, 0, 2**63 - 1, whole=True)
+        check_choice("votes", self.votes, Votes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionOptions:
+    """In Python, `also` and `weight` may be dicts, and a file may be a frame."""
+
+    also: list[str] | None = None
+    """NAME=INPUT: a secondary action, such as views or searches. May be repeated."""
+
+    primary: str | None = None
+    """The action to recommend: a value of --action-col, or else a name for the input's action."""
+
+    items: str | None = None
+    """A table of item ids and their attributes."""
+
+    attribute: list[str] | None = None
+    """A column of --items, such as genres, to serve as a secondary action. May be repeated."""
+
+    weight: list[str] | None = None
+    """NAME=X: multiply an action's votes by X. May be repeated."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.attribute, str):
+            object.__setattr__(self, "attribute", [self.attribute])
+        if (self.items is None) != (not self.attribute):
+            raise InputError("--items and --attribute go together")
+        self.weights()
+
+    def weights(self) -> dict[str, float]:
+        return named_numbers("weight", self.weight)

@@ -1,0 +1,84 @@
+"""The table that `similar` gives, for rows of any kind: id, rank, neighbor, score."""
+
+import numpy as np
+import polars as pl
+
+from alswr.data.conversions import to_lists
+from alswr.data.ids import Ids
+from alswr.data.lookup import typed_like
+from alswr.data.routing import fetch_rows
+from alswr.data.sparse import SparseRows
+from alswr.datasets.id_lists import asked_ids
+from alswr.datasets.sources import LabeledRows
+from alswr.errors import InputError
+from alswr.kernels.topk import RankedEntries
+from alswr.neighbors.dense import dense_neighbors
+from alswr.neighbors.options import Measure, SimilarOptions
+from alswr.neighbors.sparse import neighbors_among, sparse_neighbors
+from alswr.parallel.partition import Partition
+
+
+def neighbors_of(
+    table: LabeledRows,
+    options: SimilarOptions,
+    against: LabeledRows | None = None,
+    usual: Measure = "cosine",
+) -> pl.DataFrame:
+    """Collective. This rank's part of the rows' neighbours, in their own table or in another."""
+    if options.action is not None:
+        raise InputError("--action needs the items of a cooccurrence model")
+    group, settings = table.ids.group, options.neighbors(usual)
+    names, rows, numbers = _asked(table, options)
+    others = against or table
+    own = numbers if against is None else None
+    is_whole = against is None and numbers is None
+    if isinstance(rows, SparseRows):
+        assert isinstance(others.rows, SparseRows)
+        if is_whole:
+            lists = sparse_neighbors(group, rows, settings)
+        else:
+            lists = neighbors_among(group, rows, others.rows, settings, own)
+    else:
+        assert isinstance(others.rows, np.ndarray)
+        among = None if is_whole else others.rows
+        lists = dense_neighbors(group, rows, settings.top, settings.measure, against=among, own=own)
+    return _frame(names, others.ids, lists.entries(), options)
+
+
+def stored_neighbors(table: LabeledRows, columns: Ids, options: SimilarOptions) -> pl.DataFrame:
+    """Collective. The same table, from rows that already hold scores."""
+    names, rows, _ = _asked(table, options)
+    assert isinstance(rows, SparseRows)
+    lists = to_lists(rows, min(options.top, int(rows.counts.max(initial=0))))
+    return _frame(names, columns, lists.entries(), options)
+
+
+def _asked(
+    table: LabeledRows, options: SimilarOptions
+) -> tuple[pl.Series, SparseRows | np.ndarray, np.ndarray | None]:
+    """Collective. This rank's share of the ids to answer for, their rows, and their numbers."""
+    ids, group = table.ids, table.ids.group
+    if options.id is None:
+        return ids.local, table.rows, None
+    names = typed_like(ids.local, asked_ids(group, options.id))
+    share = Partition.even(len(names), group.rank, group.size)
+    names = names[share.start : share.stop]
+    numbers = ids.numbers(names)
+    with group.agreed():
+        if (numbers < 0).any():
+            raise InputError(f"--id {names[int(numbers.argmin())]} is not in the source")
+    return names, fetch_rows(group, ids.partition, table.rows, numbers), numbers  # type: ignore[type-var]
+
+
+def _frame(
+    names: pl.Series, others: Ids, best: RankedEntries, options: SimilarOptions
+) -> pl.DataFrame:
+    if options.threshold is not None:
+        best = RankedEntries(
+            *(field[best.scores >= np.float32(options.threshold)] for field in best)
+        )
+    # Sorting out the distinct numbers costs more than fetching every id.
+    is_many = others.group.sum(len(best.ids)) > others.total * others.group.size
+    neighbors = others.gathered().gather(best.ids) if is_many else others.names(best.ids)
+    columns = {"id": names.gather(best.rows), "rank": best.ranks, "neighbor": neighbors}
+    return pl.DataFrame({**columns, "score": best.scores})

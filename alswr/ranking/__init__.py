@@ -1,0 +1,1 @@
+"""From a request and a model's scores to lists: histories, the catalogue and rules."""

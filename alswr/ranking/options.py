@@ -1,0 +1,145 @@
+"""What to recommend, to whom, and under which rules."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Any
+
+from alswr.errors import InputError
+from alswr.settings import check_number, flag
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecommendOptions:
+    # In Python a file may also be a frame, a file of ids a list, and a history a dict.
+    top: int = 10
+    """The length of each list."""
+
+    user: list[str] | None = None
+    """Recommend to this user only. May be repeated."""
+
+    users: str | None = None
+    """Recommend to the users in this file, one id a line."""
+
+    history: str | None = None
+    """Recommend from these fresh interactions instead of the stored ones."""
+
+    also: list[str] | None = None
+    """NAME=INPUT: the fresh history of a secondary action. May be repeated."""
+
+    for_item: list[str] | None = None
+    """List the best users for this item instead. May be repeated."""
+
+    allow: str | None = None
+    """A file of the only items to list: one id a line, or user,item pairs."""
+
+    deny: str | None = None
+    """A file of items never to list: one id a line, or user,item pairs."""
+
+    include_seen: bool = False
+    """Also list items that the user already has."""
+
+    items: str | None = None
+    """A table of item ids and details, such as titles, to show and to filter on."""
+
+    def __post_init__(self) -> None:
+        check_number("top", self.top, 1, whole=True)
+        for one, other in (
+            (("user", "users"), ("history", "also")),
+            (("for_item",), ("user", "users", "history", "also", "allow", "deny")),
+        ):
+            first, second = self._given(one), self._given(other)
+            if first and second:
+                raise InputError(f"{flag(first)} cannot be combined with {flag(second)}")
+
+    @property
+    def is_fresh(self) -> bool:
+        return self.history is not None or bool(self.also)
+
+    def _given(self, names: tuple[str, ...]) -> Any:
+        return next((name for name in names if getattr(self, name) is not None), None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleOptions:
+    filter: list[str] | None = None
+    """FIELD=VALUE keeps items with that value, and FIELD!=VALUE drops them. May be repeated: an
+    item needs one of the values given for each field."""
+
+    at: str | None = None
+    """Keep items whose available_from and available_until enclose this time, by default now.
+    'any' keeps them all."""
+
+    until: str | None = None
+    """Also keep items that become available by this time."""
+
+    near: str | None = None
+    """LAT,LON: keep items whose place is --within a distance of here."""
+
+    within: float | None = None
+    """The distance from --near, in kilometres."""
+
+    def __post_init__(self) -> None:
+        if (self.near is None) != (self.within is None):
+            raise InputError("--near and --within go together")
+        if self.within is not None:
+            check_number("within", self.within, 0)
+        self.conditions()
+        self.place()
+        if self.names_a_time or self.until is not None:
+            self.window(datetime.now(UTC))
+
+    @property
+    def names_a_time(self) -> bool:
+        return self.at != "any" and (self.at is not None or self.until is not None)
+
+    @property
+    def need_details(self) -> bool:
+        return bool(self.filter) or self.near is not None or self.names_a_time
+
+    def conditions(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+        """The wanted values of each field, and the unwanted ones."""
+        wanted: dict[str, list[str]] = {}
+        unwanted: dict[str, list[str]] = {}
+        for condition in [self.filter] if isinstance(self.filter, str) else self.filter or ():
+            field, equals, value = str(condition).partition("=")
+            name = field.removesuffix("!").strip()
+            if not (equals and name and value.strip()):
+                raise InputError(f"--filter must be FIELD=VALUE or FIELD!=VALUE, not {condition!r}")
+            (unwanted if field.endswith("!") else wanted).setdefault(name, []).append(value.strip())
+        return wanted, unwanted
+
+    def window(self, now: datetime) -> tuple[datetime, datetime] | None:
+        """An item must be available at some moment from the first time to the second."""
+        if self.at == "any":
+            if self.until is not None:
+                raise InputError("--until cannot be combined with --at any")
+            return None
+        start = now if self.at is None else _moment("at", self.at)
+        stop = start if self.until is None else _moment("until", self.until)
+        if stop < start:
+            raise InputError(f"--until {self.until} is before --at {self.at or '(now)'}")
+        return start, stop
+
+    def place(self) -> tuple[float, float] | None:
+        """The latitude and longitude of --near, in degrees."""
+        if self.near is None:
+            return None
+        try:
+            parts: Any = self.near.split(",") if isinstance(self.near, str) else self.near
+            latitude, longitude = map(float, parts)
+            if abs(latitude) <= 90 and abs(longitude) <= 180:
+                return latitude, longitude
+        except (TypeError, ValueError):
+            pass
+        raise InputError(f"--near must be LAT,LON in degrees, such as 52.5,13.4, not {self.near!r}")
+
+
+def _moment(name: str, value: str | date) -> datetime:
+    """A time without a zone is UTC."""
+    try:
+        moment = datetime.fromisoformat(str(value))
+    except ValueError:
+        raise InputError(
+            f"{flag(name)} must be a time such as 2026-05-01 or 2026-05-01T20:00Z, not {value!r}"
+        ) from None
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

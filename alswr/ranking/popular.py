@@ -1,0 +1,67 @@
+"""Popular items, for users the model knows nothing of and for lists that come up short."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from alswr.data.cells import with_cells
+from alswr.data.ids import Ids
+from alswr.data.matrix import column_counts
+from alswr.data.sparse import SparseRows
+from alswr.kernels.topk import Lists
+from alswr.linalg.candidate_filter import CandidateFilter
+from alswr.linalg.dense_topk import Candidates
+from alswr.parallel.group import Group
+from alswr.parallel.threads import Threads
+
+
+class FinishedLists(NamedTuple):
+    """Finished lists, best first."""
+
+    ids: np.ndarray
+    """rows × top, with -1 in free places."""
+    scores: np.ndarray
+    from_model: np.ndarray
+    """How many entries at the head of each list are the model's own."""
+
+
+def count_popularity(group: Group, seen: SparseRows, items: Ids, explicit: bool) -> np.ndarray:
+    """Collective. How many users have each of this rank's items. A dislike does not count."""
+    counts = column_counts(group, seen)
+    if not explicit:
+        counts -= column_counts(group, seen.where(seen.values <= 0))
+    return counts[items.partition.start : items.partition.stop].astype(np.int32)
+
+
+class Popular:
+    """Ranks items by the share of users who have them. It is a model of biases alone."""
+
+    def __init__(self, counts: np.ndarray, users: int) -> None:
+        self._candidates = Candidates(np.zeros((len(counts), 1), np.float32), counts)
+        self._users = max(users, 1)
+
+    def completed(self, threads: Threads, lists: Lists, limits: CandidateFilter) -> FinishedLists:
+        """The lists, with free places filled by the most popular items that the limits permit."""
+        ids, scores = lists.best_first()
+        if not scores[:, 0].all():
+            # A zero vector, such as dislikes alone give, ties all items and so prefers none.
+            ids[np.all((scores == 0) | (ids < 0), axis=1)] = -1
+        from_model = (ids >= 0).sum(1)
+        short = np.flatnonzero(from_model < lists.top)
+        if len(short):
+            own, taken = limits.take(short), from_model[short]
+            rows, places = np.nonzero(ids[short] >= 0)
+            if len(rows):
+                own = replace(
+                    own, left_out=with_cells(own.left_out, rows, ids[short[rows], places])
+                )
+            extra = self._candidates.best(threads, np.zeros((len(short), 1)), own).entries()
+            places = taken[extra.rows] + extra.ranks - 1
+            fits = places < lists.top
+            rows, shares = extra.rows[fits], extra.scores[fits] / self._users
+            # Scores must still fall down a list, so shares are scaled to below the model's last.
+            last = np.where(taken > 0, scores[short, taken - 1], 1)[rows]
+            ids[short[rows], places[fits]] = extra.ids[fits]
+            scores[short[rows], places[fits]] = np.where(last > 0, last * shares, last + shares - 1)
+        return FinishedLists(ids, scores, from_model)

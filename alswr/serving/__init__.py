@@ -1,0 +1,1 @@
+"""Ways to put a model's lists in front of an application."""

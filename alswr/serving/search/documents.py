@@ -1,0 +1,187 @@
+"""A model as documents: one for each item, with everything that votes for it."""
+
+import math
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from alswr.data.conversions import from_lists
+from alswr.data.matrix import transpose
+from alswr.data.sparse import SparseRows
+from alswr.errors import InputError
+from alswr.io.options import ReadOptions
+from alswr.models.als.model import AlsModel
+from alswr.models.cooccurrence.indicators import Action, ActionHistory
+from alswr.models.cooccurrence.model import CooccurrenceModel
+from alswr.models.cooccurrence.options import CooccurOptions
+from alswr.models.cooccurrence.votes import vote_table_of
+from alswr.neighbors.dense import dense_neighbors
+from alswr.parallel.partition import offsets, spans_by_work
+from alswr.ranking.catalog import Catalog
+from alswr.ranking.rules import availability, categories, coordinates
+from alswr.serving.search.layout import (
+    EVERYBODY,
+    MOST_CHARACTERS,
+    SEPARATOR,
+    IndexedAction,
+    Manifest,
+    field_names,
+)
+
+# Lucene adds up a field's frequencies in 32 bits. This leaves room for rounding them up.
+_MOST_WEIGHT = 2**30
+_BATCH_BYTES = 1 << 21
+_ENTRY_BYTES = 16
+_DOCUMENT_BYTES = 200
+
+
+@dataclass(frozen=True)
+class _ListField:
+    rows: SparseRows
+    names: pl.Series
+    """The id of each column, as text."""
+    scale: float | None = None
+    """If the entries have weights."""
+
+    def block(self, start: int, stop: int) -> pl.Series:
+        rows = self.rows.block(start, stop)
+        terms = pl.lit(self.names.gather(rows.columns))
+        if self.scale is not None:
+            weights = np.rint(rows.values.astype(np.float64) * self.scale).clip(1).astype(np.int32)
+            terms = pl.concat_str(terms, pl.lit(pl.Series(weights)), separator=SEPARATOR)
+        entries = pl.DataFrame({"row": rows.entry_rows()}).with_columns(terms=terms)
+        lists = entries.group_by("row").agg("terms")
+        every = pl.DataFrame({"row": np.arange(len(rows), dtype=np.int32)})
+        return every.join(lists, "row", "left", maintain_order="left")["terms"].fill_null([])
+
+
+@dataclass(frozen=True)
+class Documents:
+    """This rank's documents. Their lists become text a batch at a time, without communicating."""
+
+    manifest: Manifest
+    plain: pl.DataFrame
+    lists: dict[str, _ListField]
+
+    @classmethod
+    def of(cls, model: Any, items: Any) -> "Documents":
+        """Collective. `items` is a table of details, or None."""
+        group, partition = model.group, model.items.partition
+        actions, vote_table, weights, max_history = _voting(model)
+        indicators = {}
+        for name, own in vote_table.items():
+            if against := group.sum(np.count_nonzero(own.values < 0)):
+                group.say(f"{name}: leaving out {against:,} negative votes, which no engine sums")
+            ids = actions[name].events.ids
+            indicators[name] = transpose(group, own.where(own.values > 0), ids.partition, partition)
+        sums = [np.bincount(r.entry_rows(), r.values).max(initial=0) for r in indicators.values()]
+        largest = max(group.gather_all(max(sums))) or 1
+        scale = 10.0 ** math.floor(math.log10(_MOST_WEIGHT / largest))
+
+        fields, attributes = field_names("indicators", actions), field_names("attributes", actions)
+        lists, indexed, names = {}, {}, {}
+        for name, action in actions.items():
+            names[name] = _indexable(action.events.ids.gathered().cast(pl.String), name)
+            lists[fields[name]] = _ListField(indicators[name], names[name], scale)
+            if (of_items := action.events.of_items) is not None:
+                lists[attributes[name]] = _ListField(of_items, names[name])
+            own_values = None if of_items is None else attributes[name]
+            indexed[name] = IndexedAction(fields[name], weights[name], own_values)
+
+        mine = slice(partition.start, partition.stop)
+        columns = {"item": names[model.primary][mine], "order": np.arange(mine.start, mine.stop)}
+        counts = pl.Series(model.item_counts).cast(pl.Int64) + 1  # a frequency cannot be 0
+        plain = pl.DataFrame(columns).with_columns(
+            popularity=EVERYBODY + SEPARATOR + counts.cast(pl.String)
+        )
+        shown: dict[str, str] = {}
+        if items is not None:
+            details = Catalog.read(group, items, ReadOptions(), model.item_ids())
+            shown = field_names("details", details.table.columns[1:])
+            rows = pl.Series(details.rows[mine])
+            described = _described(details.table, shown)
+            plain = plain.hstack(described.select(pl.all().gather(rows.set(rows < 0, None))))
+        manifest = Manifest(
+            build=group.broadcast(f"{datetime.now(UTC):%Y%m%d%H%M%S%f}{secrets.token_hex(2)}"),
+            items=model.items.total,
+            users=model.users.total,
+            integer_ids=model.items.local.dtype == pl.Int64,
+            scale=scale,
+            max_history=max_history,
+            actions=indexed,
+            details=shown,
+            has_times=bool({"available_from", "available_until"} & set(plain.columns)),
+            has_places="location" in plain.columns,
+        )
+        return cls(manifest, plain, lists)
+
+    def batches(self) -> list[tuple[int, int]]:
+        """Runs of rows that make requests of a similar size."""
+        sizes = np.full(len(self.plain), _DOCUMENT_BYTES)
+        for own in self.lists.values():
+            sizes += own.rows.counts * _ENTRY_BYTES
+        if "text" in self.plain.columns:
+            sizes += 2 * self.plain["text"].str.len_bytes().fill_null(0).to_numpy()
+        return list(spans_by_work(offsets(sizes), _BATCH_BYTES)) if len(sizes) else []
+
+    def block(self, start: int, stop: int) -> pl.DataFrame:
+        lists = [own.block(start, stop).alias(field) for field, own in self.lists.items()]
+        return self.plain[start:stop].hstack(lists)
+
+
+def _voting(
+    model: AlsModel | CooccurrenceModel,
+) -> tuple[dict[str, Action], dict[str, SparseRows], dict[str, float], int]:
+    """Collective. The actions, their vote_table and weights, and the cap on a history."""
+    if isinstance(model, CooccurrenceModel):
+        if model.options.votes == "mean":
+            raise InputError(
+                "a search engine sums votes, and cannot take a mean of ratings; "
+                "run cooccur without --votes mean"
+            )
+        vote_table = {name: model.vote_table(name) for name in model.actions}
+        return model.actions, vote_table, model.weights, model.options.max_history
+    usual = CooccurOptions()
+    model.group.say(
+        f"Indexing each item's {usual.top} nearest items; these lists differ from recommend's"
+    )
+    nearest = dense_neighbors(model.group, model.item_factors.unpadded, usual.top)
+    indicators = from_lists(nearest, model.items.total)
+    action = Action.primary(
+        ActionHistory(model.items, model.seen), indicators.where(indicators.values > 0)
+    )
+    name, own = model.primary, vote_table_of(model.items, action, usual.votes, usual.top)
+    return {name: action}, {name: own}, {name: 1.0}, usual.max_history
+
+
+def _indexable(ids: pl.Series, action: str) -> pl.Series:
+    unfit = ids.str.contains(SEPARATOR, literal=True) | (ids.str.len_chars() > MOST_CHARACTERS)
+    if unfit.any():
+        raise InputError(
+            f"the id {ids.filter(unfit)[0][:60]!r} of {action} cannot be indexed: an id may have "
+            f"at most {MOST_CHARACTERS:,} characters, and not U+241F"
+        )
+    return ids
+
+
+def _described(table: pl.DataFrame, fields: dict[str, str]) -> pl.DataFrame:
+    """The details, read as the rules in process read them."""
+    described = pl.DataFrame({fields[name]: categories(table[name]) for name in fields})
+    if not fields:
+        return described
+    text = pl.concat_str(pl.all().list.join(" "), separator=" ", ignore_nulls=True)
+    described = described.with_columns(pl.all().list.drop_nulls(), text=text)
+    for field, times in zip(
+        ("available_from", "available_until"), availability(table), strict=True
+    ):
+        if times is not None:
+            written = times.cast(pl.Datetime("ms")).dt.to_string("%Y-%m-%dT%H:%M:%S%.3fZ")
+            described = described.with_columns(written.alias(field))
+    if (places := coordinates(table)) is not None:
+        north, east = (pl.Series(own, nan_to_null=True).cast(pl.String) for own in places.T)
+        described = described.with_columns(location=north + "," + east)
+    return described

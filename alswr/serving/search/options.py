@@ -1,0 +1,71 @@
+"""How to reach a search engine, what to put in it, and what to ask of it."""
+
+from dataclasses import dataclass
+
+from alswr.settings import check_number, named_numbers
+
+MOST_RESULTS = 10_000  # OpenSearch's own limit
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConnectOptions:
+    ca_cert: str | None = None
+    """A PEM file of the authorities to trust for https, instead of the usual ones."""
+
+    client_cert: str | None = None
+    """A PEM file with a certificate and its key, for a server that asks for one."""
+
+    timeout: float = 120
+    """The seconds to wait for each answer."""
+
+    def __post_init__(self) -> None:
+        check_number("timeout", self.timeout, 0.001, 86_400)
+
+
+@dataclass(frozen=True, kw_only=True)
+class IndexOptions:
+    items: str | None = None
+    """A table of item ids and details to show and to filter on: text, categories, lat and lon,
+    available_from and available_until."""
+
+    connections: int = 2
+    """How many batches each rank sends at a time."""
+
+    def __post_init__(self) -> None:
+        check_number("connections", self.connections, 1, 64, whole=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchOptions:
+    """In Python, a history may also be a frame or a dict, and `also` and `boost` dicts."""
+
+    history: str | None = None
+    """The interactions to recommend from. Without any, the popular items are listed."""
+
+    also: list[str] | None = None
+    """NAME=INPUT: the history of a secondary action. May be repeated."""
+
+    boost: list[str] | None = None
+    """NAME=X: multiply an action's votes by X. May be repeated."""
+
+    top: int = 10
+    """The length of each list."""
+
+    include_seen: bool = False
+    """Also list items that the user already has."""
+
+    text: str | None = None
+    """Keep items whose details hold all of these words."""
+
+    details: bool = True
+    """Show the indexed details beside each item."""
+
+    show_query: bool = False
+    """Print each user's request as a line of JSON, instead of sending it."""
+
+    def __post_init__(self) -> None:
+        check_number("top", self.top, 1, MOST_RESULTS, whole=True)
+        self.boosts()
+
+    def boosts(self) -> dict[str, float]:
+        return named_numbers("boost", self.boost)
