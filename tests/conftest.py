@@ -1,11 +1,61 @@
+"""A test marked `mpi` runs on every rank. Any other runs alone, and its `comm` is None."""
+
+import sys
+
+import pytest
 from hypothesis import settings
+
+from alswr.parallel.group import Group
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
 
-def pytest_ignore_collect(collection_path, config):
-    """tests/ranks runs under mpiexec, which tests/test_ranks.py starts."""
-    if collection_path.name == "ranks" and not config.getoption("--with-mpi"):
-        return True
-    return None
+@pytest.fixture
+def comm(request):
+    if not request.node.get_closest_marker("mpi"):
+        return None
+    from mpi4py import MPI
+
+    return MPI.COMM_WORLD
+
+
+@pytest.fixture
+def group(comm):
+    return Group(comm)
+
+
+@pytest.fixture
+def folder(comm, tmp_path):
+    """A temporary folder that all ranks share."""
+    return tmp_path if comm is None else comm.bcast(tmp_path)
+
+
+@pytest.fixture
+def write(comm, folder):
+    """write(name, text or bytes) puts a file in the shared folder and gives its path."""
+
+    def wait_for_all():
+        if comm is not None:
+            comm.Barrier()
+
+    def write_once(name, content):
+        path = folder / name
+        wait_for_all()
+        if comm is None or comm.rank == 0:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        wait_for_all()
+        return path
+
+    return write_once
+
+
+def pytest_runtest_logreport(report):
+    """The other ranks would wait for ever for one whose test failed."""
+    if report.failed and "mpi" in report.keywords:
+        from mpi4py import MPI
+
+        if MPI.COMM_WORLD.size > 1:
+            print(f"FAILED {report.nodeid}\n{report.longreprtext}", file=sys.__stderr__, flush=True)
+            MPI.COMM_WORLD.Abort(1)

@@ -4,8 +4,8 @@ import pytest
 
 from alswr.compat.mahout.writing import java_numbers
 from alswr.errors import InputError
-from tests.mahout_files import flags_of, lines_in
 from tests.support import run_alswr
+from tests.support.mahout_files import flags_of, lines_in
 
 JOB = "recommenditembased -i in -o out -s SIMILARITY_COSINE"
 SPARK = "spark-itemsimilarity -i in -o out"

@@ -11,8 +11,8 @@ from polars.testing import assert_frame_equal
 
 import alswr
 from alswr.cli.commands.evaluate import table_of
-from tests.list_twins import best_by_sorting
 from tests.support import run_alswr
+from tests.support.list_twins import best_by_sorting
 
 RNG = np.random.default_rng(0)
 SEEN = RNG.random((30, 20)) < 0.4

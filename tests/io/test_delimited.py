@@ -13,8 +13,8 @@ from alswr.io.options import ReadOptions
 from alswr.io.ratings import read_ratings
 from alswr.io.tables import read_id_list, read_items, read_table
 from alswr.io.text import blocks
-from tests.io.reading import ALONE, rows_of
 from tests.support import real_data
+from tests.support.reading import ALONE, rows_of
 
 CLEAN = [("1", "10", 4.5), ("2", "20", 3.0), ("3", "10", 1.0)]
 BODY = "1,10,4.5\n2,20,3\n3,10,1\n"

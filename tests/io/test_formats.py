@@ -19,7 +19,7 @@ import scipy.sparse
 from alswr.errors import InputError
 from alswr.io.options import ReadOptions
 from alswr.io.tables import read_table
-from tests.io.reading import ALONE, rows_of
+from tests.support.reading import ALONE, rows_of
 
 TEXT = b"user,item,rating\n1,10,4.5\n2,20,3\n"
 ROWS = [("1", "10", 4.5), ("2", "20", 3.0)]

@@ -12,7 +12,7 @@ from alswr.io.files import check_writable, replacing
 from alswr.io.options import WriteOptions
 from alswr.io.output import open_output
 from alswr.io.places import shown
-from tests.io.reading import ALONE, rows_of, save
+from tests.support.reading import ALONE, rows_of, save
 
 FRAME = pl.DataFrame(
     {"user": ["007", 'a,"b"\nc', "t\tab"], "item": [1, 2, 3], "score": [0.5, 1, 2]}

@@ -8,7 +8,7 @@ from alswr.data.sparse import SparseRows
 from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.linalg.dense_topk import Candidates
 from alswr.parallel.threads import Threads
-from tests.list_twins import best_by_sorting, listed
+from tests.support.list_twins import best_by_sorting, listed
 
 ONE, THREE = Threads(1), Threads(3)
 

@@ -4,8 +4,8 @@ from alswr.kernels.shape import SHAPE, SHAPES
 from tests.support import ROOT, run_python
 
 SUITES = {
-    "solvers": "tests/kernels/test_vector.py tests/algorithms/test_halfstep.py",
-    "lists": "tests/kernels/test_dense.py tests/algorithms/test_dense_neighbors.py",
+    "solvers": "tests/kernels/test_vector.py tests/models/als/test_halfstep.py",
+    "lists": "tests/kernels/test_dense.py tests/neighbors/test_dense.py",
 }
 CHOSEN = "test_vector or test_halfstep or full_sort or grouping"
 

@@ -14,8 +14,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from alswr.parallel.group import Group
-from tests.mahout_files import pairs_in, recommendations_in, run
 from tests.support import real_data
+from tests.support.mahout_files import pairs_in, recommendations_in, run
 
 pytestmark = pytest.mark.server
 

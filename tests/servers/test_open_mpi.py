@@ -16,7 +16,7 @@ def mpirun(monkeypatch):
 
 
 def test_collective_suite(mpirun):
-    words = ["-m", "pytest", "--with-mpi", "-q", "-x", "-p", "no:cacheprovider", "tests/ranks"]
+    words = ["-m", "pytest", "--only-mpi", "-q", "-x", "-p", "no:cacheprovider", "-m", "mpi"]
     env = {"MPI4PY_LIBMPI": "libmpi.so.40"}
     assert run_python(*words, ranks=3, cwd=ROOT, env=env, timeout=600).stdout.count(" passed") == 3
 

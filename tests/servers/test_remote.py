@@ -12,8 +12,8 @@ from alswr.errors import InputError
 from alswr.io.files import check_writable, local_copy, replacing
 from alswr.io.places import file_system
 from alswr.io.text import blocks
-from tests.io.reading import rows_of, save
 from tests.support import run_alswr
+from tests.support.reading import rows_of, save
 
 pytestmark = pytest.mark.server
 

@@ -19,8 +19,8 @@ from alswr.serving.search import documents
 from alswr.serving.search.connection import AUTHORIZATION, LOGIN
 from alswr.serving.search.opensearch import OpenSearch
 from alswr.serving.search.solr import Solr
-from tests.catalogue import AWKWARD, ITEMS, assert_same_lists, details, events
 from tests.support import real_data, run_alswr
+from tests.support.catalogue import AWKWARD, ITEMS, assert_same_lists, details, events
 
 pytestmark = pytest.mark.server
 

@@ -11,8 +11,8 @@ import pytest
 
 from alswr.errors import InputError
 from alswr.io.options import ReadOptions
-from tests.io.reading import rows_of, save
 from tests.support import ROOT, run_alswr
+from tests.support.reading import rows_of, save
 
 sa = pytest.importorskip("sqlalchemy")
 

@@ -5,7 +5,9 @@ import scipy.sparse
 
 import alswr
 from alswr.parallel.frames import gather_frame
-from tests.similarity_twin import all_pairs, cut, skewed, without_diagonal
+from tests.support.similarity_twin import all_pairs, cut, skewed, without_diagonal
+
+pytestmark = pytest.mark.mpi
 
 P, Q, R, S = 1.7260924347106847, 0.6795961471815897, 4.498681156950466, 5.545177444479561
 BUYS = "u1 iphone ipad; u2 nexus galaxy; u3 surface; u4 iphone galaxy"

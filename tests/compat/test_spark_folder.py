@@ -7,6 +7,8 @@ import pytest
 from alswr.compat.spark import is_spark_model, read_spark_sides
 from alswr.errors import InputError
 
+pytestmark = pytest.mark.mpi
+
 SCHEMA = {"id": pl.Int32, "features": pl.List(pl.Float32)}
 
 

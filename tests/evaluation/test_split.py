@@ -11,6 +11,8 @@ from alswr.io import encoders, spool
 from alswr.io.formats import parquet
 from alswr.parallel.frames import gather_frame
 
+pytestmark = pytest.mark.mpi
+
 WAYS = ["random", "user", "time"]
 
 

@@ -10,7 +10,9 @@ from alswr.data.building import build_matrix
 from alswr.errors import InputError
 from alswr.io.options import ReadOptions
 from alswr.io.ratings import read_ratings
-from tests.mahout_files import lines_in, pairs_in, recommendations_in, run
+from tests.support.mahout_files import lines_in, pairs_in, recommendations_in, run
+
+pytestmark = pytest.mark.mpi
 
 R = "1,1,5 1,2,5 1,3,2 2,1,2 2,3,3 2,4,5 3,2,5 3,4,3 4,1,3 4,4,5"
 TANIMOTO = "-s SIMILARITY_TANIMOTO_COEFFICIENT"

@@ -7,7 +7,7 @@ import pytest
 
 import alswr
 from alswr.parallel.frames import gather_frame
-from tests import twins
+from tests.support import twins
 
 pytestmark = pytest.mark.mpi
 

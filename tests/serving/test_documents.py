@@ -7,7 +7,7 @@ import pytest
 import alswr
 from alswr import InputError
 from alswr.serving.search.layout import field_names
-from tests.catalogue import ITEMS, details, events
+from tests.support.catalogue import ITEMS, details, events
 
 
 @pytest.fixture(scope="module")

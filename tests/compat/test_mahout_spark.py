@@ -4,7 +4,9 @@ import pytest
 from pytest import approx
 
 from alswr.errors import InputError
-from tests.mahout_files import indicators_in, lines_in, run
+from tests.support.mahout_files import indicators_in, lines_in, run
+
+pytestmark = pytest.mark.mpi
 
 P, Q, R, S = 1.7260924347106847, 0.6795961471815897, 4.498681156950466, 5.545177444479561
 T, V, W = 6.730116670092563, 2.9110316603236868, 2.231435513142097

@@ -9,6 +9,8 @@ from alswr.compat.spark import read_spark_sides
 from alswr.errors import InputError
 from alswr.parallel.frames import gather_frame
 
+pytestmark = pytest.mark.mpi
+
 RATINGS = pl.DataFrame(
     [(1, 10, 5), (1, 20, 1), (-2, 10, 4), (-2, 30, 2), (3, 20, 3), (3, 30, 1), (1, 30, 2)],
     ["user", "item", "value"],

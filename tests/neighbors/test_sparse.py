@@ -9,7 +9,9 @@ from alswr.neighbors import sparse as module
 from alswr.neighbors.options import NeighborOptions
 from alswr.neighbors.sparse import mutual_neighbors, neighbors_among, sparse_neighbors
 from alswr.parallel.group import Group
-from tests.similarity_twin import MEASURES, all_pairs, best, skewed, without_diagonal
+from tests.support.similarity_twin import MEASURES, all_pairs, best, skewed, without_diagonal
+
+pytestmark = pytest.mark.mpi
 
 
 def share(group, dense):

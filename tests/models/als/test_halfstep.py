@@ -9,7 +9,7 @@ from alswr.models.als.gramian import prepare_regressors
 from alswr.models.als.halfstep import HalfStep, needs_eigenbasis
 from alswr.models.als.objective import Objective
 from alswr.parallel.group import Group
-from tests import twins
+from tests.support import twins
 
 OBJECTIVES = {
     "plain": Objective(implicit=False, reg=0.1, reg_power=1),

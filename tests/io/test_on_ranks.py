@@ -16,7 +16,9 @@ from alswr.io.options import ReadOptions, WriteOptions
 from alswr.io.output import open_output
 from alswr.io.tables import read_items, read_table
 from alswr.io.text import blocks, quotes
-from tests.io.reading import rows_of, save
+from tests.support.reading import rows_of, save
+
+pytestmark = pytest.mark.mpi
 
 ROWS = [(str(n // 3), str(n % 7), float(n)) for n in range(1, 30)]
 FRAME = pl.DataFrame(ROWS, ["user", "item", "value"], orient="row")

@@ -4,7 +4,7 @@ import pytest
 from alswr.errors import InputError
 from alswr.neighbors.dense import dense_neighbors
 from alswr.parallel.group import Group
-from tests.list_twins import best_by_sorting, listed
+from tests.support.list_twins import best_by_sorting, listed
 
 
 @pytest.mark.parametrize(("rows", "width"), [(1, 1), (7, 2), (65, 1024), (1100, 3)])

@@ -7,7 +7,9 @@ import scipy.sparse
 
 import alswr
 from alswr.parallel.frames import gather_frame
-from tests.similarity_twin import all_pairs, cut, skewed, without_diagonal
+from tests.support.similarity_twin import all_pairs, cut, skewed, without_diagonal
+
+pytestmark = pytest.mark.mpi
 
 FOXES = pl.DataFrame(
     {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 SHARED_DATA = Path(os.environ.get("ALSWR_TEST_DATA", ROOT.parent / "shared" / "data"))
 
 

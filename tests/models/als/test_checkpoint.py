@@ -10,6 +10,8 @@ import alswr
 from alswr.errors import InputError, Interrupted
 from alswr.models.als.checkpoint import Checkpoint
 
+pytestmark = pytest.mark.mpi
+
 T = "u1,a\nu1,b\nu2,a\nu2,c\nu3,a\nu3,d\n"
 SMALL = {"factors": 2, "reg": 0.1, "alpha": 1, "iterations": 6}
 

@@ -8,6 +8,8 @@ import alswr
 from alswr.errors import InputError
 from alswr.models.als.costs import PROCESS_BYTES, Lengths, estimate
 
+pytestmark = pytest.mark.mpi
+
 
 def ratings(users, items, count):
     rows = np.random.default_rng(0).integers(1, [users, items, 6], (count, 3))

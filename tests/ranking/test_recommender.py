@@ -21,7 +21,7 @@ from alswr.parallel.frames import gather_frame
 from alswr.ranking import recommender
 from alswr.ranking.popular import count_popularity
 from alswr.ranking.recommender import Recommender
-from tests.list_twins import metrics_of_one_list
+from tests.support.list_twins import metrics_of_one_list
 
 pytestmark = pytest.mark.mpi
 

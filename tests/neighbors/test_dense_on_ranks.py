@@ -4,7 +4,7 @@ import pytest
 from alswr.neighbors import dense as module
 from alswr.neighbors.dense import MEASURES, dense_neighbors
 from alswr.parallel.group import Group
-from tests.list_twins import assert_best, listed, similarities
+from tests.support.list_twins import assert_best, listed, similarities
 
 pytestmark = pytest.mark.mpi
 

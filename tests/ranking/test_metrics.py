@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from alswr.data.cells import marked
 from alswr.ranking.metrics import ranking_values
-from tests.list_twins import metrics_of_one_list
+from tests.support.list_twins import metrics_of_one_list
 
 
 def test_one_hit_in_second_place():
