@@ -1,7 +1,5 @@
 """A test marked `mpi` runs on every rank. Any other runs alone, and its `comm` is None."""
 
-import sys
-
 import pytest
 from hypothesis import settings
 
@@ -49,13 +47,3 @@ def write(comm, folder):
         return path
 
     return write_once
-
-
-def pytest_runtest_logreport(report):
-    """The other ranks would wait for ever for one whose test failed."""
-    if report.failed and "mpi" in report.keywords:
-        from mpi4py import MPI
-
-        if MPI.COMM_WORLD.size > 1:
-            print(f"FAILED {report.nodeid}\n{report.longreprtext}", file=sys.__stderr__, flush=True)
-            MPI.COMM_WORLD.Abort(1)

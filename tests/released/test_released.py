@@ -14,14 +14,15 @@ from tests.released.models import answers, figures
 SAVED = sorted(Path(__file__).parent.glob("version*/*.h5"))
 
 
+@pytest.mark.mpi
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")
 @pytest.mark.parametrize("is_saved_again", [False, True])
-def test_answers_are_those_of_the_release(path, is_saved_again, tmp_path):
+def test_answers_are_those_of_the_release(path, is_saved_again, comm, folder):
     expected = json.loads(path.with_suffix(".json").read_text())
-    model = alswr.load(path)
+    model = alswr.load(path, comm=comm)
     if is_saved_again:
-        model.save(tmp_path / "again.h5")
-        model = alswr.load(tmp_path / "again.h5")
+        model.save(folder / "again.h5")
+        model = alswr.load(folder / "again.h5", comm=comm)
     found = answers(path.stem, model)
     for question, columns in expected["tables"].items():
         table = gather_frame(model.group, found[question])

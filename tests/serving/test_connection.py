@@ -38,8 +38,11 @@ def scripted(monkeypatch):
     monkeypatch.setattr(connection, "_PAUSES", (0, 0, 0, 0))
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield engine_at(f"http://127.0.0.1:{server.server_port}/items", ConnectOptions()), answers
-        server.shutdown()
+        try:
+            url = f"http://127.0.0.1:{server.server_port}/items"
+            yield engine_at(url, ConnectOptions()), answers
+        finally:
+            server.shutdown()  # even if set-up failed, or the thread keeps pytest from exiting
 
 
 def test_a_busy_server_is_tried_again(scripted):

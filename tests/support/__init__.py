@@ -32,14 +32,18 @@ def launcher(ranks):
     return [mpiexec, "-n", str(ranks)]
 
 
-def run_python(*words, ranks=None, status=0, env=None, timeout=240, **options):
-    """Run this Python with the checkout on its path, and check the exit status."""
-    env = {
+def environment():
+    """The variables for a process that a test starts."""
+    return {
         **os.environ,
         "PYTHONPATH": str(ROOT),
         "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1",  # there may be more ranks than cores
-        **(env or {}),
     }
+
+
+def run_python(*words, ranks=None, status=0, env=None, timeout=240, **options):
+    """Run this Python with the checkout on its path, and check the exit status."""
+    env = environment() | (env or {})
     command = [*launcher(ranks), sys.executable, *map(str, words)]
     done = subprocess.run(
         command, capture_output=True, text=True, env=env, timeout=timeout, **options
