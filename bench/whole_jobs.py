@@ -28,7 +28,7 @@ def warmed(command, *words):
 
 
 def spark(job, data, *words):
-    return run_python("-m", "bench.spark_jobs", job, data, SPARK_RESULT, *words)
+    return run_python("-m", "bench.peers.spark", job, data, SPARK_RESULT, *words)
 
 
 def row(job, peer, seconds, peaks, accuracy):
@@ -77,7 +77,7 @@ def implicit(folder):
     settings = "--implicit", "--reg", 10, "--alpha", 1, "--iterations", 15
     fitting = warmed("train", folder / "train.csv", "-o", MODEL, *settings)
     listing = warmed("recommend", MODEL, "-o", folder / "lists.parquet")
-    theirs = run_python("-m", "bench.peer_jobs", "train_and_recommend", folder, 64, 15)
+    theirs = run_python("-m", "bench.peers.jobs", "train_and_recommend", folder, 64, 15)
     return row(
         "Implicit ALS, 15 iterations, then top 10 for all",
         "Polars and `implicit`",

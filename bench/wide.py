@@ -13,7 +13,6 @@ from typing import NamedTuple
 import polars as pl
 
 import alswr
-from bench import peer_jobs
 from bench.common import (
     SCRATCH,
     best_seconds,
@@ -22,7 +21,8 @@ from bench.common import (
     run_alswr,
     run_python,
 )
-from bench.peers import COSINE
+from bench.peers import jobs as peer_jobs
+from bench.peers.neighbors import COSINE
 
 AVX2 = {
     "NUMBA_CPU_NAME": "haswell",
@@ -136,7 +136,7 @@ def measure(name, wanted):
     calls = run_python("-m", "bench.wide", name, "--calls", "--jobs", *jobs, env=shape.env).facts
 
     def peer_seconds(peer):
-        words = "-m", "bench.peer_jobs", peer, ".", shape.factors, shape.iterations
+        words = "-m", "bench.peers.jobs", peer, ".", shape.factors, shape.iterations
         runs = [run_python(*words, env=shape.env)]
         runs += [run_python(*words, env=shape.env)] if runs[0].seconds < _SHORT_SECONDS else []
         return min(run.facts["seconds"] for run in runs), min(run.seconds for run in runs)

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from bench import sweep
 from bench.__main__ import MEASURED, rewrite
+from bench.parallel import sweep
 from tests.support import ROOT
 
 

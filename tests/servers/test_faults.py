@@ -8,7 +8,7 @@ import time
 import pytest
 
 from bench.common import ratings_file
-from bench.faults import Job, campaign
+from bench.parallel.faults import Job, campaign
 from tests.support import run_alswr
 
 pytestmark = [

@@ -1,4 +1,4 @@
-"""How well the ways of voting rank, on real data. python -m bench.votes"""
+"""How well the ways of voting rank, on real data. python -m bench.cooccurrence.votes"""
 
 import numpy as np
 import polars as pl

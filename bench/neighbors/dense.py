@@ -1,6 +1,6 @@
 """Exact cosine neighbours of random vectors, against Faiss's flat index and blocked NumPy.
 
-python -m bench.dense_neighbors [peers | million]...
+python -m bench.neighbors.dense [peers | million]...
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 import alswr
 from bench.common import CORES, SCRATCH, best_seconds, print_table, run_alswr, run_parts
-from bench.peers import import_faiss
+from bench.peers.neighbors import import_faiss
 
 TOP = 10
 # The peers treat every query alike, so they are timed on this many and scaled up.

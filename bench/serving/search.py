@@ -1,6 +1,6 @@
 """Indexing speed, query latency and recall on Gowalla, through the engines of search.sh.
 
-python -m bench.search
+python -m bench.serving.search
 """
 
 import os

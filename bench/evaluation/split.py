@@ -1,6 +1,6 @@
 """Times `split` beside Polars copying the same file, which parses and writes but decides nothing.
 
-Run: python -m bench.split
+Run: python -m bench.evaluation.split
 """
 
 import tempfile

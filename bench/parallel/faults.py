@@ -1,6 +1,6 @@
 """Kills training at random moments, and checks what is left and what the same command then gives.
 
-python -m bench.faults [KILLS [SEED]]
+python -m bench.parallel.faults [KILLS [SEED]]
 """
 
 import json

@@ -1,6 +1,6 @@
 """Accuracy with no options, beside peers at the settings that are best on the test set itself.
 
-python -m bench.quality [explicit | implicit | cost | tuned]...
+python -m bench.als.quality [explicit | implicit | cost | tuned]...
 """
 
 import itertools

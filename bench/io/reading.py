@@ -1,6 +1,6 @@
 """From a file to the partitioned matrix, and from recommendations to a file.
 
-python -m bench.reading [peers | formats | writing | databases]...
+python -m bench.io.reading [peers | formats | writing | databases]...
 """
 
 import gzip

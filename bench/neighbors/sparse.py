@@ -1,6 +1,6 @@
 """Exact sparse neighbours beside similaripy, sparse_dot_topn and implicit, on the same cores.
 
-python -m bench.similarity [items | reuters | documents | commands | ranks | million]...
+python -m bench.neighbors.sparse [items | reuters | documents | commands | ranks | million]...
 """
 
 import time
@@ -21,7 +21,7 @@ from bench.common import (
     run_parts,
     run_python,
 )
-from bench.peers import COSINE
+from bench.peers.neighbors import COSINE
 
 
 def timed_peers(rows, top, ours):
@@ -98,7 +98,8 @@ def ranks():
     rows = rows[np.argsort(-np.diff(rows.indptr))]
     scipy.sparse.save_npz(SCRATCH / "skewed.npz", rows, compressed=False)
     one, two = (
-        run_python("-c", "import bench.similarity as b; b.rank()", ranks=n).facts for n in (1, 2)
+        run_python("-c", "import bench.neighbors.sparse as b; b.rank()", ranks=n).facts
+        for n in (1, 2)
     )
     lines = [(name, one[name], two[name], f"{one[name] / two[name] / 2:.0%}") for name in one]
     print_table(("Seconds", "1 rank", "2 ranks", "Efficiency"), lines)

@@ -1,6 +1,6 @@
 """Strong and weak scaling of training over ranks, threads, factors and sizes.
 
-    python -m bench.sweep FOLDER --ranks 1 2 4 [--threads 1] [--factors 16 64] [--spark]
+    python -m bench.parallel.sweep FOLDER --ranks 1 2 4 [--threads 1] [--factors 16 64] [--spark]
                                  [--input FILE | --ratings 2000000 20000000 [--weak]]
 
 Runs are repeated and interleaved, and each is kept in FOLDER, so the same command resumes. It
@@ -52,7 +52,7 @@ def measure(point, given):
     if point.program == "Spark":
         master = "--master", given.master.format(cores=point.cores)
         words = "als", data, given.folder / "spark-model", *settings, *master
-        return {"seconds": run_python("-m", "bench.spark_jobs", *words).seconds}
+        return {"seconds": run_python("-m", "bench.peers.spark", *words).seconds}
     words = "train", data, "-o", given.folder / "model.h5", "--no-bias", "--json", *settings
     run = run_alswr(*words, "--threads", point.threads, ranks=point.ranks, threads=point.threads)
     spent = {

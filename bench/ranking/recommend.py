@@ -1,6 +1,6 @@
 """Top-10 lists against `implicit`, which is given the same factors and seen items.
 
-python -m bench.recommend [everybody | calls]...
+python -m bench.ranking.recommend [everybody | calls]...
 """
 
 import itertools

@@ -1,6 +1,6 @@
 """Mahout 0.13 in Hadoop's local mode beside alswr, as whole commands.
 
-python -m bench.mahout
+python -m bench.compat.mahout
 """
 
 import os

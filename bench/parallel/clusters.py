@@ -1,6 +1,6 @@
 """Memory and traffic across ranks, beside the cost model.
 
-python -m bench.clusters [memory | traffic | checkpoints | large | projection]...
+python -m bench.parallel.clusters [memory | traffic | checkpoints | large | projection]...
 """
 
 import statistics

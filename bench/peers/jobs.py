@@ -1,6 +1,6 @@
 """Each alswr command as a short script on its best peer, or on Polars alone where it has none.
 
-    python -m bench.peer_jobs JOB FOLDER [FACTORS [ITERATIONS]]
+    python -m bench.peers.jobs JOB FOLDER [FACTORS [ITERATIONS]]
 
 FOLDER holds train.csv, test.csv and new.csv, and gets the results. A job imports what it needs and
 returns the work, so that the work is also timed alone.
@@ -15,7 +15,7 @@ from pathlib import Path
 import polars as pl
 
 from bench.common import CORES
-from bench.peers import COSINE, import_faiss
+from bench.peers.neighbors import COSINE, import_faiss
 
 REG, EXPLICIT_REG = 10, 0.05
 MODEL, OUT = "peer-model.npz", "peer-out.parquet"

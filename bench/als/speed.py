@@ -1,6 +1,6 @@
 """ALS beside `implicit`, LensKit and cmfrec: an iteration, ranks, memory and start-up.
 
-python -m bench.als [iterations | explicit | factors | ranks | start]...
+python -m bench.als.speed [iterations | explicit | factors | ranks | start]...
 """
 
 import json
@@ -118,7 +118,10 @@ def by_alswr(training, test):
 def explicit():
     """Each program in a process of its own, for its peak memory."""
     titles = {"alswr": "alswr, exact", "lenskit": "LensKit, exact", "cmfrec": "cmfrec, CG"}
-    runs = {name: run_python("-c", f"import bench.als as b; b.fit(b.by_{name})") for name in titles}
+    runs = {
+        name: run_python("-c", f"import bench.als.speed as b; b.fit(b.by_{name})")
+        for name in titles
+    }
     rows = (
         [
             titles[name],

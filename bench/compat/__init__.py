@@ -1,0 +1,1 @@
+"""Mahout's jobs beside Mahout."""

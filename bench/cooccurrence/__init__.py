@@ -1,0 +1,1 @@
+"""Cooccurrence models."""

@@ -1,0 +1,1 @@
+"""Exact neighbours of dense and sparse rows."""

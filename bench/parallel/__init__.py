@@ -1,0 +1,1 @@
+"""Many ranks: scaling, memory, traffic and faults."""

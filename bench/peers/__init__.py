@@ -1,0 +1,1 @@
+"""The same jobs as other programs do them."""

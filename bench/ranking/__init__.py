@@ -1,0 +1,1 @@
+"""Top lists for users."""
