@@ -31,7 +31,7 @@ def main(words: Sequence[str] | None = None) -> int:
         _run(sys.argv[1:] if words is None else words, speaks=comm is None or comm.rank == 0)
         sys.stdout.flush()
     except AlswrError as error:
-        return _fail(comm, f"error: {error}", error.exit_status, patience=5)
+        return _fail(comm, f"error: {error.for_command_line()}", error.exit_status, patience=5)
     except KeyboardInterrupt:
         return _fail(comm, "interrupted", _INTERRUPTED, patience=1)
     except BrokenPipeError:

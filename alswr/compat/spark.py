@@ -37,7 +37,9 @@ def read_spark_sides(group: Group, path: Place) -> tuple[Embeddings, Embeddings]
     """Collective. The users and the items. Spark has no biases, so they are 0."""
     users, items = (_read_side(group, _within(path, name)) for name in _TABLES)
     if users.factors.count != items.factors.count:
-        raise InputError(f"{shown(path)}: the users' and the items' vectors differ in length")
+        raise InputError(
+            f"{shown(path)}: the users' and the items' vectors differ in length", file=shown(path)
+        )
     return users, items
 
 
@@ -47,13 +49,18 @@ def _read_side(group: Group, path: str) -> Embeddings:
     if "id" not in table.columns or not (
         isinstance(features, pl.List) and features.inner.is_float()
     ):
-        raise InputError(f"{shown(path)} lacks the columns id and features that Spark saves")
+        raise InputError(
+            f"{shown(path)} lacks the columns id and features that Spark saves", file=shown(path)
+        )
     lengths = set().union(*group.gather_all(set(table["features"].list.len().unique())))
     if len(lengths) > 1 or not all(lengths) or group.sum(table["id"].null_count()):
-        raise InputError(f"{shown(path)}: every row needs an id, and a vector of the same length")
+        raise InputError(
+            f"{shown(path)}: every row needs an id, and a vector of the same length",
+            file=shown(path),
+        )
     ids, numbers = number_ids(group, table["id"], np.ones(len(table), np.int64))
     if ids.total != group.sum(len(table)):
-        raise InputError(f"{shown(path)} has more than one vector for an id")
+        raise InputError(f"{shown(path)} has more than one vector for an id", file=shown(path))
 
     vectors = table["features"].cast(pl.Array(pl.Float32, lengths.pop()))
     table = pl.DataFrame({"number": numbers, "vector": vectors}).sort("number")
@@ -61,7 +68,7 @@ def _read_side(group: Group, path: str) -> Embeddings:
     table = pl.concat(exchange_frames(group, split_frame(table, sending))).sort("number")
     own = table["vector"].to_numpy()
     if group.sum(np.count_nonzero(~np.isfinite(own))):
-        raise InputError(f"{shown(path)} has factors that are not finite")
+        raise InputError(f"{shown(path)} has factors that are not finite", file=shown(path))
     return Embeddings(ids, Factors.of(own, np.zeros(len(own))))
 
 

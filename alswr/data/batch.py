@@ -6,8 +6,8 @@ from itertools import chain
 
 import polars as pl
 
-from alswr.parallel.frames import exchange_frames
 from alswr.parallel.group import Group
+from alswr.parallel.ordering import common_blank, in_key_order
 
 
 @dataclass(frozen=True)
@@ -26,21 +26,36 @@ class Batch:
     """For `user` and `item`, the name of the Polars type in which a typed input gave them."""
 
 
+def id_type_name(dtype: pl.DataType) -> str | None:
+    """What `Batch.id_types` calls a type. None for one in which ids are not given back."""
+    if dtype.is_integer() or dtype in (pl.String, pl.Categorical):
+        return dtype.base_type().__name__
+    return "String" if dtype == pl.Enum else None
+
+
+def common_id_types(group: Group, id_types: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    """Collective. The types on which all ranks' batches agree. An input's parts may differ."""
+    mine = {frozenset(own.items()) for own in id_types}
+    everyone = list(chain(*group.gather_all(mine)))
+    return dict(sorted(frozenset.intersection(*everyone))) if everyone else {}
+
+
+def with_id_types(frame: pl.DataFrame, id_types: Mapping[str, str]) -> pl.DataFrame:
+    """The frame with its Int64 or String id columns in the types that the input gave them."""
+    for role, name in id_types.items():
+        if role in frame.columns:
+            # Polars would take integers for the codes of categories.
+            ids = pl.col(role).cast(pl.String) if name == "Categorical" else pl.col(role)
+            frame = frame.with_columns(ids.cast(getattr(pl, name)))
+    return frame
+
+
 def in_input_order(group: Group, batches: Iterable[Batch], columns: Sequence[str]) -> pl.DataFrame:
-    """Collective. This rank's consecutive share of the rows, with those of `columns` that exist."""
-    held = sorted(batches, key=lambda batch: batch.order)
-    frames = [b.rows.select(name for name in columns if name in b.rows.columns) for b in held]
-    # An id column is text everywhere if it is text anywhere.
-    empties = list(chain(*group.gather_all([frame.clear() for frame in frames])))
-    nothing = pl.concat(empties, how="vertical_relaxed")
-    frames = [frame.cast(nothing.schema) for frame in frames]
-    orders = list(chain(*group.gather_all([batch.order for batch in held])))
-    if orders == sorted(orders):
-        return pl.concat([nothing, *frames])
-    places = {order: place for place, order in enumerate(sorted(orders))}
-    outgoing = [[nothing.with_columns(place=0)] for _ in range(group.size)]
-    for batch, frame in zip(held, frames, strict=True):
-        place = places[batch.order]
-        outgoing[place * group.size // len(orders)].append(frame.with_columns(place=place))
-    received = pl.concat(exchange_frames(group, [pl.concat(parts) for parts in outgoing]))
-    return received.sort("place", maintain_order=True).drop("place")
+    """Collective. This rank's consecutive share of the rows, with those of `columns` that exist.
+
+    The ids have the types in which they were given.
+    """
+    held = list(batches)
+    frames = [(b.order, b.rows.select(n for n in columns if n in b.rows.columns)) for b in held]
+    rows = in_key_order(group, frames, common_blank(group, [frame for _, frame in frames]))
+    return with_id_types(rows, common_id_types(group, (batch.id_types for batch in held)))

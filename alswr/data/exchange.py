@@ -1,10 +1,10 @@
 """Brings each rank the other side's factor rows that its entries refer to."""
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
+from alswr.data.options import ExchangeMethod
 from alswr.data.routing import Route
 from alswr.data.sparse import SparseRows
 from alswr.kernels import grouping
@@ -14,6 +14,13 @@ from alswr.parallel.partition import Partition
 
 # Routing packs each row before it sends it, so it must save a good part of the bytes to pay.
 ROUTED_SHARE = 0.7
+
+
+def is_routed(method: ExchangeMethod, ranks: int, routed: float, gathered: float) -> bool:
+    """Whether to route, given how many rows would travel if routed and if gathered."""
+    return ranks > 1 and (
+        routed < ROUTED_SHARE * gathered if method == "auto" else method == "routed"
+    )
 
 
 class Exchange:
@@ -28,7 +35,7 @@ class Exchange:
         group: Group,
         rows: SparseRows,
         columns: Partition,
-        method: Literal["auto", "allgather", "routed"] = "auto",
+        method: ExchangeMethod = "auto",
     ) -> None:
         self.group, self.rows, self._columns = group, rows, columns
         self._route: Route | None = None
@@ -38,9 +45,7 @@ class Exchange:
         needed = np.zeros(columns.total, bool)
         grouping.mark(rows.columns, needed)
         foreign = np.count_nonzero(needed) - np.count_nonzero(needed[columns.start : columns.stop])
-        if method == "routed" or group.sum(foreign) < ROUTED_SHARE * columns.total * (
-            group.size - 1
-        ):
+        if is_routed(method, group.size, group.sum(foreign), columns.total * (group.size - 1)):
             wanted = np.flatnonzero(needed).astype(np.int32)
             self._route = Route(group, columns, wanted)
             places = np.empty(columns.total, np.int32)

@@ -66,13 +66,16 @@ class Ids:
 
 def as_integers(ids: pl.Series) -> pl.Series:
     """Int64, with null for an id that is not a plainly written integer, such as 007."""
-    if ids.dtype == pl.Int64:
-        return ids
+    if ids.dtype.is_integer():
+        return ids if ids.dtype == pl.Int64 else ids.cast(pl.Int64, strict=False)
     text = ids.cast(pl.String)
     integers = text.cast(pl.Int64, strict=False)
     if integers.null_count() == len(integers):
         return integers
-    return integers.set((integers.cast(pl.String) != text).fill_null(False), None)
+    # 007, +7 and -0 parse, but they sort before "1", so only those need printing to compare.
+    odd = ((text < "1") & (text != "0")).arg_true()
+    wrong = odd.filter(integers.gather(odd).cast(pl.String) != text.gather(odd))
+    return integers.scatter(wrong, None) if len(wrong) else integers
 
 
 def positions(ascending: pl.Series, ids: pl.Series) -> np.ndarray:

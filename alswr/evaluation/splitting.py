@@ -7,12 +7,13 @@ that spans the cut in time.
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
-from itertools import chain, groupby, islice
+from functools import partial
+from itertools import groupby, islice
 
 import numpy as np
 import polars as pl
 
-from alswr.data.batch import Batch
+from alswr.data.batch import Batch, common_id_types, with_id_types
 from alswr.data.encoding import IdEncoder
 from alswr.data.ids import as_integers
 from alswr.errors import InputError
@@ -21,6 +22,7 @@ from alswr.io.spool import Spool
 from alswr.kernels.keys import hash_texts, mix_into
 from alswr.parallel.frames import exchange_frames, gather_frame
 from alswr.parallel.group import Group
+from alswr.parallel.ordering import common_blank
 from alswr.parallel.partition import offsets
 
 GROUP_ROWS = 1 << 21
@@ -43,13 +45,14 @@ class Split:
         self, group: Group, batches: Iterable[Batch], options: SplitOptions, spool: Spool
     ) -> None:
         """The batches' `time` orders them, and their `typed_time` takes its place in the sides."""
-        blanks, failure = [], None
+        blanks, id_types, failure = [], [], None
         for batch in batches:
             rows = batch.rows
             if "time" in rows.columns:
                 hidden = {"_time": "time"} if options.by == "time" else {}
                 rows = rows.with_columns(time="typed_time", **hidden).drop("typed_time")
             blanks.append(rows.drop("_time", strict=False).clear())
+            id_types.append(batch.id_types)
             try:
                 if failure is None:
                     spool.add(batch.order, rows)
@@ -58,8 +61,8 @@ class Split:
         with group.agreed():
             if failure:
                 raise failure
-        # An id column is text everywhere if it is text anywhere.
-        self._blank = pl.concat(chain(*group.gather_all(blanks)), how="vertical_relaxed")
+        self._blank = common_blank(group, blanks)
+        self._as_given = partial(with_id_types, id_types=common_id_types(group, id_types))
         spool.sort_over_ranks(group)
         self._spool = spool
         decide = {"random": _at_random, "user": _by_user, "time": _by_time}[options.by]
@@ -68,17 +71,17 @@ class Split:
 
     def train(self) -> Iterator[pl.DataFrame]:
         """This rank's frames. It sets the test rows aside, so it must run first."""
-        yield self._blank
+        yield self._as_given(self._blank)
         for key in self._spool.keys:
             frame = self._spool.get(key)
             held = self._verdict(frame)
             rows = frame.select(self._blank.columns).cast(self._blank.schema)
             self._held_out.add(key, rows.filter(held))
-            yield rows.filter(~held)
+            yield self._as_given(rows.filter(~held))
 
     def test(self) -> Iterator[pl.DataFrame]:
-        yield self._blank
-        yield from self._held_out.frames()
+        yield self._as_given(self._blank)
+        yield from map(self._as_given, self._held_out.frames())
 
     def counts(self, group: Group) -> dict[str, int]:
         """Collective. Each side's rows, once `train` has run."""

@@ -28,7 +28,9 @@ OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "abfs", "az")
 def check_writable(path: Place, inputs: Iterable[object] = ()) -> None:
     """Refuse a file that cannot be written, or that is one of the `inputs`."""
     if is_database(path):
-        raise InputError(f"this output must be a file, and {shown(path)} is a database")
+        raise InputError(
+            f"this output must be a file, and {shown(path)} is a database", file=shown(path)
+        )
     if is_stream(path):
         return
     check_not_input(path, inputs)
@@ -59,7 +61,10 @@ def check_not_input(path: Place, inputs: Iterable[object]) -> None:
             with suppress(InputError):  # the reader reports a missing input
                 places += [file.place for file in list_files(source)]
         if any(f"{_resolved(place)}/".startswith(f"{target}/") for place in places):
-            raise InputError(f"the output {shown(path)} would overwrite the input {shown(source)}")
+            raise InputError(
+                f"the output {shown(path)} would overwrite the input {shown(source)}",
+                file=shown(path),
+            )
 
 
 @contextmanager

@@ -35,13 +35,16 @@ def check_folder(
             names = [name for name in _contents(target) if name not in own]
             if others := [name for name in names if not _PART.fullmatch(name)]:
                 raise InputError(
-                    f"cannot replace {shown(folder)}: it holds {others[0]}, which is no part file"
+                    f"cannot replace {shown(folder)}: it holds {others[0]}, which is no part file",
+                    file=shown(folder),
                 )
             try:
                 check_writable(hidden_beside(target))
             except InputError as error:
-                reason = str(error).rpartition(": ")[2]
-                raise InputError(f"cannot write {shown(folder)}: {reason}") from None
+                reason = error.message.rpartition(": ")[2]
+                raise InputError(
+                    f"cannot write {shown(folder)}: {reason}", file=shown(folder)
+                ) from None
 
 
 @contextmanager

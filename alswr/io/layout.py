@@ -54,11 +54,18 @@ def given_columns(options: ReadOptions) -> dict[str, str | int]:
 
 
 def find_layout(source: Source, options: ReadOptions) -> Layout:
+    try:
+        return _find_layout(source, options)
+    except InputError as error:
+        raise error.with_message(error.message, file=source.file) from None
+
+
+def _find_layout(source: Source, options: ReadOptions) -> Layout:
     sample = source.sample
     try:
         columns = _find_columns(sample, source.partitions, options)
     except InputError as error:
-        raise InputError(f"{source.name}: {error}") from None
+        raise error.with_message(f"{source.name}: {error.message}") from None
     decimal, formats = options.decimal, None
     wanted: dict[str, type[pl.DataType]] = dict.fromkeys(columns.values(), pl.String)
     if "value" in columns:
@@ -99,7 +106,9 @@ def _find_columns(
         fits = named_for(role, [c for c in sample.columns if c not in found.values()])
         if role not in given and fits:
             if len(fits) > 1:
-                raise InputError(f"the {role} could be {' or '.join(fits)}; give --{role}-col")
+                raise InputError(
+                    f"the {role} could be {' or '.join(fits)}; give --{role}-col", verbatim=fits
+                )
             found[role] = fits[0]
     unnamed = sample.columns[:2] == by_position(2)
     if (
@@ -123,7 +132,8 @@ def _find_columns(
     if len(free) < len(needed):
         raise InputError(
             f"a user and an item column are needed, and it has only: {', '.join(sample.columns)}; "
-            "--sep names the separator, and --user-col and --item-col the columns"
+            "--sep names the separator, and --user-col and --item-col the columns",
+            verbatim=sample.columns,
         )
     found |= {role: free.pop(0) for role in needed}
     last_id = max(sample.columns.index(found[role]) for role in ("user", "item"))

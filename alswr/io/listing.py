@@ -96,7 +96,7 @@ def list_files(place: Place) -> list[File]:
     with explained("read", place):
         found = _remote_files(place) if is_remote(place) else _local_files(local_path(place))
     if not found:
-        raise InputError(f"{shown(place)} has no data files")
+        raise InputError(f"{shown(place)} has no data files", file=shown(place))
     return sorted(found, key=lambda file: file.place)
 
 

@@ -11,7 +11,16 @@ import polars as pl
 
 from alswr.errors import InputError
 from alswr.io.names import by_position
-from alswr.io.source import BATCH_ROWS, SAMPLE_ROWS, Piece, Rows, Source, Wanted, share_of_rows
+from alswr.io.source import (
+    BATCH_ROWS,
+    SAMPLE_ROWS,
+    Piece,
+    Rows,
+    Source,
+    Wanted,
+    numbered_rows,
+    share_of_rows,
+)
 from alswr.parallel.group import Group
 from alswr.parallel.partition import spans
 
@@ -46,14 +55,15 @@ def open_memory(group: Group, data: Any) -> Source:
     name = f"rank {group.rank}'s {table.kind}" if part else f"the {table.kind}"
 
     def load(start: int, stop: int, wanted: Wanted) -> Rows:
-        return Rows(table.rows(start, stop, list(wanted)), lambda row: f"{name}, row {start + row}")
+        return Rows(table.rows(start, stop, list(wanted)), numbered_rows(name, start))
 
     def pieces(wanted: Wanted) -> Iterator[Piece]:
         cuts = spans(table.height, BATCH_ROWS) if part else share_of_rows(group, table.height)
         return (Piece((group.rank, cut[0]), partial(load, *cut, wanted)) for cut in cuts)
 
     description = "one part a rank" if part else "in memory"
-    return Source(f"the {table.kind}", description, group.broadcast(head, first), pieces)
+    sample, is_typed = group.broadcast(head, first), not isinstance(table, _Sparse)
+    return Source(f"the {table.kind}", description, sample, pieces, is_typed=is_typed)
 
 
 def sparse_rows(

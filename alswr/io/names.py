@@ -86,4 +86,6 @@ def find_column(columns: Sequence[str], wanted: str | int, option: str) -> str:
     if text.isdecimal() and int(text) < len(columns):
         return columns[int(text)]
     listed = ", ".join(columns[:20]) + (", ..." if len(columns) > 20 else "")
-    raise InputError(f"{option} {wanted}: there is no such column; the columns are {listed}")
+    raise InputError(
+        f"{option} {wanted}: there is no such column; the columns are {listed}", verbatim=columns
+    )

@@ -70,7 +70,8 @@ def open_output(
             if (format is None and not is_stream(out)) or (zipped and format == "parquet"):
                 raise InputError(
                     f"cannot tell the format of {shown(out)}: end it in .csv, .tsv, .parquet or "
-                    ".jsonl, or in / for a folder, or give --out-format"
+                    ".jsonl, or in / for a folder, or give --out-format",
+                    file=shown(out),
                 )
             check_writable(out, inputs)
     if group.broadcast(is_folder):

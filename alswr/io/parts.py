@@ -45,7 +45,8 @@ def open_files(group: Group, place: Place, request: Request) -> Source:
     count = f"{len(files):,} files, " if len(files) > 1 else ""
     sample = _with_partitions(first.sample, files[0])
     partitions = tuple(sample.columns[first.sample.width :])
-    return Source(shown(place), count + first.description, sample, pieces, partitions)
+    name, description = shown(place), count + first.description
+    return Source(name, description, sample, pieces, partitions, name, first.is_typed)
 
 
 def _from_first_rows(files: list[File], request: Request) -> tuple[list[File], Reader]:
@@ -75,7 +76,9 @@ def _load(piece: Piece, file: File, wanted: Wanted) -> Rows:
     rows = piece.load()
     frame = _with_partitions(rows.frame, file)
     if missing := [column for column in wanted if column not in frame.columns]:
-        raise InputError(f"{file.name} has no column {missing[0]}, which the first file has")
+        raise InputError(
+            f"{file.name} has no column {missing[0]}, which the first file has", file=file.name
+        )
     return Rows(frame, rows.place)
 
 

@@ -89,4 +89,4 @@ def explained(
             reason = re.sub(
                 rf"(?<!\w)({re.escape(secret)}|{re.escape(unquote(secret))})(?!\w)", "***", reason
             )
-        raise InputError(f"cannot {verb} {shown(place)}: {reason}") from None
+        raise InputError(f"cannot {verb} {shown(place)}: {reason}", file=shown(place)) from None

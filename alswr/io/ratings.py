@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from alswr.data.batch import Batch
+from alswr.data.batch import Batch, id_type_name
 from alswr.errors import InputError
 from alswr.io.formats.base import Request
 from alswr.io.layout import Layout, find_layout, given_columns
@@ -29,10 +29,12 @@ def open_ratings(group: Group, data: Any, options: ReadOptions) -> tuple[Source,
     names = tuple(column for column in given_columns(options).values() if isinstance(column, str))
     source = open_source(group, data, Request(options, names))
     if source.sample.is_empty():
-        raise InputError(f"{source.name} is empty: it has no rows of data")
+        raise InputError(f"{source.name} is empty: it has no rows of data", file=source.file)
     layout = find_layout(source, options)
     if options.since is not None and "time" not in layout.columns:
-        raise InputError(f"--since needs times, and {source.name} has none; give --time-col")
+        raise InputError(
+            f"--since needs times, and {source.name} has none; give --time-col", file=source.file
+        )
     group.say(f"Reading {source.name} ({source.description}): {layout.describe()}")
     return source, layout
 
@@ -43,15 +45,27 @@ def batches_of(
     """Collective. The second half of `read_ratings`."""
     since = options.since_milliseconds()
 
-    def convert(rows: Rows) -> pl.DataFrame:
+    def convert(rows: Rows) -> tuple[pl.DataFrame, dict[str, str]]:
         frame = layout.convert(rows)
-        return frame if since is None else frame.filter(pl.col("time") >= since)
+        kept = frame if since is None else frame.filter(pl.col("time") >= since)
+        return kept, _id_types(source, layout, rows)
 
     count = 0
-    for order, frame in run_pieces(group, source.pieces(layout.wanted), convert):
+    for order, (frame, id_types) in run_pieces(group, source.pieces(layout.wanted), convert):
         if frame.height:
             count += frame.height
-            yield Batch(frame, order)
+            yield Batch(frame, order, id_types)
     if not group.sum(count):
         period = "" if since is None else f" since {options.since}"
-        raise InputError(f"{source.name} has no rows{period}")
+        raise InputError(f"{source.name} has no rows{period}", file=source.file)
+
+
+def _id_types(source: Source, layout: Layout, rows: Rows) -> dict[str, str]:
+    """From the rows themselves, as a later part need not have the types of the first rows."""
+    columns = {role: layout.columns[role] for role in ("user", "item") if source.is_typed}
+    names = {
+        role: id_type_name(rows.frame[column].dtype)
+        for role, column in columns.items()
+        if column not in source.partitions
+    }
+    return {role: name for role, name in names.items() if name}

@@ -1,7 +1,7 @@
 """What every kind of input looks like to the readers, and how its pieces are run."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NoReturn, TypeVar
@@ -24,12 +24,30 @@ Wanted = Mapping[str, type[pl.DataType]]
 
 
 @dataclass(frozen=True)
+class Location:
+    """Where in an input something is."""
+
+    text: str
+    """As messages give it, such as "ratings.csv, line 7"."""
+    file: str | None = None
+    line: int | None = None
+
+    @classmethod
+    def of_line(cls, file: str, line: int) -> "Location":
+        return cls(f"{file}, line {line}", file, int(line))
+
+    def error(self, problem: str, verbatim: Iterable[object] = ()) -> InputError:
+        message = f"{self.text}: {problem}"
+        return InputError(message, file=self.file, line=self.line, verbatim=[self.text, *verbatim])
+
+
+@dataclass(frozen=True)
 class Rows:
     """Unchecked rows, under the input's own column names."""
 
     frame: pl.DataFrame
-    place: Callable[[int], str]
-    """Where a row of the frame came from, such as "ratings.csv, line 7"."""
+    place: Callable[[int], Location]
+    """Where a row of the frame came from."""
 
     def refuse(self, bad: pl.Series, problem: Callable[[int], str]) -> None:
         """Raise `problem(row)` for the first bad row, if there is one."""
@@ -37,7 +55,7 @@ class Rows:
             self.fail(row := bad.arg_true()[0], problem(row))
 
     def fail(self, row: int, problem: str) -> NoReturn:
-        raise InputError(f"{self.place(row)}: {problem}")
+        raise self.place(row).error(problem)
 
     def keeping(self, keep: pl.Series) -> "Rows":
         if keep.all():
@@ -63,6 +81,15 @@ class Source:
     """Collective. Between two exchanges every rank yields as often, None if it has nothing."""
     partitions: tuple[str, ...] = ()
     """The columns that come from the names of folders."""
+    file: str | None = None
+    """The path or URL, for errors. Data in memory has none."""
+    is_typed: bool = False
+    """Whether the types of its columns are the user's choice, as those of text are not."""
+
+
+def numbered_rows(name: str, first: int, file: str | None = None) -> Callable[[int], Location]:
+    """The places of consecutive rows, of which the first has that number."""
+    return lambda row: Location(f"{name}, row {first + row}", file, first + row)
 
 
 def share_of_rows(group: Group, total: int) -> Iterator[tuple[int, int]]:

@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -11,6 +10,7 @@ import polars as pl
 from alswr.io.places import explained
 from alswr.parallel.frames import exchange_frames
 from alswr.parallel.group import Group
+from alswr.parallel.ordering import key_owners
 
 HELD_BYTES = 1 << 26
 
@@ -56,10 +56,8 @@ class Spool(ExitStack):
 
     def sort_over_ranks(self, group: Group) -> None:
         """Collective. Move frames until the keys, which must all differ, ascend with the ranks."""
-        keys = list(chain(*group.gather_all(self.keys)))
-        if keys == sorted(keys):
+        if (owners := key_owners(group, self.keys)) is None:
             return
-        owners = {key: place * group.size // len(keys) for place, key in enumerate(sorted(keys))}
         for key in self.rounds(group):
             outgoing: list[pl.DataFrame | None] = [None] * group.size
             if key is not None and owners[key] != group.rank:

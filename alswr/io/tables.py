@@ -15,9 +15,9 @@ from alswr.io.opening import open_source
 from alswr.io.options import ReadOptions
 from alswr.io.source import Rows, Source, run_pieces
 from alswr.io.values import are_float_ids, to_ids
-from alswr.parallel.frames import exchange_frames, gather_frame
+from alswr.parallel.frames import gather_frame
 from alswr.parallel.group import Group
-from alswr.parallel.partition import Partition, offsets
+from alswr.parallel.ordering import common_blank, in_key_order
 
 _ID_NAMES = ("id", "docid", "documentid", "key")
 
@@ -137,7 +137,7 @@ def _typed(entry: object) -> str | None:
 def _open(group: Group, data: Any, request: Request) -> Source:
     source = open_source(group, data, request)
     if source.sample.is_empty():
-        raise InputError(f"{source.name} is empty: it has no rows of data")
+        raise InputError(f"{source.name} is empty: it has no rows of data", file=source.file)
     group.say(f"Reading {source.name} ({source.description})")
     return source
 
@@ -147,29 +147,11 @@ def _read(
 ) -> pl.DataFrame:
     """Collective. The converted rows in the input's order, shared evenly."""
     mine = dict(run_pieces(group, source.pieces(dict.fromkeys(columns, pl.String)), convert))
-    heights = group.gather_all({order: frame.height for order, frame in mine.items()})
-    pieces = sorted((o, height, r) for r, own in enumerate(heights) for o, height in own.items())
-    starts = offsets([height for _, height, _ in pieces])
-    share = Partition.even(int(starts[-1]), group.rank, group.size)
-    outgoing: list[list[pl.DataFrame]] = [[] for _ in range(group.size)]
-    for (order, height, rank), start in zip(pieces, starts, strict=False):
-        if rank == group.rank:
-            cuts = offsets(share.overlap(start, start + height))
-            for receiver in np.flatnonzero(np.diff(cuts)):
-                part = mine[order][cuts[receiver] : cuts[receiver + 1]]
-                outgoing[receiver].append(part.with_row_index("\0", start + cuts[receiver]))
-    # Every rank must end with the same types, even one that gets no rows.
-    blanks = group.gather_all([frame.clear() for frame in mine.values()])
     try:
-        blank = _joined(
-            [frame for own in blanks for frame in own] or [source.sample[columns].clear()]
-        )
+        blank = common_blank(group, list(mine.values()))
     except pl.exceptions.PolarsError as error:
-        raise InputError(f"{source.name}: its parts differ in their types: {error}") from None
-    blank = blank.with_row_index("\0")
-    received = exchange_frames(group, [_joined([blank, *parts]) for parts in outgoing])
-    return _joined(received).sort("\0").drop("\0")
-
-
-def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat(frames, how="vertical_relaxed")
+        message = f"{source.name}: its parts differ in their types: {error}"
+        raise InputError(message, file=source.file) from None
+    if not blank.width:
+        return source.sample[columns].clear()
+    return in_key_order(group, list(mine.items()), blank, evenly=True)

@@ -23,13 +23,17 @@ class Outputs:
         self.group, self.places, self.options = group, places, options
         for number, place in enumerate(places):
             if is_database(place) or place == "-":
-                raise InputError(f"the output {shown(place)} must be a file or a folder")
+                raise InputError(
+                    f"the output {shown(place)} must be a file or a folder", file=shown(place)
+                )
             open_output(group, place, options, inputs)
             try:
                 with group.agreed():
                     check_not_input(place, [*places[:number], *places[number + 1 :]])
             except InputError:
-                raise InputError(f"{shown(place)} is, or holds, the other output") from None
+                raise InputError(
+                    f"{shown(place)} is, or holds, the other output", file=shown(place)
+                ) from None
 
     def write(self, *tables: Frames) -> None:
         """Write each table in turn under a hidden name, and then give all of them their own."""
@@ -39,7 +43,8 @@ class Outputs:
                 try:
                     open_output(self.group, hidden, self.options).write(frames)
                 except InputError as error:
-                    raise InputError(str(error).replace(shown(hidden), shown(place))) from None
+                    message = error.message.replace(shown(hidden), shown(place))
+                    raise error.with_message(message, file=shown(place)) from None
 
     @contextmanager
     def _staged(self, place: Place) -> Iterator[str]:

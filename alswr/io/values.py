@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from alswr.data.ids import as_integers
 from alswr.io.source import Rows
 
 _EXACT_BITS = {pl.Float32: 24, pl.Float64: 53}
@@ -30,7 +31,7 @@ def to_ids(rows: Rows, column: str, what: str, floats: bool = False) -> pl.Serie
     if ids.null_count():
         rows.refuse(ids.is_null(), lambda row: f"the {what} is missing")
     # Text fails this within its first rows, which spares it the rest.
-    if _as_integers(ids.head(8)) is None or (numbers := _as_integers(ids)) is None:
+    if as_integers(ids.head(8)).has_nulls() or (numbers := as_integers(ids)).has_nulls():
         return ids.cast(pl.String)
     return numbers
 
@@ -42,17 +43,6 @@ def to_text(rows: Rows, column: str, cells: pl.Series) -> pl.Series:
     except pl.exceptions.PolarsError:
         rows.fail(0, f"column {column} holds {cells.dtype}, which is not text")
     return text.replace("", None) if (text == "").any() else text
-
-
-def _as_integers(ids: pl.Series) -> pl.Series | None:
-    numbers = ids.cast(pl.Int64, strict=False)
-    if numbers.null_count():
-        return None
-    if ids.dtype != pl.String:
-        return numbers
-    # 007, +7 and -0 parse, but they sort before "1" and are not what the number prints as.
-    odd = ids.filter((ids < "1") & (ids != "0"))
-    return numbers if (odd.cast(pl.Int64).cast(pl.String) == odd).all() else None
 
 
 def _whole_numbers(rows: Rows, ids: pl.Series, what: str) -> pl.Series:

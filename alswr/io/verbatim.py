@@ -21,7 +21,9 @@ def read_verbatim(
     """Collective. Like `read_ratings`, with `value` unrounded, and `typed_time` beside `time`."""
     source, layout = open_ratings(group, data, options)
     if needs_time and "time" not in layout.columns:
-        raise InputError(f"--by time needs times, and {source.name} has none; give --time-col")
+        raise InputError(
+            f"--by time needs times, and {source.name} has none; give --time-col", file=source.file
+        )
     wanted = {c: pl.Float64 if kind == pl.Float32 else kind for c, kind in layout.wanted.items()}
     formats = layout.time_formats
     is_plain = not formats or (options.date_format is None and formats[0] == "%Y-%m-%d")

@@ -11,7 +11,7 @@ import polars as pl
 
 from alswr.errors import InputError
 from alswr.io.names import find_column, plain
-from alswr.io.source import SAMPLE_ROWS, Rows
+from alswr.io.source import SAMPLE_ROWS, Location, Rows
 from alswr.io.times import time_formats, to_times
 from alswr.ranking.options import RuleOptions
 
@@ -106,7 +106,7 @@ def _times(details: pl.DataFrame, column: pl.Series) -> pl.Series:
     times = pl.Series(column.name, dtype=pl.Int64).clear(len(column))
     if not given.any():
         return times
-    rows = Rows(details, lambda row: f"item {details['item'][row]}").keeping(given)
+    rows = Rows(details, lambda row: Location(f"item {details['item'][row]}")).keeping(given)
     try:
         cells = rows.frame[column.name]
         formats = time_formats(column.name, cells.head(SAMPLE_ROWS), None)
@@ -117,7 +117,7 @@ def _times(details: pl.DataFrame, column: pl.Series) -> pl.Series:
         return times.scatter(given.arg_true(), found)
     except InputError as error:
         # The reader's remedy names options for ratings, which do not apply here.
-        cause = str(error).rpartition(";")[0]
+        cause = error.message.rpartition(";")[0]
         raise InputError(f"--items, {cause}; write {column.name} as in 2026-05-01T20:00Z") from None
 
 

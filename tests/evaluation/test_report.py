@@ -123,7 +123,7 @@ def test_refusals_come_before_the_work(tmp_path, model, monkeypatch):
         ({"report": test}, "would overwrite the input"),
         ({"report": tmp_path / "absent" / "page.html"}, "cannot write"),
         ({"report": page, "items": tmp_path / "absent.csv"}, "absent.csv"),
-        ({"items": test}, "add --report"),
+        ({"items": test}, "add report="),
     ):
         with pytest.raises(InputError, match=message):
             alswr.evaluate(model, test, **options)

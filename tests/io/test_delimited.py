@@ -101,25 +101,25 @@ def test_plain_integers_take_the_fast_path(write):
         (HEADED + "4,10,3,,5\n", "line 5: there are more than the 3 fields"),
         (HEADED + '"4\n4",10,1\n5,10,x\n', "line 7: the value 'x'"),
         (HEADED + '4,"10,1\n5,10,1\n', "line 5: a quote opens"),
-        ("u;i;1,234\nv;i;2\n", "line 1: .*--decimal"),
-        ("alice,book\nbob,pen\n", "--header or --no-header"),
-        ("guest,tv\n1,pen\n2,ink\n", "--header or --no-header"),
+        ("u;i;1,234\nv;i;2\n", "line 1: .*decimal="),
+        ("alice,book\nbob,pen\n", "header=True or header=False"),
+        ("guest,tv\n1,pen\n2,ink\n", "header=True or header=False"),
         ("u1,a,oops\nu2,b,4\n", "line 1: the value 'oops'"),
         ("u,a\nuser,item\nv,b\n", "titles or data"),
         ("# a, b\n" * 1000 + BODY, "pass the limit"),
         (HEADED + '4,10,2"\r5\n5,10,"1"\r2\n', "line 5: the value"),
-        ("a|b,c\nd|e,f\n", "--sep"),
-        ("1\n2\n", "--user-col"),
-        ("user,movie_id,product_id\n1,2,3\n", "--item-col"),
-        ("".join(f"{n},5,6,1\n" for n in range(12)), "--user-col 1"),
-        ("user,item,date\n1,2,01/02/2024\n", "--date-format '%d/%m/%Y' or '%m/%d/%Y'"),
+        ("a|b,c\nd|e,f\n", "sep="),
+        ("1\n2\n", "user_col="),
+        ("user,movie_id,product_id\n1,2,3\n", "item_col="),
+        ("".join(f"{n},5,6,1\n" for n in range(12)), "user_col=1"),
+        ("user,item,date\n1,2,01/02/2024\n", "date_format='%d/%m/%Y' or '%m/%d/%Y'"),
         (
             "user,item,date\n1,2,2024-01-02\n1,3,2024-01-03\n1,4,soon\n",
             "line 4: 'soon' is not a time",
         ),
-        ((HEADED + "4,café,1\n").encode("latin-1"), "line 5: .*--encoding"),
-        ((BODY * 9000 + "4,café,1\n").encode("latin-1"), "line 27001: .*--encoding"),
-        (HEADED.encode("utf-16"), "--encoding"),
+        ((HEADED + "4,café,1\n").encode("latin-1"), "line 5: .*encoding="),
+        ((BODY * 9000 + "4,café,1\n").encode("latin-1"), "line 27001: .*encoding="),
+        (HEADED.encode("utf-16"), "encoding="),
     ],
     ids=lambda value: repr(value[-24:]),
 )
@@ -172,7 +172,7 @@ def test_since_keeps_recent_rows(write):
     assert rows_of(path, since="2024-02-02", **options) == [("u", "b", milliseconds(2024, 2, 2))]
     with pytest.raises(InputError, match="no rows since 2025"):
         rows_of(path, since="2025-01-01", **options)
-    with pytest.raises(InputError, match="--since needs times"):
+    with pytest.raises(InputError, match="since= needs times"):
         rows_of(write("r", BODY), since="2025-01-01")
 
 

@@ -82,7 +82,7 @@ def test_outputs_are_checked_before_the_work(write, tmp_path):
         ("notes", [], "holds mine.txt"),
         ("absent/o.csv", [], "absent/o.csv: no such file or folder"),
         ("absent/o/", [], "absent/o: no such file or folder"),
-        ("o.xlsx", [], "--out-format"),
+        ("o.xlsx", [], "out_format="),
     ]:
         with pytest.raises(InputError, match=message):
             open_output(ALONE, tmp_path / out, WriteOptions(), inputs)

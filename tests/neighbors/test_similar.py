@@ -140,14 +140,14 @@ def test_models_from_their_files(similar, comm, folder):
     ("source", "options", "message"),
     [
         (FOXES, {"text_col": "body"}, "no such column"),
-        (FOXES, {"text_col": "text", "id": "owl"}, "--id owl"),
-        (FOXES, {"text_col": "text", "ngrams": "3-2"}, "--ngrams"),
-        (FOXES, {"weighting": "bm25"}, "--text-col"),
+        (FOXES, {"text_col": "text", "id": "owl"}, "id=.owl."),
+        (FOXES, {"text_col": "text", "ngrams": "3-2"}, "ngrams="),
+        (FOXES, {"weighting": "bm25"}, "text_col="),
         (pl.concat([FOXES, FOXES[1:2]]), {"text_col": "text"}, "the id slow twice"),
         (FOXES, {"text_col": "id", "id_col": "text"}, "row 5 has no id"),
         (pl.DataFrame({"id": [5, 6], "v": [[1, 2], [3]]}), {}, "vector of 6"),
         (np.ones(3), {}, "two-dimensional"),
-        (np.ones((3, 2)), {"against": FOXES}, "--against"),
+        (np.ones((3, 2)), {"against": FOXES}, "against="),
         ("absent.npy", {}, "cannot read"),
     ],
 )

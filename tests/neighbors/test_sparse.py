@@ -156,5 +156,5 @@ def test_mahouts_llr(group, cells, expected, above_chance):
 
 def test_lists_that_cannot_fit_are_refused(group, monkeypatch):
     monkeypatch.setenv("ALSWR_MEMORY_PER_RANK", "1M")
-    with pytest.raises(InputError, match="lower --top"):
+    with pytest.raises(InputError, match="lower top="):
         nearest(group, np.ones((400, 1)), top=10**9)

@@ -213,7 +213,7 @@ def test_best_users(model):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"top": 0}, "--top must be"),
+        ({"top": 0}, "top= must be"),
         ({"users": [1], "history": {1: [2]}}, "cannot be combined"),
         ({"history": {1: {2: float("nan")}}}, "item 2 is not a number"),
         ({"history": {1: {2: "good"}}}, "must be numbers"),

@@ -71,7 +71,7 @@ def test_distance():
         (DETAILS, {"filter": ["colour=red"]}, "no such column; the columns are item, genres"),
         (DETAILS, {"filter": ["genres"]}, "FIELD=VALUE"),
         (DETAILS, {"at": "2026-05-01"}, "need available_from"),
-        (DETAILS, {"at": "tomorrow"}, "--at must be a time"),
+        (DETAILS, {"at": "tomorrow"}, "at= must be a time"),
         (DETAILS, {"at": "2026-05-02", "until": "2026-05-01"}, "is before"),
         (DETAILS, {"near": "1,2"}, "go together"),
         (DETAILS, {"near": "91,2", "within": 1}, "LAT,LON"),

@@ -146,7 +146,7 @@ def check_replacing(shop, columns, engine=""):
         shop.run(f"CREATE USER app {how} 'app-only'", "GRANT SELECT ON recs TO app")
     app = Shop(shop.kind, shop.url.replace("alswr:test-only", "app:app-only"))
     result = RESULT.with_columns(title=pl.lit("Up")) if columns == "more" else RESULT
-    with pytest.raises(InputError, match="not made by alswr; --replace"):
+    with pytest.raises(InputError, match="not made by alswr; replace=True"):
         save(shop.url, result, out_table="recs")
     with pytest.raises(InputError, match="cannot write"):
         save(shop.url, result, result, out_table="recs", replace=True)

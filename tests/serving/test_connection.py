@@ -81,5 +81,5 @@ def test_a_url_must_name_one_index(path):
 
 @pytest.mark.parametrize("options", [{"top": 10_001}, {"boost": "view"}, {"boost": {"view": -1}}])
 def test_bad_options_are_refused_first(options):
-    with pytest.raises(InputError, match=f"--{next(iter(options))} must be"):
+    with pytest.raises(InputError, match=f"{next(iter(options))}= must be"):
         alswr.search("not a URL", **options)

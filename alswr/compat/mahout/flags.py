@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from alswr.errors import InputError
+from alswr.errors import ForeignFlagError
 from alswr.neighbors.options import Measure
 
 JOBS = {
@@ -46,9 +46,9 @@ class Flags(argparse.Namespace):
 class Parser(argparse.ArgumentParser):
     def __init__(self, job: str) -> None:
         if job in _ELSEWHERE:
-            raise InputError(f"for {job}, use alswr {_ELSEWHERE[job]}; see docs/migrating.md")
+            raise ForeignFlagError(f"for {job}, use alswr {_ELSEWHERE[job]}; see docs/migrating.md")
         if job not in JOBS:
-            raise InputError(f"the Mahout job must be one of {', '.join(JOBS)}, not {job!r}")
+            raise ForeignFlagError(f"the Mahout job must be one of {', '.join(JOBS)}, not {job!r}")
         super().__init__(f"alswr mahout {job}", "%(prog)s [flags]", JOBS[job], add_help=False)
         self.names: dict[str, argparse.Action] = {}
         self.notes: list[str] = []
@@ -95,7 +95,7 @@ class Parser(argparse.ArgumentParser):
         return self.parse_args(words, Flags(notes=self.notes))
 
     def error(self, message: str) -> NoReturn:
-        raise InputError(message)
+        raise ForeignFlagError(message)
 
 
 def _hadoop_flags(parser: Parser, job: str) -> None:

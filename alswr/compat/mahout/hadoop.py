@@ -24,7 +24,7 @@ from alswr.data.conversions import from_lists, from_scipy, to_scipy
 from alswr.data.ids import Ids
 from alswr.data.matrix import transpose
 from alswr.data.sparse import SparseRows
-from alswr.errors import InputError
+from alswr.errors import ForeignFlagError, InputError
 from alswr.io.files import check_not_input
 from alswr.io.places import shown
 from alswr.linalg.candidate_filter import CandidateFilter
@@ -92,7 +92,9 @@ def _check_apart(first: str, second: str) -> None:
         check_not_input(first, [second])
         check_not_input(second, [first])
     except InputError:
-        raise InputError("--output and -opfsm must be two folders, neither in the other") from None
+        raise ForeignFlagError(
+            "--output and -opfsm must be two folders, neither in the other"
+        ) from None
 
 
 def _read(group: Group, flags: Flags) -> Preferences:
@@ -100,7 +102,9 @@ def _read(group: Group, flags: Flags) -> Preferences:
     batches = read_lines(group, flags.input, partial(preferences, values=not flags.booleanData))
     matrix = build_matrices(group, {"": batches}, "last").get("")
     if matrix is None:
-        raise InputError(f"{shown(flags.input)} is empty: it has no rows of data")
+        raise InputError(
+            f"{shown(flags.input)} is empty: it has no rows of data", file=shown(flags.input)
+        )
     summary, rows, users = matrix.summary, matrix.by_user, matrix.users
     merged = f" ({summary.duplicates:,} repeats merged)" if summary.duplicates else ""
     group.say(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from alswr.compat.mahout.flags import Flags, Parser
-from alswr.errors import InputError
+from alswr.errors import ForeignFlagError
 
 _PATHS = {
     "mapred.input.dir": "input",
@@ -29,14 +29,14 @@ def parse(parser: Parser, job: str, words: Sequence[str]) -> Flags:
         # A value may be a password, so only the name is ever shown.
         name, _, value = definition.partition("=")
         if _UNSUPPORTED.match(definition):
-            raise InputError(f"-D{name} is not supported; see docs/migrating.md")
+            raise ForeignFlagError(f"-D{name} is not supported; see docs/migrating.md")
         if name not in _PATHS:
             flags.notes.append(f"-D{name} has no effect here: it is for Hadoop or Spark")
         elif getattr(flags, _PATHS[name]) is None:
             setattr(flags, _PATHS[name], value)
     for path in ("input", "output"):
         if not getattr(flags, path):
-            raise InputError(f"{job} needs --{path}, or -Dmapred.{path}.dir=")
+            raise ForeignFlagError(f"{job} needs --{path}, or -Dmapred.{path}.dir=")
     if job == "spark-itemsimilarity":
         _check_columns(flags)
     elif job != "spark-rowsimilarity":
@@ -51,7 +51,7 @@ def _take_definitions(words: Sequence[str]) -> tuple[list[str], list[str]]:
         if found := re.fullmatch(r"(?:-D|--define):?(.*)", word, re.DOTALL):
             definitions.append(found[1] or next(rest, ""))
             if "=" not in definitions[-1]:
-                raise InputError("-D takes name=value")
+                raise ForeignFlagError("-D takes name=value")
         else:
             others.append(word)
     return definitions, others
@@ -59,9 +59,9 @@ def _take_definitions(words: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def _check_item_based(flags: Flags, words: Sequence[str]) -> None:
     if flags.similarityClassname is None:
-        raise InputError("--similarityClassname is needed, such as SIMILARITY_LOGLIKELIHOOD")
+        raise ForeignFlagError("--similarityClassname is needed, such as SIMILARITY_LOGLIKELIHOOD")
     if getattr(flags, "userItemFile", None) and (flags.usersFile or flags.itemsFile):
-        raise InputError("--userItemFile does not go with --usersFile or --itemsFile")
+        raise ForeignFlagError("--userItemFile does not go with --usersFile or --itemsFile")
     if any(a in ("--booleanData", "-b") and b[:1] == "-" for a, b in pairwise([*words, "-"])):
         flags.notes.append(
             "Taking a bare --booleanData as true. Mahout takes it as false: "
@@ -71,13 +71,13 @@ def _check_item_based(flags: Flags, words: Sequence[str]) -> None:
 
 def _check_columns(flags: Flags) -> None:
     if len({flags.rowIDColumn, flags.itemIDColumn, flags.filterColumn}) < 3:
-        raise InputError("--rowIDColumn, --itemIDColumn and --filterColumn must differ")
+        raise ForeignFlagError("--rowIDColumn, --itemIDColumn and --filterColumn must differ")
     if flags.filterColumn < 0:
         if flags.filter1 is not None or flags.filter2 is not None:
-            raise InputError("--filter1 and --filter2 need --filterColumn")
+            raise ForeignFlagError("--filter1 and --filter2 need --filterColumn")
     elif flags.filter1 is None:
-        raise InputError("--filterColumn needs --filter1")
+        raise ForeignFlagError("--filterColumn needs --filter1")
     elif flags.input2 is not None and flags.filter2 is None:
-        raise InputError("--filterColumn with --input2 needs --filter2")
+        raise ForeignFlagError("--filterColumn with --input2 needs --filter2")
     elif flags.input2 is None and flags.filter1 == flags.filter2:
-        raise InputError("--filter1 and --filter2 must differ")
+        raise ForeignFlagError("--filter1 and --filter2 must differ")

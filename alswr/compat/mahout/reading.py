@@ -9,12 +9,12 @@ import polars as pl
 
 from alswr.compat.mahout.flags import Flags
 from alswr.data.batch import Batch
-from alswr.errors import InputError
+from alswr.errors import ForeignFlagError, InputError
 from alswr.io.folders import is_folder
 from alswr.io.listing import File, list_files
 from alswr.io.names import role_of
 from alswr.io.places import local_path, shown
-from alswr.io.source import Piece, Rows, run_pieces
+from alswr.io.source import Location, Piece, Rows, run_pieces
 from alswr.io.text.blocks import Block, Text, decoded, read_blocks
 from alswr.io.text.dialect import NO_SEPARATOR
 from alswr.io.values import to_ids, to_numbers, to_text
@@ -55,7 +55,7 @@ def preferences(lines: Rows, *, values: bool) -> pl.DataFrame:
     """user,item[,value], split at each comma or tab. Later columns are ignored."""
     rows = _columns(lines, "[,\t]", {"user": 0, "item": 1} | ({"value": 2} if values else {}))
     # Mahout fails on a header, so skipping one changes no result.
-    is_top = rows.frame.height and rows.place(0).endswith(", line 1")
+    is_top = rows.frame.height and rows.place(0).line == 1
     if is_top and [role_of(cell or "") for cell in rows.frame.row(0)[:2]] == _IDS:
         rows = rows.keeping(pl.int_range(rows.frame.height, eager=True) > 0)
     return _ids(rows).with_columns([_values(rows)] if values else [])
@@ -106,9 +106,10 @@ def _files(places: str, search: Flags | None) -> list[File]:
         if search is not None and is_folder(place):
             found = [file for file in found if _is_sought(file, place, search)]
             if not found:
-                raise InputError(
+                raise ForeignFlagError(
                     f"no file in {shown(place)} matches --filenamePattern "
-                    f"{search.filenamePattern.pattern}; --recursive searches the folders within"
+                    f"{search.filenamePattern.pattern}; --recursive searches the folders within",
+                    file=shown(place),
                 )
         files += found
     return files
@@ -124,7 +125,7 @@ def _lines(name: str, block: Block) -> Rows:
     """The lines that are not blank."""
     text = decoded(block, name).replace("\r\n", "\n").removesuffix("\n")
     lines = pl.Series("line", [text]).str.split("\n").explode()
-    rows = Rows(lines.to_frame(), lambda row: f"{name}, line {block.line + row}")
+    rows = Rows(lines.to_frame(), lambda row: Location.of_line(name, block.line + row))
     return rows.keeping(lines.str.strip_chars() != "")
 
 

@@ -39,7 +39,7 @@ def spark_itemsimilarity(group: Group, flags: Flags) -> None:
     for name, (place, action) in actions.items():
         if name not in matrices:
             wanted = "rows of data" if action is None else f"row with the action {action!r}"
-            raise InputError(f"{shown(place)} has no {wanted}")
+            raise InputError(f"{shown(place)} has no {wanted}", file=shown(place))
         own, caps = matrices[name], (flags.maxPrefs,) * 2
         layout.check(matrices[_SELF].items, own.items)
         columns[name] = capped_columns(own.by_user, own.users, own.items, caps, flags.randomSeed)
@@ -58,7 +58,10 @@ def spark_rowsimilarity(group: Group, flags: Flags) -> None:
     batches = read_lines(group, flags.input, partial(row_elements, flags=flags), flags)
     matrix = build_matrices(group, {"": batches}, "last").get("elements")
     if matrix is None:
-        raise InputError(f"no line of {shown(flags.input)} has an id, --rowKeyDelim and elements")
+        raise InputError(
+            f"no line of {shown(flags.input)} has an id, --rowKeyDelim and elements",
+            file=shown(flags.input),
+        )
     ids, layout, caps = matrix.users, _layout(flags), (flags.maxObservations,) * 2
     layout.check(ids, ids)
     columns = capped_columns(matrix.by_user, ids, matrix.items, caps, flags.randomSeed)

@@ -28,6 +28,7 @@ class Reader(ABC):
     """One file, inspected by one rank. It is small, and goes to the ranks that share it."""
 
     description: str
+    is_typed = False
     sample: pl.DataFrame
 
     @abstractmethod

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from alswr.io.formats.base import Reader, Request, block_pieces
-from alswr.io.source import SAMPLE_ROWS, Piece, Rows, Wanted
+from alswr.io.source import SAMPLE_ROWS, Location, Piece, Rows, Wanted
 from alswr.io.text.blocks import Block, Text, decoded, read_blocks
 from alswr.parallel.group import Group
 
@@ -58,4 +58,4 @@ class Baskets(Reader):
             frame = frame.with_columns(
                 user=self.prefix + line.cast(pl.String) if self.prefix else line
             )
-        return Rows(frame["user", "item"], lambda row: f"{name}, line {frame[row, 'line']}")
+        return Rows(frame["user", "item"], lambda row: Location.of_line(name, frame[row, "line"]))

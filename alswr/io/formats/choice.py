@@ -62,6 +62,7 @@ def _head(file: File, request: Request) -> tuple[Text, str]:
     if b"\0" in head:
         raise InputError(
             f"{file.name} is not a format that alswr reads; if it is text, "
-            "name its encoding with --encoding, such as utf-16"
+            "name its encoding with --encoding, such as utf-16",
+            file=file.name,
         )
     return text, blocks.decoded(Block(head, 1), file.name)

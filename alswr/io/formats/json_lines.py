@@ -7,9 +7,8 @@ from itertools import islice
 
 import polars as pl
 
-from alswr.errors import InputError
 from alswr.io.formats.base import Reader, block_pieces
-from alswr.io.source import SAMPLE_ROWS, Piece, Rows, Wanted
+from alswr.io.source import SAMPLE_ROWS, Location, Piece, Rows, Wanted
 from alswr.io.text.blocks import Block, Text, decoded, read_blocks
 from alswr.parallel.group import Group
 
@@ -34,8 +33,8 @@ class JsonLines(Reader):
         return block_pieces(read_blocks(group, self.text), lambda block: self._parse(block, own))
 
     def _parse(self, block: Block, wanted: Wanted) -> Rows:
-        def place(row: int) -> str:
-            return f"{self.text.file.name}, line {next(islice(_lines(block), row, None))[0]}"
+        def place(row: int) -> Location:
+            return Location.of_line(self.text.file.name, next(islice(_lines(block), row, None))[0])
 
         if not wanted or block.text.isspace():
             return Rows(pl.DataFrame(schema=wanted), place)
@@ -53,7 +52,9 @@ class JsonLines(Reader):
             decoded(block, self.text.file.name)
             for _ in self._objects(block):  # Polars does not say which line is wrong
                 pass
-            raise InputError(f"{place(0)} or later: {str(error).splitlines()[0]}") from None
+            first = place(0)
+            onward = Location(f"{first.text} or later", first.file, first.line)
+            raise onward.error(str(error).splitlines()[0]) from None
 
     def _objects(self, block: Block) -> Iterator[dict[str, object]]:
         def refuse(constant: str) -> None:
@@ -65,8 +66,8 @@ class JsonLines(Reader):
                 if not isinstance(found, dict):
                     raise ValueError("it holds something else")
             except (ValueError, RecursionError) as error:
-                raise InputError(
-                    f"{self.text.file.name}, line {number}: JSON Lines has one object a line, "
+                raise Location.of_line(self.text.file.name, number).error(
+                    "JSON Lines has one object a line, "
                     f"and this is not one ({getattr(error, 'msg', error)})"
                 ) from None
             yield found

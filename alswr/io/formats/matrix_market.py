@@ -32,7 +32,8 @@ class MatrixMarket(Reader):
         if top is None:
             raise InputError(
                 f"{text.file.name}: a Matrix Market file must be a real, integer or pattern matrix "
-                "in coordinate form, and give its rows, columns and entries below the comments"
+                "in coordinate form, and give its rows, columns and entries below the comments",
+                file=text.file.name,
             )
         self.symmetry, self.entries = top[2].lower(), int(top[5])
         self.shape = {"user": int(top[3]), "item": int(top[4])}
@@ -41,7 +42,10 @@ class MatrixMarket(Reader):
             " ", False, names, None, len(top[0].encode()), top[0].count("\n") + 1
         )
         if 4 * self.entries > text.file.size and not text.file.compression():
-            raise InputError(f"{text.file.name} claims {self.entries:,} entries, and is too short")
+            raise InputError(
+                f"{text.file.name} claims {self.entries:,} entries, and is too short",
+                file=text.file.name,
+            )
         self.sample = self._parse(Block(head[top.end() :].encode(), self.dialect.line)).frame
         self.sample = self.sample.head(SAMPLE_ROWS)
 
@@ -52,7 +56,9 @@ class MatrixMarket(Reader):
             yield Piece((block.line,), partial(self._parse, block)) if block.text else None
         if (entries := group.sum(entries)) != self.entries:
             name = self.text.file.name
-            raise InputError(f"{name} claims {self.entries:,} entries, and has {entries:,}")
+            raise InputError(
+                f"{name} claims {self.entries:,} entries, and has {entries:,}", file=name
+            )
 
     def _parse(self, block: Block) -> Rows:
         types = {"user": pl.Int64, "item": pl.Int64, "value": pl.Float32}

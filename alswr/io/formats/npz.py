@@ -14,7 +14,7 @@ from alswr.io.formats.base import Reader
 from alswr.io.listing import File
 from alswr.io.memory import expand_pointers, sparse_rows
 from alswr.io.places import explained
-from alswr.io.source import BATCH_ROWS, SAMPLE_ROWS, Piece, Rows, Wanted, share_of_rows
+from alswr.io.source import BATCH_ROWS, SAMPLE_ROWS, Location, Piece, Rows, Wanted, share_of_rows
 from alswr.parallel.group import Group
 from alswr.parallel.partition import spans
 
@@ -53,7 +53,8 @@ class Npz(Reader):
             if not {"format.npy", "shape.npy", "data.npy"} <= set(archive.namelist()):
                 raise InputError(
                     f"{file.name} is a zip archive or a workbook, and no sparse matrix from "
-                    "scipy.sparse.save_npz; unpack it, or save it as CSV"
+                    "scipy.sparse.save_npz; unpack it, or save it as CSV",
+                    file=file.name,
                 )
             self.kind = _Array(archive, "format").read(0, 1).astype(str).item()
             self.shape = _Array(archive, "shape").read(0, 3).tolist()
@@ -77,9 +78,11 @@ class Npz(Reader):
             yield found and Piece((found[0],), partial(self._rows, found[1]))
 
     def _rows(self, frame: pl.DataFrame) -> Rows:
-        return Rows(
-            frame, lambda at: f"{self.file.name}, row {frame[at, 0]}, column {frame[at, 1]}"
-        )
+        def place(at: int) -> Location:
+            name, row = self.file.name, frame[at, 0]
+            return Location(f"{name}, row {row}, column {frame[at, 1]}", name, row)
+
+        return Rows(frame, place)
 
     def _frames(self, cuts: Iterable[tuple[int, int]]) -> Iterator[tuple[int, pl.DataFrame]]:
         with self._archive() as archive:

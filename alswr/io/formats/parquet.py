@@ -11,13 +11,14 @@ from alswr.errors import import_extra
 from alswr.io.formats.base import Reader
 from alswr.io.listing import File
 from alswr.io.places import explained, is_remote
-from alswr.io.source import BATCH_ROWS, SAMPLE_ROWS, Piece, Rows, Wanted
+from alswr.io.source import BATCH_ROWS, SAMPLE_ROWS, Piece, Rows, Wanted, numbered_rows
 from alswr.parallel.group import Group
 from alswr.parallel.partition import spans
 
 
 class Parquet(Reader):
     description = "Parquet"
+    is_typed = True
 
     def __init__(self, file: File) -> None:
         self.file = file
@@ -47,7 +48,7 @@ class Parquet(Reader):
             else:
                 chosen = pl.all() if columns is None else pl.selectors.by_name(columns)
                 frame = self._scan().select(chosen).slice(start, stop - start).collect()
-        return Rows(frame, lambda row: f"{self.file.name}, row {start + row + 1}")
+        return Rows(frame, numbered_rows(self.file.name, start + 1, self.file.name))
 
     def _scan(self) -> pl.LazyFrame:
         return pl.scan_parquet(self.file.place, glob=False, hive_partitioning=False)

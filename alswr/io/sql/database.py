@@ -24,9 +24,11 @@ class Database:
         try:
             self.url = sa.make_url(place).set(drivername=self.backend)
         except (sa.exc.ArgumentError, ValueError):
-            raise InputError(f"{self.name} is not like mysql://user@host:3306/database") from None
+            raise InputError(
+                f"{self.name} is not like mysql://user@host:3306/database", file=self.name
+            ) from None
         if "@" in (self.url.host or ""):
-            raise InputError(f"{self.name}: write an @ in the password as %40")
+            raise InputError(f"{self.name}: write an @ in the password as %40", file=self.name)
         if self.backend == "sqlite":
             self.url = sa.URL.create("sqlite", database=str(_sqlite_file(self.url)))
         elif self.url.password is None:

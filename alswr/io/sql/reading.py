@@ -16,7 +16,7 @@ import sqlalchemy as sa
 
 from alswr.errors import InputError, import_extra
 from alswr.io.options import ReadOptions
-from alswr.io.source import SAMPLE_ROWS, Piece, Rows, Source, Wanted
+from alswr.io.source import SAMPLE_ROWS, Location, Piece, Rows, Source, Wanted, numbered_rows
 from alswr.io.sql.database import Database, find_table
 from alswr.parallel.frames import exchange_frames
 from alswr.parallel.group import Group
@@ -38,8 +38,11 @@ def open_database(group: Group, url: str, options: ReadOptions) -> Source:
     """Collective."""
     database = Database(url)
     if options.table is None and options.query is None:
-        raise InputError(f"{database.name} is a database; give --table or --query")
+        raise InputError(
+            f"{database.name} is a database; give --table or --query", file=database.name
+        )
     name = f"{f'table {options.table}' if options.table else 'the query'} of {database.name}"
+    file = database.name
     stream: Iterator[pl.DataFrame] = iter(())
     sample, ranges = pl.DataFrame(), None
     with group.agreed():
@@ -53,19 +56,22 @@ def open_database(group: Group, url: str, options: ReadOptions) -> Source:
                 list(stream)
     sample, ranges = group.broadcast((sample, ranges))
     if ranges is None:
-        dealt = partial(_dealt, group, name, chain([sample], stream))
-        return Source(name, "through one connection", sample, lambda wanted: dealt())
+        dealt = partial(_dealt, group, name, file, chain([sample], stream))
+        return Source(
+            name, "through one connection", sample, lambda wanted: dealt(), file=file, is_typed=True
+        )
 
     def load(tail: str, wanted: Wanted) -> Rows:
         chosen = ", ".join(ranges.columns[column] for column in {**wanted, ranges.key: None})
         frame = _fetch_whole(database, f"SELECT {chosen} {tail}")
-        return Rows(frame, lambda row: f"{name}, where {ranges.key} is {frame[row, ranges.key]}")
+        where = f"{name}, where {ranges.key} is"
+        return Rows(frame, lambda row: Location(f"{where} {frame[row, ranges.key]}", file))
 
     def pieces(wanted: Wanted) -> Iterator[Piece]:
         mine = list(enumerate(ranges.tails))[group.rank :: group.size]
         return (Piece((number,), partial(load, tail, wanted)) for number, tail in mine)
 
-    return Source(name, f"in ranges of {ranges.key}", sample, pieces)
+    return Source(name, f"in ranges of {ranges.key}", sample, pieces, file=file, is_typed=True)
 
 
 def _plan(database: Database, name: str, ranks: int) -> tuple[str, _Ranges | None]:
@@ -75,7 +81,9 @@ def _plan(database: Database, name: str, ranks: int) -> tuple[str, _Ranges | Non
         table = find_table(connection, name)
         if table is None:
             known = ", ".join(sa.inspect(connection).get_table_names()[:20]) or "none"
-            raise InputError(f"{database.name} has no table {name}; its tables are: {known}")
+            raise InputError(
+                f"{database.name} has no table {name}; its tables are: {known}", file=database.name
+            )
 
         def sql(part: sa.ClauseElement) -> str:
             compiled = part.compile(connection, compile_kwargs={"literal_binds": True})
@@ -186,7 +194,9 @@ def _series(name: str, cells: Sequence[Any]) -> pl.Series:
     return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
 
 
-def _dealt(group: Group, name: str, frames: Iterator[pl.DataFrame]) -> Iterator[Piece | None]:
+def _dealt(
+    group: Group, name: str, file: str, frames: Iterator[pl.DataFrame]
+) -> Iterator[Piece | None]:
     start = 0
     for number in count():
         with group.agreed():
@@ -195,10 +205,6 @@ def _dealt(group: Group, name: str, frames: Iterator[pl.DataFrame]) -> Iterator[
         if not height:
             return
         outgoing = [frame if rank == number % group.size else None for rank in range(group.size)]
-        mine = exchange_frames(group, outgoing)
-        yield Piece((number,), partial(_numbered, mine[0], name, start)) if mine else None
+        mine, place = exchange_frames(group, outgoing), numbered_rows(name, start + 1, file)
+        yield Piece((number,), partial(Rows, mine[0], place)) if mine else None
         start += height
-
-
-def _numbered(frame: pl.DataFrame, name: str, start: int) -> Rows:
-    return Rows(frame, lambda row: f"{name}, row {start + row + 1}")

@@ -29,7 +29,9 @@ class TableWriter:
     def __init__(self, url: str, options: WriteOptions, inputs: Iterable[object]) -> None:
         self.database, self.may_replace = Database(url), options.replace
         if not options.out_table:
-            raise InputError(f"{self.database.name} is a database; give --out-table")
+            raise InputError(
+                f"{self.database.name} is a database; give --out-table", file=self.database.name
+            )
         if len(options.out_table.rpartition(".")[2].encode()) > 63:
             raise InputError("--out-table is longer than the limit of 63 bytes")
         self.table = options.out_table

@@ -15,6 +15,7 @@ import numpy as np
 
 from alswr.errors import InputError
 from alswr.io.listing import File
+from alswr.io.source import Location
 from alswr.io.text.quotes import NEWLINE, last_record_ends, record_ends
 from alswr.parallel.group import Group
 
@@ -65,14 +66,15 @@ class _Recoded:
         try:
             self.pending += self.decoded.read(max(0, size - len(self.pending))).encode()
         except UnicodeError:
-            raise encoding_error(self.text.file.name, self.text.encoding or "") from None
+            name = self.text.file.name
+            raise encoding_error(Location(name, name), self.text.encoding or "") from None
         taken, self.pending = self.pending[:size], self.pending[size:]
         return taken
 
 
-def encoding_error(place: str, encoding: str = "UTF-8") -> InputError:
-    return InputError(
-        f"{place}: this is not {encoding} text; name its encoding with --encoding, "
+def encoding_error(place: Location, encoding: str = "UTF-8") -> InputError:
+    return place.error(
+        f"this is not {encoding} text; name its encoding with --encoding, "
         "such as latin-1, cp1252 or utf-16"
     )
 
@@ -82,12 +84,12 @@ def decoded(block: Block, name: str) -> str:
         return block.text.decode()
     except UnicodeDecodeError as error:
         line = block.line + block.text.count(b"\n", 0, error.start)
-        raise encoding_error(f"{name}, line {line}") from None
+        raise encoding_error(Location.of_line(name, line)) from None
 
 
 def too_long(name: str, line: int) -> InputError:
-    return InputError(
-        f"{name}, line {line}: the record is longer than the limit of {LINE_LIMIT >> 20} MiB; "
+    return Location.of_line(name, line).error(
+        f"the record is longer than the limit of {LINE_LIMIT >> 20} MiB; "
         "is a quote left open, or is this not text?"
     )
 
@@ -169,7 +171,7 @@ def _sliced(group: Group, text: Text, skip: int) -> Iterator[bytes]:
             stream.seek(skip + start)
             raw = stream.read(stop - start)
             if len(raw) < stop - start:
-                raise InputError(f"{text.file.name} shrank while it was read")
+                raise InputError(f"{text.file.name} shrank while it was read", file=text.file.name)
         yield raw
 
 

@@ -63,7 +63,9 @@ def sniff(
         records
     )
     if is_all_comments and (len(records) == limit or is_cut(head)):
-        raise InputError(f"{name}: its comments and blank lines pass the limit of 1,000 or 64 KiB")
+        raise InputError(
+            f"{name}: its comments and blank lines pass the limit of 1,000 or 64 KiB", file=name
+        )
     if not records:
         return Dialect(separator, quoted, [], None), []
     width = usual_width(records)[0]
@@ -108,7 +110,7 @@ def _choose_separator(name: str, head: str, spaces: bool, split_by: dict[str, li
     best = [separator for separator, fit in fits.items() if fit == max(fits.values())]
     if len(best) > 1 and best[0] != "\t":
         choices = " or ".join(SEPARATORS[separator] for separator in best)
-        raise InputError(f"{name}: the separator could be {choices}; name it with --sep")
+        raise InputError(f"{name}: the separator could be {choices}; name it with --sep", file=name)
     if best == ["\t"] and " " in fits and fits[" "][1:] > fits["\t"][1:] and fits[" "][0]:
         return " "  # numbers between both tabs and spaces
     return best[0] if best else NO_SEPARATOR

@@ -3,8 +3,7 @@
 import numpy as np
 import polars as pl
 
-from alswr.errors import InputError
-from alswr.io.source import Rows, Wanted
+from alswr.io.source import Location, Rows, Wanted
 from alswr.io.spreadsheets import unguarded
 from alswr.io.text import quotes
 from alswr.io.text.blocks import Block, decoded
@@ -23,10 +22,10 @@ def parse_fields(name: str, block: Block, dialect: Dialect, wanted: Wanted) -> R
     text, separator = _normalized(name, block, dialect)
     has_quotes = dialect.quoted and b'"' in text
 
-    def place(row: int) -> str:
+    def place(row: int) -> Location:
         if has_quotes and row:
             row = text.count(b"\n", 0, quotes.record_ends(text, separator)[row - 1])
-        return f"{name}, line {block.line + row}"
+        return Location.of_line(name, block.line + row)
 
     def parse(types: Wanted, spare: bool) -> pl.DataFrame:
         schema = {column: types.get(column, pl.String) for column in dialect.names}
@@ -91,7 +90,7 @@ def _normalized(name: str, block: Block, dialect: Dialect) -> tuple[bytes, bytes
             text = quotes.regularized(text, separator)
         except quotes.UnclosedQuote as error:
             line = block.line + text.count(b"\n", 0, error.offset)
-            raise InputError(f"{name}, line {line}: a quote opens and is not closed") from None
+            raise Location.of_line(name, line).error("a quote opens and is not closed") from None
     return text, separator
 
 

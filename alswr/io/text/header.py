@@ -39,7 +39,8 @@ def find_header(
                 return at
             raise InputError(
                 f"{name}: the rows above the column names could be titles or data; "
-                "--header skips them, and --no-header reads every row"
+                "--header skips them, and --no-header reads every row",
+                file=name,
             )
         if first is None and len(cells) == width and (width == 1 or sum(map(bool, cells)) > 1):
             first = at
@@ -89,7 +90,8 @@ def _looks_like_header(name: str, cells: list[str], below: Sequence[Record]) -> 
         return False
     raise InputError(
         f"{name}: the first row ({', '.join(cells)[:80]}) could be column names or data; "
-        "say which with --header or --no-header"
+        "say which with --header or --no-header",
+        file=name,
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alswr.data.exchange import ROUTED_SHARE
+from alswr.data.exchange import is_routed
 from alswr.data.options import ExchangeMethod
 from alswr.kernels.shape import padded
 
@@ -57,13 +57,12 @@ def estimate(
     passing, traffic, exchange = 0.0, 0.0, {}
     for name, side in ("users", users), ("items", items):
         needed = side.needed_by_one(ranks)
-        saves = needed < ROUTED_SHARE * side.total
-        is_routed = ranks > 1 and (method == "routed" or (method == "auto" and saves))
-        exchange[name] = "routed" if is_routed else "allgather"
-        table = needed if is_routed else side.total
+        routed = is_routed(method, ranks, needed, side.total)
+        exchange[name] = "routed" if routed else "allgather"
+        table = needed if routed else side.total
         traffic += vector * table * (ranks - 1)
-        held += vector * table * (ranks > 1) + is_routed * (4 * ratings + 4 * needed)
-        passing = max(passing, vector * (side.total / ranks + is_routed * needed))
+        held += vector * table * (ranks > 1) + routed * (4 * ratings + 4 * needed)
+        passing = max(passing, vector * (side.total / ranks + routed * needed))
     sorting = ratings * (_SORTING_BYTES if ranks == 1 else _SORTING_ACROSS_RANKS_BYTES)
     memory = PROCESS_BYTES + _ROW_BYTES * own + max(sorting, held + passing)
     return Costs(round(memory), round(traffic), exchange)

@@ -90,8 +90,7 @@ def _tables(
         batches = read_ratings(group, source, reading)
         table = in_input_order(group, batches, ["user", "item", *absent])
         yield table.select(
-            "user",
-            pl.col("item").cast(pl.String),
+            pl.col("user", "item").cast(pl.String),
             *(n if n in table.columns else usual.alias(n) for n, usual in absent.items()),
             row=pl.int_range(pl.len()) + group.partition(len(table)).start,
         )

@@ -83,8 +83,8 @@ def test_other_data_and_settings_are_refused_with_the_reason(comm, folder, write
         (T + "u3,b\n", {}, "it had 6 ratings, and this has 7"),
         (T.replace("u3,a", "u3,b"), {}, "the pairs or their values differ"),
         (T.replace("u3", "u4"), {}, "the ids differ"),
-        (T, {"reg": 0.2}, "--reg was 0.1 and is now 0.2"),
-        (T, {"seed": 1}, "--seed was 0 and is now 1"),
+        (T, {"reg": 0.2}, "reg= was 0.1 and is now 0.2"),
+        (T, {"seed": 1}, "seed= was 0 and is now 1"),
     ]:
         with pytest.raises(InputError, match=reason):
             alswr.train(write("t.csv", text), comm=comm, **options | change)

@@ -29,8 +29,8 @@ def test_the_values_decide_the_kind(values, implicit):
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
-        ([1.2e9, 1.3e9] * 10, "timestamps.*--time-col"),
-        ([1, 1, 2, 1, 3, 1, 2, 40] * 3, "--implicit"),
+        ([1.2e9, 1.3e9] * 10, "timestamps.*time_col="),
+        ([1, 1, 2, 1, 3, 1, 2, 40] * 3, "implicit=True"),
     ],
 )
 def test_doubtful_values_are_refused(values, cause):

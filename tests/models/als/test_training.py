@@ -141,7 +141,7 @@ def test_a_warm_start_goes_on_where_the_model_was_with_new_ids(comm, folder, rat
     first, *_, last = alswr.train(ratings, comm=comm, **same).training["loss"]
     assert warm.training["loss"][0] < last + 0.3 * (first - last)
     assert np.abs(factors(warm)[:5, :-1]).sum(1).min() > 0
-    with pytest.raises(alswr.InputError, match="has 6 factors, not --factors 8"):
+    with pytest.raises(alswr.InputError, match="has 6 factors, not factors=8"):
         alswr.train(ratings, comm=comm, init=yesterday, factors=8)
 
 

@@ -187,15 +187,15 @@ def test_attributes_serve_as_an_action(comm, folder):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"action_col": "rating"}, "needs --primary"),
+        ({"action_col": "rating"}, "needs primary="),
         ({"action_col": "rating", "primary": "buy"}, "no row has the action 'buy'"),
-        ({"action_col": "rating", "primary": 5, "also": {"3": RATINGS}}, "--also 3 is already"),
-        ({"weight": {"view": 2}}, "--weight names 'view'"),
+        ({"action_col": "rating", "primary": 5, "also": {"3": RATINGS}}, "also=3 is already"),
+        ({"weight": {"view": 2}}, "weight= names 'view'"),
         ({"weight": "view"}, "NAME=X"),
         ({"attribute": "genre"}, "go together"),
         ({"items": RATINGS, "attribute": "genre"}, "no column 'genre'"),
-        ({"measure": "cosine", "unsigned": True}, "--unsigned"),
-        ({"max_history": -1}, "--max-history"),
+        ({"measure": "cosine", "unsigned": True}, "unsigned=True"),
+        ({"max_history": -1}, "max_history="),
     ],
 )
 def test_bad_options_are_refused(comm, options, message):
