@@ -5,9 +5,9 @@ import polars as pl
 from alswr.errors import InputError
 from alswr.evaluation.options import SplitOptions
 from alswr.evaluation.splitting import Split
+from alswr.io.atomic_outputs import Outputs
 from alswr.io.options import ReadOptions, WriteOptions
 from alswr.io.spool import Spool
-from alswr.io.together import Outputs
 from alswr.io.verbatim import read_verbatim
 from alswr.parallel.group import Group
 from alswr.parallel.world import join

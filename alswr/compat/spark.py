@@ -16,8 +16,9 @@ from alswr.errors import InputError
 from alswr.io import folders
 from alswr.io.encoders import write_parquet
 from alswr.io.files import replacing
+from alswr.io.filesystems import file_system
 from alswr.io.options import ReadOptions
-from alswr.io.places import Place, explained, is_remote, shown
+from alswr.io.places import Place, explained, shown
 from alswr.io.tables import read_table
 from alswr.linalg.factors import Factors
 from alswr.models.als.model import AlsModel, Embeddings
@@ -131,9 +132,8 @@ def _metadata(rank: int) -> str:
 
 
 def _new_file(staging: str, folder: str, name: str) -> AbstractContextManager[Path]:
-    if not is_remote(staging):  # remote stores make folders as they need them
-        with explained("write", staging):
-            Path(staging, folder).mkdir(exist_ok=True)
+    with explained("write", staging):
+        file_system(staging).make_folder(f"{staging}/{folder}")
     return replacing(f"{staging}/{folder}/{name}")
 
 

@@ -15,13 +15,13 @@ from alswr.data.sparse import SparseRows
 from alswr.datasets.options import Side, TableOptions, TextOptions
 from alswr.datasets.text import Corpus, term_rows
 from alswr.errors import InputError
+from alswr.io.columns.names import find_column
+from alswr.io.columns.values import are_float_ids
 from alswr.io.files import local_copy
-from alswr.io.names import find_column
 from alswr.io.options import ReadOptions
 from alswr.io.places import explained
 from alswr.io.ratings import read_ratings
 from alswr.io.tables import id_column, read_table
-from alswr.io.values import are_float_ids
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition
 

@@ -1,28 +1,14 @@
-"""Single files that appear whole or not at all, here or behind a URL. Nothing is collective."""
+"""Checks, atomic writes and removal of single files, here or behind a URL. None is collective."""
 
 import os
-import secrets
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from alswr.errors import InputError
+from alswr.io.filesystems import file_system
 from alswr.io.listing import is_stream, list_files
-from alswr.io.places import (
-    Place,
-    explained,
-    file_system,
-    is_database,
-    is_remote,
-    local_path,
-    scheme,
-    shown,
-)
-
-# An upload to these appears only once it is complete, and they have no cheap rename.
-OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "abfs", "az")
+from alswr.io.places import Place, explained, is_database, shown
 
 
 def check_writable(path: Place, inputs: Iterable[object] = ()) -> None:
@@ -35,106 +21,58 @@ def check_writable(path: Place, inputs: Iterable[object] = ()) -> None:
         return
     check_not_input(path, inputs)
     with explained("write", path):
-        if is_remote(path):
-            system, target = file_system(path)
-            is_folder = system.isdir(target)
-            system.pipe_file(probe := hidden_beside(target), b"")
-            system.rm_file(probe)
-        else:
-            local = Path(local_path(path)).resolve()
-            is_folder = local.is_dir()
-            if local.exists() and not os.access(local, os.W_OK):
-                raise PermissionError("it is read-only")
-            tempfile.TemporaryFile(dir=local.parent).close()
-        if is_folder or os.fspath(path).endswith("/"):
+        system = file_system(path)
+        system.probe(path)
+        if system.is_folder(path) or os.fspath(path).endswith("/"):
             raise IsADirectoryError("it is a folder, and this output is one file")
 
 
 def check_not_input(path: Place, inputs: Iterable[object]) -> None:
     """Refuse a file or folder that is, or holds, a file of the `inputs`. Frames are skipped."""
-    target = _resolved(path)
+    target = file_system(path).identity(path)
     for source in inputs:
         if not isinstance(source, str | os.PathLike) or source == "-" or is_stream(source):
             continue
         places = [os.fspath(source).removeprefix("sqlite:///")]
-        if is_remote(source) == is_remote(path) and not is_database(source):
+        if file_system(source).is_local == file_system(path).is_local and not is_database(source):
             with suppress(InputError):  # the reader reports a missing input
                 places += [file.place for file in list_files(source)]
-        if any(f"{_resolved(place)}/".startswith(f"{target}/") for place in places):
+        identities = (file_system(place).identity(place) for place in places)
+        if any(f"{identity}/".startswith(f"{target}/") for identity in identities):
             raise InputError(
                 f"the output {shown(path)} would overwrite the input {shown(source)}",
                 file=shown(path),
             )
 
 
-@contextmanager
-def replacing(path: Place) -> Iterator[Path]:
-    """A local path to write. It becomes `path` if the block ends without an error."""
-    if is_remote(path) or is_stream(path):
-        with tempfile.TemporaryDirectory(prefix="alswr-") as folder:
-            temporary = Path(folder, Path(path).name)
-            with explained("write", temporary):
-                yield temporary
-            with explained("write", path):
-                _deliver(temporary, path)
-        return
-    target = Path(local_path(path)).resolve()
-    temporary = Path(hidden_beside(str(target)))
+def would_overwrite(path: Place, other: Place) -> bool:
     try:
-        with explained("write", path):
-            if target.exists():  # a private file's next version is private from its first byte
-                temporary.touch(0o600)
-            yield temporary
-            if target.exists():
-                shutil.copymode(target, temporary)
-            temporary.replace(target)
-    finally:
-        with suppress(OSError):
-            temporary.unlink()
+        check_not_input(path, [other])
+    except InputError:
+        return True
+    return False
 
 
-@contextmanager
-def local_copy(path: Place) -> Iterator[Path]:
+def replacing(path: Place) -> AbstractContextManager[Path]:
+    """An atomic write: a local path that becomes `path` if the block ends without an error."""
+    return file_system(path).replacing(path)
+
+
+def local_copy(path: Place) -> AbstractContextManager[Path]:
     """The file itself if it is local, else a download that lasts as long as the block."""
-    if not is_remote(path):
-        local = Path(local_path(path))
-        with explained("read", path):
-            local.open("rb").close()
-        yield local
-        return
-    with tempfile.TemporaryDirectory(prefix="alswr-") as folder:
-        local = Path(folder, "download")
-        with explained("read", path):
-            system, source = file_system(path)
-            system.get_file(source, str(local))
-        yield local
+    return file_system(path).local_copy(path)
 
 
-def hidden_beside(path: str) -> str:
-    """A new name in the same folder, which readers of part files skip."""
-    folder, slash, name = path.rstrip("/").rpartition("/")
-    return f"{folder}{slash}.alswr-{secrets.token_hex(4)}-{name[-60:]}"
+def exists(path: Place) -> bool:
+    with explained("read", path):
+        return file_system(path).exists(path)
 
 
-def _deliver(temporary: Path, path: Place) -> None:
-    if not is_remote(path):
-        with temporary.open("rb") as source, Path(local_path(path)).open("wb") as stream:
-            shutil.copyfileobj(source, stream)
-        return
-    system, target = file_system(path)
-    if scheme(path) in OBJECT_STORES:
-        system.put_file(str(temporary), target)
-        return
-    staged = hidden_beside(target)
-    try:
-        system.put_file(str(temporary), staged)
-        system.mv(staged, target, overwrite=True)
-    finally:
-        if system.exists(staged):
-            system.rm_file(staged)
+def remove(path: Place) -> None:
+    with explained("remove", path), suppress(FileNotFoundError):
+        file_system(path).remove(path)
 
 
-def _resolved(place: Place) -> str:
-    if is_remote(place):
-        return os.fspath(place).rstrip("/").replace("s3a://", "s3://", 1)
-    return os.path.realpath(local_path(place)).rstrip("/")
+def remove_unfinished(path: Place) -> None:
+    """The hidden files of writers of `path` that were killed in `replacing`."""
+    file_system(path).remove_unfinished(path)

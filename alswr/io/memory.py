@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from alswr.errors import InputError
-from alswr.io.names import by_position
+from alswr.io.columns.names import by_position
 from alswr.io.source import (
     BATCH_ROWS,
     SAMPLE_ROWS,
@@ -37,7 +37,7 @@ class Part:
 
 
 def open_memory(group: Group, data: Any) -> Source:
-    """Collective."""
+    """Collective. A frame, a list of rows or a sparse matrix as a source."""
     part = data if isinstance(data, Part) else None
     with group.agreed():
         table = _table(part.data, part.first_row) if part else _table(data, 0)

@@ -13,7 +13,7 @@ from alswr.parallel.group import Group
 
 
 def open_source(group: Group, data: Any, request: Request) -> Source:
-    """Collective."""
+    """Collective. Open a database, files or data in memory, and look at the first rows."""
     if is_database(data):
         import_extra("sqlalchemy", "sql")
         from alswr.io.sql.reading import open_database

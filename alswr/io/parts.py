@@ -17,7 +17,7 @@ from alswr.parallel.group import Group
 
 
 def open_files(group: Group, place: Place, request: Request) -> Source:
-    """Collective."""
+    """Collective. The files of a path, folder, glob or URL, in the format of the first."""
     with group.agreed():
         found = _from_first_rows(list_files(place), request) if group.is_root else None
     files, first = group.broadcast(found)  # type: ignore[misc]

@@ -4,10 +4,9 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 from urllib.parse import unquote
 
-from alswr.errors import AlswrError, InputError, import_extra
+from alswr.errors import AlswrError, InputError
 
 Place = str | os.PathLike[str]
 
@@ -16,8 +15,6 @@ _DATABASES = ("mysql", "mariadb", "postgres", "postgresql", "sqlite")
 # In a file's URL, what looks like a password may be a port and a path that holds an @.
 _PASSWORD = re.compile(r"(?:sql|db|postgres)[\w+]*://[^/:]*:(.*)@|://[^/:]*:(?!\d+/)(.*)@")
 _SECRET_PARAMETER = re.compile(r"[?&][\w-]*(?:pass|pwd|secret|token|sig|key)[\w-]*=([^&]*)", re.I)
-# A scheme's own file system, and the extra that installs it.
-_CLIENTS = {"s3": ("s3fs", "s3"), "s3a": ("s3fs", "s3"), "hdfs": ("hdfs_native.fsspec", "hdfs")}
 
 
 def scheme(place: Place) -> str | None:
@@ -49,20 +46,6 @@ def shown(place: Place) -> str:
 def _masked(found: re.Match[str]) -> str:
     start, end = found.span(found.lastindex or 0)
     return f"{found.string[found.start() : start]}***{found.string[end : found.end()]}"
-
-
-def file_system(url: Place) -> tuple[Any, str]:
-    """The fsspec file system of a URL, and the path within it."""
-    module, extra = _CLIENTS.get(scheme(url) or "", ("fsspec", "remote"))
-    client = import_extra(module, extra)
-    fsspec = import_extra("fsspec", extra)
-    if extra == "hdfs":
-        # fsspec's own choice needs a JVM and libhdfs on every node.
-        fsspec.register_implementation("hdfs", client.HdfsFileSystem, clobber=True)
-    system, path = fsspec.url_to_fs(os.fspath(url))
-    # Other ranks change folders, so a remembered listing would be stale.
-    system.invalidate_cache()
-    return system, path
 
 
 @contextmanager

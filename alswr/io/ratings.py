@@ -7,8 +7,8 @@ import polars as pl
 
 from alswr.data.batch import Batch, id_type_name
 from alswr.errors import InputError
+from alswr.io.columns.layout import Layout, find_layout, given_columns
 from alswr.io.formats.base import Request
-from alswr.io.layout import Layout, find_layout, given_columns
 from alswr.io.opening import open_source
 from alswr.io.options import ReadOptions
 from alswr.io.source import Rows, Source, run_pieces

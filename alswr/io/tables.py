@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from alswr.errors import InputError
+from alswr.io.columns.names import by_position, is_index, named_for, plain
+from alswr.io.columns.values import are_float_ids, to_ids
 from alswr.io.formats.base import Request
 from alswr.io.memory import Part
-from alswr.io.names import by_position, is_index, named_for, plain
 from alswr.io.opening import open_source
 from alswr.io.options import ReadOptions
 from alswr.io.source import Rows, Source, run_pieces
-from alswr.io.values import are_float_ids, to_ids
 from alswr.parallel.frames import gather_frame
 from alswr.parallel.group import Group
 from alswr.parallel.ordering import common_blank, in_key_order

@@ -8,7 +8,7 @@ import polars as pl
 
 from alswr.data.batch import Batch
 from alswr.errors import InputError
-from alswr.io.layout import Layout
+from alswr.io.columns.layout import Layout
 from alswr.io.options import ReadOptions
 from alswr.io.ratings import batches_of, open_ratings
 from alswr.io.source import Rows

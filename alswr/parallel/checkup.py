@@ -23,7 +23,7 @@ _PACKAGES = ("mpi4py", "numba", "numpy", "polars")
 
 
 def check_up(group: Group) -> dict[str, Any]:
-    """Collective."""
+    """Collective. Describe the ranks, hosts and libraries, with advice on their setup."""
     folder, launcher, allowance = cache_folder(), Launcher.find(), Allowance.here()
     ranks = group.gather_all(
         {

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from alswr.errors import InputError
-from alswr.io.names import find_column, plain
+from alswr.io.columns.names import find_column, plain
+from alswr.io.columns.times import time_formats, to_times
 from alswr.io.source import SAMPLE_ROWS, Location, Rows
-from alswr.io.times import time_formats, to_times
 from alswr.ranking.options import RuleOptions
 
 EARTH_RADIUS_KM = 6371.0088

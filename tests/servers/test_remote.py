@@ -10,7 +10,7 @@ import scipy.sparse
 
 from alswr.errors import InputError
 from alswr.io.files import check_writable, local_copy, replacing
-from alswr.io.places import file_system
+from alswr.io.filesystems.remote import fsspec_client
 from alswr.io.text import blocks
 from tests.support import run_alswr
 from tests.support.reading import rows_of, save
@@ -33,19 +33,19 @@ def remote(request, monkeypatch):
         monkeypatch.setenv("AWS_ACCESS_KEY_ID", "test-only")
         monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "test-only")
         address = "s3:/"
-    system, path = file_system(url := f"{address}/test-{uuid.uuid4().hex}")
+    system, path = fsspec_client(url := f"{address}/test-{uuid.uuid4().hex}")
     system.mkdir(path)
     yield url
     system.rm(path, recursive=True)
 
 
 def put(url, content):
-    system, path = file_system(url)
+    system, path = fsspec_client(url)
     system.pipe_file(path, content)
 
 
 def listing(url):
-    system, path = file_system(url)
+    system, path = fsspec_client(url)
     return sorted(name.removeprefix(path + "/") for name in system.find(path))
 
 

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import alswr
-from alswr.io import leftovers
+from alswr.io import files
 from alswr.io.files import replacing
 from alswr.kernels.compiling import cache_folder
 from tests.support import ROOT
@@ -89,7 +89,7 @@ def test_two_containers_train_the_model_of_one_process(archive, tmp_path):
     assert (facts["ranks"], facts["threads"]) == (2, 1)
     found = alswr.load(model).user_factors.vectors
     np.testing.assert_allclose(found, alone.user_factors.vectors, atol=1e-4)
-    assert not leftovers.exists(f"{model}.saved")
+    assert not files.exists(f"{model}.saved")
 
 
 def test_a_job_that_yarn_cannot_place_ends_at_the_deadline(archive, tmp_path):

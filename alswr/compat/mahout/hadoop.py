@@ -47,14 +47,14 @@ class Preferences:
 
 
 def itemsimilarity(group: Group, flags: Flags) -> None:
-    """Collective."""
+    """Collective. Write the pairs of similar items, as Mahout's ItemSimilarityJob does."""
     check_output(group, flags.output, places_of(flags.input))
     data = _read(group, flags)
     _write_pairs(flags.output, data.items, _similarities(data, flags, (flags.maxPrefs,) * 2))
 
 
 def recommenditembased(group: Group, flags: Flags) -> None:
-    """Collective."""
+    """Collective. Write each user's recommendations, as Mahout's RecommenderJob does."""
     files = flags.input, flags.usersFile, flags.itemsFile, flags.filterFile, flags.userItemFile
     inputs = [place for text in files for place in places_of(text)]
     check_output(group, flags.output, inputs)

@@ -53,7 +53,7 @@ def spark_itemsimilarity(group: Group, flags: Flags) -> None:
 
 
 def spark_rowsimilarity(group: Group, flags: Flags) -> None:
-    """Collective."""
+    """Collective. Write each row's most similar rows, as Mahout's Spark job does."""
     check_output(group, flags.output, places_of(flags.input))
     batches = read_lines(group, flags.input, partial(row_elements, flags=flags), flags)
     matrix = build_matrices(group, {"": batches}, "last").get("elements")
@@ -80,7 +80,7 @@ def _layout(flags: Flags) -> ListLayout:
 
 
 def _write(folder: str, layout: ListLayout, rows: Ids, elements: Ids, lists: Lists) -> None:
-    """Collective."""
+    """Collective. Write each row's list of elements as one line of a part file."""
     names = elements.gathered()
     lines = (
         layout.lines(rows.local[start:stop], names, Lists(lists.heaps[start:stop]).entries())

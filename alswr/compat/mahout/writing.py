@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
@@ -10,8 +9,9 @@ from alswr.data.ids import Ids
 from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
 from alswr.io.files import replacing
+from alswr.io.filesystems import file_system
 from alswr.io.folders import check_folder, publishing
-from alswr.io.places import explained, is_database, is_remote, local_path, shown
+from alswr.io.places import explained, is_database, shown
 from alswr.kernels.topk import RankedEntries
 from alswr.parallel.group import Group
 from alswr.parallel.partition import spans_by_work
@@ -93,18 +93,14 @@ def check_output(group: Group, folder: str, inputs: list[str]) -> None:
     """Collective. As in Hadoop, the folders above it need not exist."""
     if is_database(folder):
         raise InputError("Mahout's jobs write a folder, not a database")
-    if not is_remote(folder):
-        path = Path(local_path(folder))
-        missing = [str(parent) for parent in path.parents if not parent.exists()]
-        folder = group.broadcast([folder, *missing][-1])
-    check_folder(group, folder, inputs)
+    check_folder(group, group.broadcast(file_system(folder).first_to_make(folder)), inputs)
 
 
 def write_lines(group: Group, folder: str, prefix: str, blocks: Iterable[pl.Series]) -> None:
     """Collective. `blocks` must not communicate."""
     with group.agreed(), explained("write", folder):
-        if group.is_root and not is_remote(folder):
-            Path(local_path(folder)).parent.mkdir(parents=True, exist_ok=True)
+        if group.is_root:
+            file_system(folder).make_parents(folder)
     count = 0
     with (
         publishing(group, folder) as staging,

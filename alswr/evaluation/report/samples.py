@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from alswr.io.names import plain
+from alswr.io.columns.names import plain
 from alswr.io.options import ReadOptions
 from alswr.io.tables import read_items
 from alswr.parallel.frames import gather_frame

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from alswr.errors import InputError
+from alswr.io.columns.values import to_values
 from alswr.io.formats.base import Reader
 from alswr.io.source import SAMPLE_ROWS, Piece, Rows, Wanted
 from alswr.io.text.blocks import Block, Text, read_blocks
 from alswr.io.text.dialect import Dialect
 from alswr.io.text.fields import parse_fields
-from alswr.io.values import to_values
 from alswr.parallel.group import Group
 
 _TOP = re.compile(

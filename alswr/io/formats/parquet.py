@@ -8,9 +8,10 @@ from itertools import accumulate
 import polars as pl
 
 from alswr.errors import import_extra
+from alswr.io.filesystems import file_system
 from alswr.io.formats.base import Reader
 from alswr.io.listing import File
-from alswr.io.places import explained, is_remote
+from alswr.io.places import explained
 from alswr.io.source import BATCH_ROWS, SAMPLE_ROWS, Piece, Rows, Wanted, numbered_rows
 from alswr.parallel.group import Group
 from alswr.parallel.partition import spans
@@ -22,8 +23,9 @@ class Parquet(Reader):
 
     def __init__(self, file: File) -> None:
         self.file = file
+        self.is_local = file_system(file.place).is_local
         with self._explained():
-            if is_remote(file.place):
+            if not self.is_local:
                 with file.open() as stream:
                     footer = import_extra("pyarrow.parquet", "remote").read_metadata(stream)
                 sizes = (footer.row_group(at).num_rows for at in range(footer.num_row_groups))
@@ -43,7 +45,7 @@ class Parquet(Reader):
 
     def _load(self, start: int, stop: int, columns: list[str] | None) -> Rows:
         with self._explained():
-            if is_remote(self.file.place):
+            if not self.is_local:
                 frame = self._fetch(start, stop, columns)
             else:
                 chosen = pl.all() if columns is None else pl.selectors.by_name(columns)

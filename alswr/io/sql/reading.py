@@ -35,7 +35,7 @@ class _Ranges:
 
 
 def open_database(group: Group, url: str, options: ReadOptions) -> Source:
-    """Collective."""
+    """Collective. The table or the query that the options name, as a source."""
     database = Database(url)
     if options.table is None and options.query is None:
         raise InputError(

@@ -12,8 +12,8 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
 from alswr.errors import InputError
+from alswr.io.columns.names import named_for
 from alswr.io.encoders import flattened, write_parquet
-from alswr.io.names import named_for
 from alswr.io.options import ReadOptions, WriteOptions
 from alswr.io.places import explained, is_database
 from alswr.io.sql.database import Database, find_table, split_name

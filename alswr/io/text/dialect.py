@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from alswr.errors import InputError
-from alswr.io.names import by_position
+from alswr.io.columns.names import by_position
 from alswr.io.source import SAMPLE_ROWS
 from alswr.io.text.header import TITLE_LINES, count_comments, find_header, names_both_ids
 from alswr.io.text.records import Record, is_cut, is_number, is_quoted, split_records, usual_width

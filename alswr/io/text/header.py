@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from alswr.errors import InputError
-from alswr.io.names import by_position, plain, role_of
+from alswr.io.columns.names import by_position, plain, role_of
 from alswr.io.text.records import Record, is_number, numeric_columns
 
 TITLE_LINES = 50

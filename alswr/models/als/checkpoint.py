@@ -13,7 +13,7 @@ import numpy as np
 from alswr.data import fingerprints
 from alswr.data.matrix import Matrix
 from alswr.errors import InputError, Interrupted
-from alswr.io import leftovers
+from alswr.io import files
 from alswr.io.places import shown
 from alswr.models.als.fitting import FitState
 from alswr.models.als.holdout import Holdout
@@ -54,9 +54,9 @@ class Checkpoint:
         if self._path is None:
             return None
         with group.agreed():
-            exists = group.is_root and leftovers.exists(self._path)
+            exists = group.is_root and files.exists(self._path)
             if group.is_root:
-                leftovers.remove_unfinished(self._path)
+                files.remove_unfinished(self._path)
         if not group.broadcast(exists):
             return None
         with open_model(group, self._path) as file:
@@ -100,9 +100,9 @@ class Checkpoint:
             return
         with self._group.agreed():
             if self._group.is_root:
-                leftovers.remove_unfinished(model_path)
-                if not leftovers.is_same(self._path, model_path):
-                    leftovers.remove(self._path)
+                files.remove_unfinished(model_path)
+                if not files.would_overwrite(self._path, model_path):
+                    files.remove(self._path)
         self._path = None
 
     def _save(self, state: FitState) -> None:

@@ -5,11 +5,18 @@ from dataclasses import dataclass
 import polars as pl
 
 from alswr.errors import InputError
-from alswr.io.names import by_position, find_column, is_index, named_for, plain, role_of
+from alswr.io.columns.names import by_position, find_column, is_index, named_for, plain, role_of
+from alswr.io.columns.times import time_formats, to_times
+from alswr.io.columns.values import (
+    are_float_ids,
+    decimal_mark,
+    to_ids,
+    to_numbers,
+    to_text,
+    to_values,
+)
 from alswr.io.options import ReadOptions
 from alswr.io.source import Rows, Source, Wanted
-from alswr.io.times import time_formats, to_times
-from alswr.io.values import are_float_ids, decimal_mark, to_ids, to_numbers, to_text, to_values
 
 ROLES = ("user", "item", "value", "time", "action")
 

@@ -1,4 +1,4 @@
-"""Several outputs, of which none changes until all have been written."""
+"""An atomic write of several outputs: none changes until all have been written."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager

@@ -1,0 +1,1 @@
+"""Finding which column plays which role, and checking and converting its cells."""
