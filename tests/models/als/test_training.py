@@ -100,7 +100,7 @@ def test_predictions_keep_their_order_and_fall_back_on_biases(comm, ratings):
     model = alswr.train(ratings, comm=comm, factors=4, reg=0.05, iterations=3)
     pairs = [(150, 3), ("150", "3"), (0, 3), (2, "ghost"), (2, 90)]
     table = whole(model, model.predict(pairs))
-    assert table["user"].to_list() == [150, 150, 0, 2, 2]
+    assert table["user"].to_list() == ["150", "150", "0", "2", "2"]  # mixed ids are text
     assert table["known"].to_list() == [True, True, False, False, True]
     x, y = np.split(factors(model), [150])
 
