@@ -27,12 +27,17 @@ if TYPE_CHECKING:
     from alswr.api.split import split
     from alswr.api.train import train
     from alswr.api.tune import tune
-    from alswr.io.memory import Part
+    from alswr.inputs import Part
+    from alswr.models.base import Model
+    from alswr.models.registry import register
+    from alswr.ranking.scorer import Scorer
 
 __all__ = [
     "AlswrError",
     "InputError",
+    "Model",
     "Part",
+    "Scorer",
     "cooccur",
     "demo",
     "doctor",
@@ -46,19 +51,25 @@ __all__ = [
     "load",
     "predict",
     "recommend",
+    "register",
     "search",
     "similar",
     "split",
     "train",
     "tune",
 ]
+_HOMES = {
+    "Model": "models.base",
+    "Part": "inputs",
+    "Scorer": "ranking.scorer",
+    "register": "models.registry",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'alswr' has no attribute {name!r}")
-    module = "alswr.io.memory" if name == "Part" else f"alswr.api.{name}"
-    return getattr(importlib.import_module(module), name)
+    return getattr(importlib.import_module(f"alswr.{_HOMES.get(name, f'api.{name}')}"), name)
 
 
 def __dir__() -> list[str]:

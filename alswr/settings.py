@@ -1,34 +1,23 @@
-"""Turns the keyword arguments of a Python call into the settings objects that the CLI fills."""
+"""What all settings share. Each is a field of a frozen dataclass, with its type and its help.
 
-import dataclasses
-import difflib
+That one declaration gives the command line its flag, and Python its parameter.
+"""
+
+import ast
+import functools
+import itertools
 import math
 import numbers
+import sys
+import types
 import typing
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 from alswr.errors import InputError
 
-
-def from_keywords(keywords: Mapping[str, Any], *kinds: type) -> tuple[Any, ...]:
-    """One instance of each dataclass in `kinds`. As on the command line, no_x=True is x=False."""
-    names = [{field.name for field in dataclasses.fields(kind)} for kind in kinds]
-    known = set().union(*names)
-    given = {}
-    for name, value in keywords.items():
-        if name in known:
-            given[name] = value
-        elif name.removeprefix("no_") in known:
-            given[name.removeprefix("no_")] = not value
-        else:
-            close = difflib.get_close_matches(name, known, n=1)
-            hint = f"did you mean {close[0]}?" if close else f"known: {', '.join(sorted(known))}"
-            raise InputError(f"unknown option {name}; {hint}")
-    return tuple(
-        kind(**{name: given[name] for name in own & given.keys()})
-        for kind, own in zip(kinds, names, strict=True)
-    )
+_STANDS_FOR: dict[Any, type] = {int: numbers.Integral, float: numbers.Real, Literal: str}
 
 
 def flag(name: str) -> str:
@@ -58,8 +47,7 @@ def check_choice(name: str, value: object, literal: Any) -> None:
 def named_numbers(option: str, given: Any) -> dict[str, float]:
     """From a dict, or from NAME=X texts."""
     if not isinstance(given, Mapping):
-        texts = [given] if isinstance(given, str) else given or ()
-        given = dict(_named_number(option, text) for text in texts)
+        given = dict(_named_number(option, text) for text in as_list(given))
     for number in given.values():
         check_number(option, number, 0, 10**6)
     return {str(name): float(number) for name, number in given.items()}
@@ -71,3 +59,61 @@ def _named_number(option: str, text: str) -> tuple[str, float]:
         return name, float(number)
     except ValueError:
         raise InputError(f"--{option} must be NAME=X, such as view=0.5, not {text!r}") from None
+
+
+class Declaration(NamedTuple):
+    """A setting as its source spells it."""
+
+    type: str
+    help: str
+
+
+def declarations(kind: type) -> dict[str, Declaration]:
+    """Those of a dataclass and its bases. Python drops the text under a field, so it is parsed."""
+    found: dict[str, Declaration] = {}
+    for base in reversed(kind.__mro__[:-1]):
+        for name, own in _declared_in(base.__module__).get(base.__name__, {}).items():
+            found[name] = own._replace(help=found[name].help) if name in found else own
+    return found
+
+
+def alternatives(annotation: Any) -> tuple[Any, ...]:
+    """The members of a union, or else the type itself."""
+    is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
+    return typing.get_args(annotation) if is_union else (annotation,)
+
+
+def is_of_type(value: object, annotation: Any) -> bool:
+    """NumPy's scalars count as Python's. Choices and the content of tables are checked later."""
+    return any(_is_instance(value, kind) for kind in alternatives(annotation))
+
+
+def _is_instance(value: object, kind: Any) -> bool:
+    origin = typing.get_origin(kind) or kind
+    is_flag = type(value).__name__ == "bool"
+    if origin is bool or is_flag:
+        return origin is Any or (origin is bool and is_flag)
+    if origin is Iterable and isinstance(value, list | tuple):
+        return all(is_of_type(own, typing.get_args(kind)[0]) for own in value[:1])
+    return origin is Any or isinstance(value, _STANDS_FOR.get(origin, origin))
+
+
+@functools.cache
+def _declared_in(module: str) -> dict[str, dict[str, Declaration]]:
+    def declared(body: list[ast.stmt]) -> Iterator[tuple[str, Declaration]]:
+        for line, below in itertools.pairwise([*body, None]):
+            if isinstance(line, ast.AnnAssign):
+                text = ast.literal_eval(below.value) if isinstance(below, ast.Expr) else ""
+                own = Declaration(ast.unparse(line.annotation), " ".join(text.split()))
+                yield ast.unparse(line.target), own
+
+    source = Path(sys.modules[module].__file__ or "").read_text("utf-8")
+    classes = (node for node in ast.parse(source).body if isinstance(node, ast.ClassDef))
+    return {own.name: dict(declared(own.body)) for own in classes}
+
+
+def as_list(given: Any) -> list[Any]:
+    """The values of a setting that takes one or more."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return list(given)
+    return [] if given is None else [given]

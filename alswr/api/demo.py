@@ -1,19 +1,19 @@
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from alswr.api.evaluate import evaluate
-from alswr.api.train import train_model
+from alswr.api.load import group_of
+from alswr.api.train import train
+from alswr.calls import Call, function_of
 from alswr.datasets.options import GenerateOptions
 from alswr.datasets.synthetic import generate_ratings, item_genres, item_ids
-from alswr.io.memory import Part
-from alswr.io.options import ReadOptions
+from alswr.inputs import Part
 from alswr.models.als.model import AlsModel
-from alswr.models.als.options import TrainFiles, TrainOptions
 from alswr.parallel.frames import gather_frame
-from alswr.parallel.group import Group
-from alswr.parallel.world import join
+from alswr.parallel.options import RankOptions
 
 _SIZE = GenerateOptions(users=3000, items=600, ratings=200_000)
 _VIEWERS = ["viewer-0001", "viewer-0002", "viewer-0003"]
@@ -42,14 +42,15 @@ class Demo(NamedTuple):
     lists: pl.DataFrame
 
 
-def demo(*, comm: Any = None, threads: int | None = None) -> Demo:
+@dataclass(frozen=True, eq=False, repr=False)
+class RunDemo(Call, RankOptions):
+    pass
+
+
+@function_of(RunDemo)
+def demo(call: RunDemo) -> Demo:
     """Make up film ratings, then train, evaluate and recommend. Every rank gets whole tables."""
-    return run_demo(join(comm, threads))
-
-
-def run_demo(group: Group) -> Demo:
-    """Collective."""
-    films = _films()
+    group, films = group_of(call), _films()
     ratings = pl.concat(generate_ratings(group, _SIZE)).select(
         user="viewer-" + pl.col("user").cast(pl.String).str.zfill(4),
         item=pl.col("item").replace_strict(
@@ -62,8 +63,9 @@ def run_demo(group: Group) -> Demo:
 
     def trained(purpose: str, *, implicit: bool) -> AlsModel:
         group.say(f"\nTraining {purpose}")
-        options = TrainOptions(factors=32, implicit=implicit)
-        return train_model(group, Part(training), ReadOptions(), options, TrainFiles())
+        return train(
+            Part(training), factors=32, implicit=implicit, comm=call.comm, threads=call.threads
+        )
 
     rater = trained("an explicit model, to predict ratings", implicit=False)
     model = trained("an implicit model, to predict what gets watched", implicit=True)

@@ -1,9 +1,18 @@
+from dataclasses import dataclass
 from typing import Any
 
+from alswr.api.load import group_of
+from alswr.calls import Call, function_of
 from alswr.parallel.checkup import check_up
-from alswr.parallel.world import join
+from alswr.parallel.options import RankOptions
 
 
-def doctor(*, comm: Any = None, threads: int | None = None) -> dict[str, Any]:
+@dataclass(frozen=True, eq=False, repr=False)
+class Doctor(Call, RankOptions):
+    pass
+
+
+@function_of(Doctor)
+def doctor(call: Doctor) -> dict[str, Any]:
     """How this job is set up. The key "advice" lists what to mend."""
-    return check_up(join(comm, threads))
+    return check_up(group_of(call))

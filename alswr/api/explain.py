@@ -1,29 +1,30 @@
-from typing import Any
+from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from alswr.api.load import as_model
-from alswr.data.lookup import places_among
-from alswr.io.options import ReadOptions
-from alswr.ranking.catalog import Catalog
+from alswr.api.outputs import TableOutput, other_actions, table_writer
+from alswr.calls import Call, function_of
+from alswr.inputs import Place
+from alswr.models.base import Model
+from alswr.models.explanation import explanation
+from alswr.models.options import ExplainOptions
+from alswr.parallel.options import RankOptions
 
 
-def explain(
-    model: Any, *, items: Any = None, comm: Any = None, threads: int | None = None, **options: Any
-) -> pl.DataFrame:
-    """`model.explain`, for a model or the path of one, with the details of `items` beside it."""
-    return explanation(as_model(model, comm, threads), items, **options)
+@dataclass(frozen=True, eq=False, repr=False)
+class Explain(Call, ExplainOptions, TableOutput, RankOptions):
+    model: Model | Place
+    """A model, or the path of one."""
 
 
-def explanation(model: Any, items: Any, **options: Any) -> pl.DataFrame:
-    """Collective."""
-    table = model.explain(**options)
-    if items is None:
-        return table
-    details = Catalog.read(model.group, items, ReadOptions(), model.item_ids())
-    details = Catalog(details.table, np.append(details.rows, -1))  # for rows that are of no item
-    numbers = places_among(model.item_ids(), table["item"])
-    if "action" in table.columns:
-        numbers[table["action"].ne_missing(model.primary).to_numpy()] = -1
-    return details.beside(table, numbers)
+@function_of(Explain)
+def explain(call: Explain) -> pl.DataFrame:
+    """What each event of a user's history adds to one item's score, on the root rank.
+
+    A last row with no item holds the rest, so that the rows sum to the score.
+    """
+    model = as_model(call.model, call)
+    inputs = [call.model, model, call.items, call.history, *other_actions(call.also)]
+    write = table_writer(model.group, call.part(TableOutput), inputs)
+    return write([explanation(model, model.contributions, call.part(ExplainOptions))])

@@ -1,50 +1,35 @@
-from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
 import polars as pl
 
 from alswr.api.load import as_model
+from alswr.api.outputs import TableOutput, row_count, table_writer
+from alswr.calls import Call, function_of
 from alswr.compat.spark import write_spark_model
-from alswr.datasets.origin import as_inputs
 from alswr.errors import InputError
-from alswr.io.options import WriteOptions
-from alswr.io.output import open_output
-from alswr.models.als.model import AlsModel
-from alswr.models.exporting import factor_frames, indicator_frames
+from alswr.inputs import Place
+from alswr.models.base import Model
+from alswr.models.factor_model import FactorModel
 from alswr.models.options import ExportOptions
-from alswr.settings import from_keywords
+from alswr.parallel.options import RankOptions
 
 
-def export(
-    model: Any, output: Any = None, *, comm: Any = None, threads: int | None = None, **options: Any
-) -> pl.DataFrame | None:
-    """A model's factors or indicators: written to `output`, or else returned as a table.
-
-    `model` is a model or its path. With format="spark", `output` is a folder for ALSModel.load.
-    """
-    own, writing = from_keywords(options, ExportOptions, WriteOptions)
-    loaded = as_model(model, comm, threads, only_factors=True)
-    if output is None and own.format == "table":
-        return pl.concat(_frames(loaded, own))
-    export_model(loaded, output, own, writing, [model])
-    return None
+@dataclass(frozen=True, eq=False, repr=False)
+class Export(Call, ExportOptions, TableOutput, RankOptions):
+    model: Model | Place
+    """A model, or the path of one."""
+    output: Place | None = None
 
 
-def export_model(
-    model: Any, output: Any, options: ExportOptions, writing: WriteOptions, inputs: list[Any]
-) -> None:
-    """Collective."""
-    if options.format == "table":
-        open_output(model.group, output, writing, [*inputs, *as_inputs(model.origin)]).write(
-            _frames(model, options)
-        )
-    elif not isinstance(model, AlsModel):
-        raise InputError("Spark has no cooccurrence model; leave out --format to get a table")
-    elif output in (None, "-") or writing != WriteOptions():
+@function_of(Export)
+def export(call: Export) -> pl.DataFrame:
+    """A model's factors or indicators. With format="spark", `output` is a folder for Spark."""
+    model, writing = as_model(call.model, call, only_factors=True), call.part(TableOutput)
+    if call.format == "table":
+        return table_writer(model.group, writing, [call.model, model])(model.export_frames(call.of))
+    if not isinstance(model, FactorModel):
+        raise InputError(f"Spark has no {model.kind} model; leave out --format to get a table")
+    if call.output is None or call.output == "-" or writing != TableOutput(output=call.output):
         raise InputError("--format spark writes a folder of Parquet files: give only -o FOLDER")
-    else:
-        write_spark_model(model, output, inputs)
-
-
-def _frames(model: Any, options: ExportOptions) -> Iterator[pl.DataFrame]:
-    return (factor_frames if isinstance(model, AlsModel) else indicator_frames)(model, options.of)
+    write_spark_model(model, call.output, [call.model])
+    return row_count(model.users.total + model.items.total)

@@ -1,22 +1,28 @@
+from dataclasses import dataclass
 from typing import Any
 
+from rich.table import Table
+
 from alswr.api.load import as_model
-from alswr.errors import InputError
+from alswr.api.outputs import ModelOutput, model_writer
+from alswr.calls import Call, function_of
+from alswr.inputs import Place
 from alswr.io.options import ReadOptions
-from alswr.models.als.folding import folded_in
-from alswr.models.als.model import AlsModel
-from alswr.settings import from_keywords
+from alswr.models.base import Model
+from alswr.parallel.options import RankOptions
 
 
-def fold_in(
-    model: Any, data: Any, *, comm: Any = None, threads: int | None = None, **options: Any
-) -> AlsModel:
-    """A copy of an ALS model, or of the one at a path, that also knows the rows in `data`."""
-    return fold_into(as_model(model, comm, threads), data, *from_keywords(options, ReadOptions))
+@dataclass(frozen=True, eq=False, repr=False)
+class FoldIn(Call, ReadOptions, ModelOutput, RankOptions):
+    model: Model | Place
+    """A model, or the path of one."""
+    data: Table
+    """A file, folder, glob or URL of user, item[, value[, time]] rows, or such data in memory."""
 
 
-def fold_into(model: Any, data: Any, reading: ReadOptions) -> AlsModel:
-    """Collective."""
-    if not isinstance(model, AlsModel):
-        raise InputError("fold-in needs an ALS model; for a fresh user try recommend --history")
-    return folded_in(model, data, reading)
+@function_of(FoldIn)
+def fold_in(call: FoldIn) -> Any:
+    """A copy of a model that also knows the users, items and ratings in `data`."""
+    model = as_model(call.model, call)
+    save = model_writer(model.group, call.output, [call.data])
+    return save(model.folded_in(call.data, call.part(ReadOptions)))

@@ -1,25 +1,24 @@
-from typing import Any
+from dataclasses import dataclass
 
 import polars as pl
 
+from alswr.api.load import group_of
+from alswr.api.outputs import TableOutput, table_writer
+from alswr.calls import Call, function_of
 from alswr.datasets.options import GenerateOptions
 from alswr.datasets.synthetic import generate_ratings
-from alswr.io.options import WriteOptions
-from alswr.io.output import open_output
-from alswr.parallel.world import join
-from alswr.settings import from_keywords
+from alswr.inputs import Place
+from alswr.parallel.options import RankOptions
 
 
-def generate(
-    output: Any = None, *, comm: Any = None, threads: int | None = None, **options: Any
-) -> pl.DataFrame | None:
-    """Make skewed low-rank ratings: written to `output` in bounded memory, or else returned.
+@dataclass(frozen=True, eq=False, repr=False)
+class Generate(Call, GenerateOptions, TableOutput, RankOptions):
+    output: Place | None = None
 
-    The options are `users`, `items`, `ratings` and `seed`.
-    """
-    size, writing = from_keywords(options, GenerateOptions, WriteOptions)
-    group = join(comm, threads)
-    if output is None:
-        return pl.concat(generate_ratings(group, size))
-    open_output(group, output, writing, []).write(generate_ratings(group, size))
-    return None
+
+@function_of(Generate)
+def generate(call: Generate) -> pl.DataFrame:
+    """Make skewed low-rank ratings of any size, for trials and benchmarks."""
+    group = group_of(call)
+    write = table_writer(group, call.part(TableOutput), [])
+    return write(generate_ratings(group, call.part(GenerateOptions)))

@@ -1,49 +1,44 @@
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from alswr.api.load import load_model
-from alswr.data.building import assemble, collect
+from rich.table import Table
+
+from alswr.api.load import as_model, group_of
+from alswr.calls import Call, function_of
 from alswr.data.matrix import Matrix
+from alswr.datasets.dataset import load_dataset
 from alswr.errors import InputError
 from alswr.io.options import ReadOptions
-from alswr.io.ratings import read_ratings
 from alswr.models.als.options import PlanOptions, TrainOptions
 from alswr.models.als.planning import plan
 from alswr.models.base import Model
 from alswr.models.file import is_model_file
-from alswr.parallel.group import Group
-from alswr.parallel.world import join
-from alswr.settings import from_keywords
+from alswr.parallel.options import RankOptions
 
 
-def info(
-    source: Any, *, comm: Any = None, threads: int | None = None, **options: Any
-) -> dict[str, Any]:
+@dataclass(frozen=True, eq=False, repr=False)
+class Info(Call, PlanOptions, ReadOptions, RankOptions):
+    source: Model | Table
+    """A model, the path of one, or any input of user, item[, value[, time]] rows."""
+
+
+@function_of(Info)
+def info(call: Info) -> dict[str, Any]:
     """The size of an input, or a model's size and settings.
 
     With plan=True, `ranks` and `factors`, the key "plan" holds what training would cost.
     """
-    return describe(join(comm, threads), source, *from_keywords(options, ReadOptions, PlanOptions))
-
-
-def describe(
-    group: Group, source: Any, reading: ReadOptions, planning: PlanOptions = PlanOptions()
-) -> dict[str, Any]:
-    """Collective."""
+    group, reading = group_of(call), call.part(ReadOptions)
+    source: Any = call.source
     if isinstance(source, Model) or group.broadcast(is_model_file(source)):
-        if planning.plan:
+        if call.plan:
             raise InputError("--plan needs the ratings to be trained on, and this is a model")
-        model = (
-            source if isinstance(source, Model) else load_model(group, source, only_factors=True)
-        )
-        return model.facts()
-    entries = collect(group, read_ratings(group, source, reading))
-    has_values = "value" in entries.fields
-    matrix = assemble(group, entries, reading.duplicates or "last")
-    facts = {**asdict(matrix.summary), "has_values": has_values, **_shape(matrix)}
-    if planning.plan:
-        options = TrainOptions(factors=planning.factors)
-        facts["plan"] = plan(matrix, planning.ranks or group.size, options)
+        return as_model(source, call, only_factors=True).facts()
+    dataset = load_dataset(group, source, replace(reading, action_col=None))
+    matrix = dataset.matrix(reading.duplicates or "last")
+    facts = {**asdict(matrix.summary), "has_values": dataset.has_values(), **_shape(matrix)}
+    if call.plan:
+        facts["plan"] = plan(matrix, call.ranks or group.size, TrainOptions(factors=call.factors))
     return facts
 
 

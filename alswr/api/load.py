@@ -1,41 +1,34 @@
-from os import PathLike
+from dataclasses import dataclass
 from typing import Any
 
-from alswr.errors import InputError
-from alswr.io.places import shown
-from alswr.models.als.model import AlsModel
+from alswr.calls import Call, function_of
+from alswr.inputs import Place
 from alswr.models.base import Model
-from alswr.models.cooccurrence.model import CooccurrenceModel
-from alswr.models.file import open_model
+from alswr.models.registry import load_model
 from alswr.parallel.group import Group
+from alswr.parallel.options import RankOptions
 from alswr.parallel.world import join
 
 
-def load(path: Any, *, comm: Any = None, threads: int | None = None) -> Any:
-    """Open a saved model of either kind, on any number of ranks."""
-    return load_model(join(comm, threads), path)
+@dataclass(frozen=True, eq=False, repr=False)
+class Load(Call, RankOptions):
+    path: Place
+    """A file or a URL that a model was saved to."""
 
 
-def load_model(group: Group, path: Any, *, only_factors: bool = False) -> Any:
-    """Collective. `only_factors` skips an ALS model's seen items, which are most of its file.
-
-    Such a model is for one answer that needs none of them, and must never reach a caller.
-    """
-    loaded: Model
-    with open_model(group, path) as file:
-        kind = file.attribute("kind")
-        if kind == AlsModel.kind:
-            loaded = AlsModel.read(file, only_factors=only_factors)
-        elif kind == CooccurrenceModel.kind:
-            loaded = CooccurrenceModel.read(file)
-        else:
-            raise InputError(f"{shown(path)} is not a model: its kind is {kind}")
-        loaded.origin = file.nested("origin") if "origin" in file else None
-    return loaded
+@function_of(Load)
+def load(call: Load) -> Any:
+    """Open a saved model of any kind, on any number of ranks."""
+    return load_model(group_of(call), call.path)
 
 
-def as_model(model: Any, comm: Any, threads: int | None, *, only_factors: bool = False) -> Any:
-    """Collective. A model as it is, or loaded from its path."""
-    if isinstance(model, str | PathLike):
-        return load_model(join(comm, threads), model, only_factors=only_factors)
-    return model
+def group_of(ranks: RankOptions) -> Group:
+    """Collective. The ranks and threads that a call asks for."""
+    return join(ranks.comm, ranks.threads)
+
+
+def as_model(model: Model | Place, ranks: RankOptions, *, only_factors: bool = False) -> Model:
+    """Collective. A model as it is, on its own ranks, or loaded from its path."""
+    if isinstance(model, Model):
+        return model
+    return load_model(group_of(ranks), model, only_factors=only_factors)

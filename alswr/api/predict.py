@@ -1,12 +1,31 @@
-from typing import Any
+from dataclasses import dataclass
 
 import polars as pl
+from rich.table import Table
 
 from alswr.api.load import as_model
+from alswr.api.outputs import TableOutput, table_writer
+from alswr.calls import Call, function_of
+from alswr.inputs import Place
+from alswr.io.options import ReadOptions
+from alswr.models.base import Model
+from alswr.models.prediction import predictions
+from alswr.parallel.options import RankOptions
 
 
-def predict(
-    model: Any, pairs: Any, *, comm: Any = None, threads: int | None = None, **options: Any
-) -> pl.DataFrame:
-    """`model.predict`, for a model or the path of one."""
-    return as_model(model, comm, threads, only_factors=True).predict(pairs, **options)
+@dataclass(frozen=True, eq=False, repr=False)
+class Predict(Call, ReadOptions, TableOutput, RankOptions):
+    model: Model | Place
+    """A model, or the path of one."""
+    pairs: Table
+    """Any input of user, item rows, or a list of (user, item)."""
+
+
+@function_of(Predict)
+def predict(call: Predict) -> pl.DataFrame:
+    """This rank's part of a table of user, item, prediction, known, in the order of `pairs`."""
+    model, reading = as_model(call.model, call, only_factors=True), call.part(ReadOptions)
+    write = table_writer(
+        model.group, call.part(TableOutput), [call.model, model, call.pairs, reading]
+    )
+    return write([predictions(model, model.estimates, call.pairs, reading)])

@@ -1,15 +1,29 @@
-from typing import Any
+from dataclasses import dataclass
 
 import polars as pl
 
 from alswr.api.load import as_model
+from alswr.api.outputs import TableOutput, other_actions, table_writer
+from alswr.calls import Call, function_of
+from alswr.inputs import Place
+from alswr.io.options import ReadOptions
+from alswr.models.base import Model
+from alswr.parallel.options import RankOptions
+from alswr.ranking.options import RecommendOptions, RuleOptions
 
 
-def recommend(
-    model: Any, *, comm: Any = None, threads: int | None = None, **options: Any
-) -> pl.DataFrame:
-    """Each user's best items, as `model.recommend` gives them.
+@dataclass(frozen=True, eq=False, repr=False)
+class Recommend(Call, RecommendOptions, RuleOptions, ReadOptions, TableOutput, RankOptions):
+    model: Model | Place
+    """A model, or the path of one."""
 
-    `model` is a path, or a model, which keeps its own ranks and threads.
-    """
-    return as_model(model, comm, threads).recommend(**options)
+
+@function_of(Recommend)
+def recommend(call: Recommend) -> pl.DataFrame:
+    """Each user's best items: this rank's part of a table of user, rank, item, score, source."""
+    model, reading = as_model(call.model, call), call.part(ReadOptions)
+    inputs = [call.model, model, call.users, call.history, call.allow, call.deny, call.items]
+    write = table_writer(
+        model.group, call.part(TableOutput), [*inputs, *other_actions(call.also), reading]
+    )
+    return write(model.stream(call.part(RecommendOptions), call.part(RuleOptions), reading))

@@ -1,7 +1,11 @@
-from typing import Any
+from dataclasses import dataclass
 
 import polars as pl
+from rich.table import Table
 
+from alswr.api.load import group_of
+from alswr.api.outputs import row_count
+from alswr.calls import Call, function_of
 from alswr.errors import InputError
 from alswr.evaluation.options import SplitOptions
 from alswr.evaluation.splitting import Split
@@ -10,68 +14,51 @@ from alswr.io.options import ReadOptions, WriteOptions
 from alswr.io.spool import Spool
 from alswr.io.verbatim import read_verbatim
 from alswr.parallel.group import Group
-from alswr.parallel.world import join
+from alswr.parallel.options import RankOptions
 from alswr.progress import task
-from alswr.settings import from_keywords
 
 
-def split(
-    data: Any,
-    train: Any = None,
-    test: Any = None,
-    *,
-    comm: Any = None,
-    threads: int | None = None,
-    **options: Any,
-) -> tuple[pl.DataFrame, pl.DataFrame] | None:
-    """Hold out some rows: written to `train` and `test` in bounded memory, or else returned.
+@dataclass(frozen=True, eq=False, repr=False)
+class HoldOut(Call, SplitOptions, ReadOptions, WriteOptions, RankOptions):
+    data: Table
+    """A file, folder, glob or URL of user, item[, value[, time]] rows, or such data in memory."""
+    train: Place | None = None
+    """The file or folder for the rows to train on."""
+    test: Place | None = None
+    """The file or folder for the held-out rows."""
 
-    The options are those of `alswr split`, such as by="user", fraction=0.2 or seed=1.
+
+@function_of(HoldOut)
+def split(call: HoldOut) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Hold out some rows. The result is this rank's rows to train on, and those to test on.
+
+    With `train` and `test` they are written in bounded memory, and each frame holds only the
+    number of `rows`.
     """
-    own, reading, writing = from_keywords(options, SplitOptions, ReadOptions, WriteOptions)
-    if (train is None) != (test is None):
+    if (call.train is None) != (call.test is None):
         raise InputError("give both train and test, or neither to get two frames")
-    group = join(comm, threads)
-    if train is not None:
-        write_split(group, data, train, test, own, reading, writing)
-        return None
+    group, outputs = group_of(call), None
+    if call.train is not None and call.test is not None:
+        outputs = Outputs(group, [call.train, call.test], call.part(WriteOptions), [call.data])
     with Spool() as spool:
-        sides = _read(group, data, own, reading, spool)
-        with group.agreed():
-            frames = pl.concat(sides.train()), pl.concat(sides.test())
-        _announce(group, sides)
-        return frames
-
-
-def write_split(
-    group: Group,
-    data: Any,
-    train: Any,
-    test: Any,
-    options: SplitOptions,
-    reading: ReadOptions,
-    writing: WriteOptions,
-) -> dict[str, int]:
-    """Collective. Returns each side's number of rows."""
-    outputs = Outputs(group, [train, test], writing, [data])
-    with Spool() as spool:
-        sides = _read(group, data, options, reading, spool)
+        with task("Splitting"):
+            batches = read_verbatim(
+                group, call.data, call.part(ReadOptions), needs_time=call.by == "time"
+            )
+            sides = Split(group, batches, call.part(SplitOptions), spool)
+        if outputs is None:
+            with group.agreed():
+                frames = pl.concat(sides.train()), pl.concat(sides.test())
+            _announce(group, sides)
+            return frames
         with task("Writing"):
             outputs.write(sides.train(), sides.test())
         return _announce(group, sides)
 
 
-def _read(
-    group: Group, data: Any, options: SplitOptions, reading: ReadOptions, spool: Spool
-) -> Split:
-    with task("Splitting"):
-        batches = read_verbatim(group, data, reading, needs_time=options.by == "time")
-        return Split(group, batches, options, spool)
-
-
-def _announce(group: Group, sides: Split) -> dict[str, int]:
+def _announce(group: Group, sides: Split) -> tuple[pl.DataFrame, pl.DataFrame]:
     counts = sides.counts(group)
     group.say(f"{counts['train']:,} rows to train on and {counts['test']:,} to test")
     if not all(counts.values()):
         group.say("One side is empty: try another --fraction, --by or --seed")
-    return counts
+    return row_count(counts["train"]), row_count(counts["test"])

@@ -1,42 +1,46 @@
+from dataclasses import dataclass
 from typing import Any
 
-from alswr.api.load import load_model
+from rich.table import Table
+
+from alswr.api.load import group_of
+from alswr.api.outputs import ModelOutput, model_writer
+from alswr.calls import Call, function_of
 from alswr.compat.spark import is_spark_model, read_spark_sides
 from alswr.errors import InputError
 from alswr.io.files import check_writable
 from alswr.io.options import ReadOptions
 from alswr.models.als.job import TrainingJob
-from alswr.models.als.model import AlsModel, Embeddings
+from alswr.models.als.model import AlsModel
 from alswr.models.als.options import TrainFiles, TrainOptions
 from alswr.models.als.warm_start import WarmStart
 from alswr.models.base import Model
+from alswr.models.registry import load_model
 from alswr.parallel import stopping
 from alswr.parallel.group import Group
-from alswr.parallel.world import join
-from alswr.settings import from_keywords
+from alswr.parallel.options import RankOptions
 
 
-def train(data: Any, *, comm: Any = None, threads: int | None = None, **options: Any) -> AlsModel:
-    """Train ALS on a path, a pandas, Polars or Arrow table, or a SciPy sparse matrix.
-
-    The options are those of `alswr train`, such as factors=64, implicit=True or reg=0.05. Under
-    `comm` the call is collective.
-    """
-    reading, own, files = from_keywords(options, ReadOptions, TrainOptions, TrainFiles)
-    with stopping.deferred(files.checkpoint is not None):
-        return train_model(join(comm, threads), data, reading, own, files)
+@dataclass(frozen=True, eq=False, repr=False)
+class Train(Call, TrainOptions, TrainFiles, ReadOptions, ModelOutput, RankOptions):
+    data: Table
+    """A file, folder, glob or URL of user, item[, value[, time]] rows, or such data in memory."""
 
 
-def train_model(
-    group: Group, data: Any, reading: ReadOptions, options: TrainOptions, files: TrainFiles
-) -> AlsModel:
-    """Collective."""
+@function_of(Train)
+def train(call: Train) -> AlsModel:
+    """Train an ALS model on ratings or on implicit feedback."""
+    group, options, files = group_of(call), call.part(TrainOptions), call.part(TrainFiles)
+    # The --init model may be replaced: it is read whole first, and nightly runs do just that.
+    save = model_writer(group, call.output, [call.data, files.validation, files.checkpoint])
     with group.agreed():
         if group.is_root and files.checkpoint is not None:
-            check_writable(files.checkpoint, [data, files.validation, files.init])
-    start = None if files.init is None else _warm_start(group, files.init)
-    options = options if start is None else start.adopted_by(options)
-    return TrainingJob(group, data, reading, options, files.validation).train(files, start)
+            check_writable(files.checkpoint, [call.data, files.validation, files.init])
+    with stopping.deferred(files.checkpoint is not None):
+        start = None if files.init is None else _warm_start(group, files.init)
+        options = options if start is None else start.adopted_by(options)
+        job = TrainingJob(group, call.data, call.part(ReadOptions), options, files.validation)
+        return save(job.train(files, start))
 
 
 def _warm_start(group: Group, init: Any) -> WarmStart:
@@ -48,8 +52,4 @@ def _warm_start(group: Group, init: Any) -> WarmStart:
         init = load_model(group, init, only_factors=True)
     if not isinstance(init, AlsModel):
         raise InputError(f"--init needs an ALS model, and this is a {init.kind} model")
-    users, items = (
-        Embeddings(init.users, init.user_factors),
-        Embeddings(init.items, init.item_factors),
-    )
-    return WarmStart(users, items, init.objective)
+    return WarmStart(init.user_side, init.item_side, init.objective)

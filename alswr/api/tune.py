@@ -1,6 +1,11 @@
 import time
-from typing import Any
+from dataclasses import dataclass
 
+from rich.table import Table
+
+from alswr.api.load import group_of
+from alswr.api.outputs import ModelOutput, model_writer
+from alswr.calls import Call, function_of
 from alswr.errors import import_extra
 from alswr.evaluation.options import ReportOptions
 from alswr.evaluation.report.page import reporting
@@ -8,31 +13,28 @@ from alswr.io.options import ReadOptions
 from alswr.models.als.job import TrainingJob
 from alswr.models.als.model import AlsModel
 from alswr.models.als.options import TrainOptions, TuneOptions
-from alswr.parallel.group import Group
-from alswr.parallel.world import join
-from alswr.settings import from_keywords
+from alswr.parallel.options import RankOptions
 
 
-def tune(data: Any, *, comm: Any = None, threads: int | None = None, **options: Any) -> AlsModel:
+@dataclass(frozen=True, eq=False, repr=False)
+class Tune(Call, TuneOptions, TrainOptions, ReportOptions, ReadOptions, ModelOutput, RankOptions):
+    data: Table
+    """A file, folder, glob or URL of user, item[, value[, time]] rows, or such data in memory."""
+
+
+@function_of(Tune)
+def tune(call: Tune) -> AlsModel:
     """Search for the best ALS settings within `budget`, and train on all the data with them.
 
-    Settings that are given, such as factors=64, are held fixed. Under `comm` it is collective.
+    Settings that are given, such as factors=64, are held fixed.
     """
-    reading, own, tuning, page = from_keywords(
-        options, ReadOptions, TrainOptions, TuneOptions, ReportOptions
-    )
-    group = join(comm, threads)
-    report = reporting(group, page, reading, [data, tuning.validation])
-    model = tune_model(group, data, reading, own, tuning)
-    report(model, None)
-    return model
-
-
-def tune_model(
-    group: Group, data: Any, reading: ReadOptions, options: TrainOptions, tuning: TuneOptions
-) -> AlsModel:
-    """Collective."""
-    started = time.monotonic()
+    group, started, reading = group_of(call), time.monotonic(), call.part(ReadOptions)
+    inputs = [call.data, call.validation]
+    save = model_writer(group, call.output, [*inputs, call.items])
+    report = reporting(group, call.part(ReportOptions), reading, [*inputs, call.output])
     with group.agreed():
         import_extra("optuna", "tune")
-    return TrainingJob(group, data, reading, options, tuning.validation).tune(tuning, started)
+    job = TrainingJob(group, call.data, reading, call.part(TrainOptions), call.validation)
+    model = save(job.tune(call.part(TuneOptions), started))
+    report(model, None)
+    return model

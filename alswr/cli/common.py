@@ -4,9 +4,9 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group as Panel
@@ -16,8 +16,6 @@ from alswr import progress
 from alswr.io.options import ReadOptions, WriteOptions
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from alswr.parallel.group import Group
 
 
@@ -52,100 +50,77 @@ Out = Annotated[
 ModelOut = Annotated[str, Parameter(name=["--output", "-o"], help="The model file to write.")]
 
 
+@dataclass(frozen=True)
+class Run:
+    """One command on its ranks. It calls the public function, and prints on the root."""
+
+    group: "Group"
+    json: bool
+
+    def call(self, function: Callable[..., Any], *values: Any, **keywords: Any) -> Any:
+        """Settings among the `values` become keywords, as a Python caller would write them."""
+        for settings in filter(is_dataclass, values):
+            given = ((own, getattr(settings, own.name)) for own in fields(settings))
+            keywords |= {own.name: value for own, value in given if value != own.default}
+        by_place = [value for value in values if not is_dataclass(value)]
+        return function(
+            *by_place, **keywords, comm=self.group.comm, threads=self.group.threads.count
+        )
+
+    def model(self, function: Callable[..., Any], *values: Any, output: str) -> None:
+        """Call a function that saves a model. --json prints its facts."""
+        model = self.call(function, *values, output=output)
+        if self.json:
+            self.print_json(model.facts())
+
+    def table(
+        self, function: Callable[..., Any], *values: Any, output: str | None, **keywords: Any
+    ) -> None:
+        """Call a function that writes a table.
+
+        --json prints the number of `rows`, and without -o also the `table`, in place of the CSV.
+        """
+        from alswr.parallel.frames import gather_frame
+
+        if self.json and output in (None, "-"):
+            table = gather_frame(self.group, self.call(function, *values, **keywords))
+            self.print_json({"rows": len(table), "table": json.loads(table.write_json())})
+            return
+        written = self.call(function, *values, **keywords, output=output or "-")
+        if self.json:
+            self.print_json(written.row(0, named=True))
+
+    def print_json(self, facts: Mapping[str, Any]) -> None:
+        if self.group.is_root:
+            print(json.dumps(facts))
+
+    def print_facts(self, facts: Mapping[str, Any]) -> None:
+        """As JSON if that was asked for, else one to a line."""
+        if self.json:
+            self.print_json(facts)
+        elif self.group.is_root:
+            width = max(map(len, facts))
+            for name, value in facts.items():
+                print(f"{name.replace('_', ' '):{width}}  {_readable(value)}")
+
+
 @contextmanager
-def started(running: RunOptions) -> Iterator["Group"]:
+def started(running: RunOptions) -> Iterator[Run]:
     """Join the ranks and show progress. Enter it before anything imports Polars."""
     from alswr.parallel.world import join, launched_world
 
     group = join(launched_world(), running.threads)
     os.environ.setdefault("POLARS_MAX_THREADS", str(group.threads.count))
     if running.quiet or not group.is_root:
-        yield group
+        yield Run(group, running.json)
         return
     progress.log.setLevel(logging.INFO)
     progress.log.addHandler(handler := _ToStandardError())
     try:
         with _bars() if sys.stderr.isatty() else nullcontext():
-            yield group
+            yield Run(group, running.json)
     finally:
         progress.log.removeHandler(handler)
-
-
-def saving(
-    group: "Group", running: RunOptions, path: str, inputs: Iterable[object]
-) -> Callable[[Any], None]:
-    """Check a model's path before the work. Returns the function that saves and reports it."""
-    from alswr.io.files import check_writable
-    from alswr.io.places import shown
-
-    with group.agreed():
-        if group.is_root:
-            check_writable(path, inputs)
-
-    def save(model: Any) -> None:
-        model.save(path)
-        group.say(f"Saved {shown(path)}")
-        if running.json:
-            print_json(group, model.facts())
-
-    return save
-
-
-def table_writer(
-    group: "Group",
-    running: RunOptions,
-    output: str | None,
-    writing: WriteOptions,
-    inputs: Iterable[object],
-) -> Callable[[Iterable["pl.DataFrame"]], None]:
-    """Check a table's output before the work. Returns the function that writes it.
-
-    --json prints the number of `rows`, and without -o also the `table`, in place of the CSV.
-    """
-    import polars as pl
-
-    from alswr.io.output import open_output
-    from alswr.io.places import is_database
-    from alswr.models.origin import with_origins
-    from alswr.parallel.frames import gather_frame
-
-    def print_whole(frames: Iterable[pl.DataFrame]) -> None:
-        with group.agreed():
-            own = pl.concat(frames)
-        table = gather_frame(group, own)
-        print_json(group, {"rows": len(table), "table": json.loads(table.write_json())})
-
-    if running.json and output in (None, "-"):
-        return print_whole
-    if is_database(output):
-        inputs = with_origins(group, inputs)
-    sink, heights = open_output(group, output, writing, inputs), []
-
-    def counted(frame: pl.DataFrame) -> pl.DataFrame:
-        heights.append(len(frame))
-        return frame
-
-    def write(frames: Iterable[pl.DataFrame]) -> None:
-        sink.write(map(counted, frames))
-        if running.json:
-            print_json(group, {"rows": group.sum(sum(heights))})
-
-    return write
-
-
-def print_json(group: "Group", facts: Mapping[str, Any]) -> None:
-    if group.is_root:
-        print(json.dumps(facts))
-
-
-def print_facts(group: "Group", running: RunOptions, facts: Mapping[str, Any]) -> None:
-    """As JSON if that was asked for, else one to a line."""
-    if running.json:
-        print_json(group, facts)
-    elif group.is_root:
-        width = max(map(len, facts))
-        for name, value in facts.items():
-            print(f"{name.replace('_', ' '):{width}}  {_readable(value)}")
 
 
 def _readable(value: Any) -> str:

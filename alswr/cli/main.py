@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from alswr.cli import commands
+from alswr.cli.flags import with_flags
 from alswr.errors import AlswrError, InputError
 from alswr.parallel.launcher import Launcher
 
@@ -54,7 +55,8 @@ def _run(words: Sequence[str], *, speaks: bool) -> None:
         words = [words[0], "--", *words[1:]]  # Mahout's flags are for its own parser
     asked = [word.replace("-", "_") for word in words[:1]]
     for name in set(names).intersection(asked) or names:
-        app.command(getattr(importlib.import_module(f"{commands.__name__}.{name}"), name))
+        module = importlib.import_module(f"{commands.__name__}.{name}")
+        app.command(with_flags(getattr(module, name)))
     try:
         command, arguments, _ = app.parse_args(words, print_error=False, exit_on_error=False)
     except CycloptsError as error:

@@ -13,6 +13,7 @@ import polars as pl
 from alswr.data.ids import Ids, as_integers, number_ids
 from alswr.data.routing import split_frame
 from alswr.errors import InputError
+from alswr.inputs import Place
 from alswr.io import folders
 from alswr.io.encoders import write_parquet
 from alswr.io.files import replacing
@@ -21,7 +22,8 @@ from alswr.io.options import ReadOptions
 from alswr.io.places import Place, explained, shown
 from alswr.io.tables import read_table
 from alswr.linalg.factors import Factors
-from alswr.models.als.model import AlsModel, Embeddings
+from alswr.models.embeddings import Embeddings
+from alswr.models.factor_model import FactorModel
 from alswr.parallel.frames import exchange_frames
 from alswr.parallel.group import Group
 from alswr.parallel.partition import spans
@@ -73,19 +75,19 @@ def _read_side(group: Group, path: str) -> Embeddings:
     return Embeddings(ids, Factors.of(own, np.zeros(len(own))))
 
 
-def write_spark_model(model: AlsModel, path: Place, inputs: Iterable[object] = ()) -> None:
+def write_spark_model(model: FactorModel, path: Place, inputs: Iterable[object] = ()) -> None:
     """Collective. Spark only takes dot products, so biases and the mean become two more factors.
 
     A user is (x, bias, 1), and an item is (y, 1, bias + mean).
     """
-    group, users, items = model.group, model.user_factors, model.item_factors
+    group, users, items = model.group, model.user_side.factors, model.item_side.factors
     folders.check_folder(group, path, inputs, ("metadata", *_TABLES))
     with group.agreed():
         ids = _as_int32(model.users, "user"), _as_int32(model.items, "item")
     sides = [[users.unpadded], [items.unpadded]]
-    if model.objective.bias_reg:
+    if model.has_bias:
         sides[0] += [users.bias, np.ones_like(users.bias)]
-        sides[1] += [np.ones_like(items.bias), items.bias + np.float32(model.objective.mean)]
+        sides[1] += [np.ones_like(items.bias), items.bias + np.float32(model.mean)]
     with folders.publishing(group, path) as staging:
         for name, own, columns in zip(_TABLES, ids, sides, strict=True):
             with _new_file(staging, name, f"part-{group.rank:05}.parquet") as file:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ import polars as pl
 from alswr.data.batch import Batch
 from alswr.data.distributing import EntryBlock, distribute
 from alswr.data.encoding import IdEncoder
-from alswr.data.ids import Ids
+from alswr.data.ids import Ids, common_type
 from alswr.data.matrix import Matrix, Summary
 from alswr.data.options import Duplicates
 from alswr.data.routing import fetch_rows
@@ -37,7 +37,7 @@ class Entries:
 
 
 def build_matrix(group: Group, batches: Iterable[Batch], duplicates: Duplicates) -> Matrix:
-    """Collective. Rows without a value get 1."""
+    """Collective. The matrix of one action's batches. Rows without a value get 1."""
     return assemble(group, collect(group, batches), duplicates)
 
 
@@ -73,17 +73,36 @@ def assemble(group: Group, entries: Entries, duplicates: Duplicates) -> Matrix:
         needed -= {"time"}
         for block in entries.blocks:
             block.fields.pop("time", None)
-    dtypes = {name: dtype for name, dtype in _FIELDS.items() if name in needed}
-    starts, fields = distribute(group, users.partition, entries.blocks, dtypes)
-    values = fields["value"] if "value" in fields else np.ones(starts[-1], np.float32)
-    unmerged = SparseRows(starts, fields["column"], values, items.total)
-    rows, repeat = merge_rows(
-        group, unmerged, fields.get("time", np.zeros(0, np.int64)), duplicates
-    )
-    if duplicates == "error":
-        _refuse_repeat(group, users, items, repeat)
+    unmerged, times = unmerged_rows(group, entries, needed)
+    rows, repeat = merge_rows(group, unmerged, times, duplicates)
+    return summarised(users, items, rows, len(unmerged.columns), repeat, duplicates)
 
-    ratings, before = group.sum(np.array([len(rows.columns), starts[-1]])).tolist()
+
+def unmerged_rows(
+    group: Group, entries: Entries, wanted: frozenset[str]
+) -> tuple[SparseRows, np.ndarray]:
+    """Collective. This rank's users' entries in the input's order, and their times if wanted."""
+    dtypes = {name: dtype for name, dtype in _FIELDS.items() if name in wanted}
+    starts, fields = distribute(group, entries.users.partition, entries.blocks, dtypes)
+    values = fields["value"] if "value" in fields else np.ones(starts[-1], np.float32)
+    rows = SparseRows(starts, fields["column"], values, entries.items.total)
+    return rows, fields.get("time", np.zeros(0, np.int64))
+
+
+def summarised(
+    users: Ids,
+    items: Ids,
+    rows: SparseRows,
+    before: int,
+    repeat: tuple[int, int] | None,
+    duplicates: Duplicates,
+) -> Matrix:
+    """Collective. The checked matrix of rows that were merged from `before` entries."""
+    group = users.group
+    if duplicates == "error":
+        refuse_repeat(users.local, items, repeat)
+
+    ratings, before = group.sum(np.array([len(rows.columns), before])).tolist()
     extremes = group.gather_all((rows.values.min(initial=np.inf), rows.values.max(initial=-np.inf)))
     low, high = min(pair[0] for pair in extremes), max(pair[1] for pair in extremes)
     if ratings and not np.isfinite([low, high]).all():
@@ -121,23 +140,26 @@ def _by_action(name: str, batches: Iterable[Batch]) -> Iterator[tuple[str, Batch
             yield name, batch
             continue
         for (action,), rows in batch.rows.partition_by("action", as_dict=True).items():
-            yield action, Batch(rows, batch.order)
+            yield action, replace(batch, rows=rows)
 
 
 def _collect(group: Group, named: Iterable[tuple[str, Batch]]) -> dict[str, Entries]:
     user_encoder = IdEncoder()
     item_encoders: dict[str, IdEncoder] = defaultdict(IdEncoder)
     blocks: dict[str, list[EntryBlock]] = defaultdict(list)
+    schemas = {}
     for action, batch in named:
         if len(batch.rows):
             blocks[action].append(_encode(group, batch, user_encoder, item_encoders[action]))
-    fields = {action: frozenset(own[0].fields) for action, own in blocks.items()}
-    fields = {name: own for theirs in group.gather_all(fields) for name, own in theirs.items()}
-    users = user_encoder.finish(group)
-    return {
-        action: Entries(users, item_encoders[action].finish(group), blocks[action], fields[action])
-        for action in sorted(fields)
-    }
+            schemas[action] = frozenset(blocks[action][0].fields), batch.id_types
+    schemas = {name: own for theirs in group.gather_all(schemas) for name, own in theirs.items()}
+    user_type = common_type([types.get("user") for _, types in schemas.values()])
+    users = replace(user_encoder.finish(group), given_type=user_type)
+    found = {}
+    for action, (fields, types) in sorted(schemas.items()):
+        items = replace(item_encoders[action].finish(group), given_type=types.get("item"))
+        found[action] = Entries(users, items, blocks[action], fields)
+    return found
 
 
 def _encode(group: Group, batch: Batch, users: IdEncoder, items: IdEncoder) -> EntryBlock:
@@ -179,11 +201,13 @@ def merge_rows(
     return SparseRows(starts, rows.columns[kept], rows.values[kept], rows.width), repeats[0]
 
 
-def _refuse_repeat(group: Group, users: Ids, items: Ids, repeat: tuple[int, int] | None) -> None:
+def refuse_repeat(users: pl.Series, items: Ids, repeat: tuple[int, int] | None) -> None:
+    """Collective. Name a rank's repeated (row, column), if any has one."""
+    group = items.group
     item = items.names(np.array([repeat[1]] if repeat else [], np.int32))
     with group.agreed():
         if repeat:
             raise InputError(
-                f"user {users.local[repeat[0]]} has item {item[0]} more than once; "
+                f"user {users[repeat[0]]} has item {item[0]} more than once; "
                 "--duplicates last, sum or mean would merge such pairs"
             )

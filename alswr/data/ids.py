@@ -4,6 +4,7 @@ Ids are numbered in sorted order, which is what makes results independent of the
 if all of them are plainly written integers, else by text.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition
 
 MAX_IDS = 2**31 - 1
+_TEXT_TYPES = ("String", "Categorical")
 _SAMPLES_PER_RANK = 256
 # Solving a row costs about as much as this many more entries in it.
 _ROW_WORK = 24
@@ -28,6 +30,8 @@ class Ids:
     group: Group
     local: pl.Series
     partition: Partition
+    given_type: str | None = None
+    """The name of the Polars type in which a typed input gave the ids."""
 
     @classmethod
     def from_shards(cls, group: Group, local: pl.Series) -> "Ids":
@@ -59,9 +63,28 @@ class Ids:
         """Collective. The ids with these numbers."""
         return fetch_rows(self.group, self.partition, self.local, numbers)
 
+    def as_given(self, ids: pl.Series) -> pl.Series:
+        """Ids for a result, in the input's type, so that they join back to it."""
+        return in_type(ids, self.given_type)
+
     def gathered(self) -> pl.Series:
         """Collective. All the ids, on every rank."""
         return gather_frame(self.group, self.local.to_frame()).to_series()
+
+
+def in_type(ids: pl.Series, name: str | None) -> pl.Series:
+    """The ids in the Polars type of that name, unless one of them cannot be."""
+    if name is None or ids.dtype == (dtype := getattr(pl, name)):
+        return ids
+    if name in _TEXT_TYPES:
+        return ids.cast(pl.String).cast(dtype)
+    narrowed = as_integers(ids).cast(dtype, strict=False)
+    return ids if narrowed.null_count() > ids.null_count() else narrowed
+
+
+def common_type(names: Sequence[str | None]) -> str | None:
+    """The type for the ids of several inputs: the first one's, if that is sure to hold them all."""
+    return names[0] if names and (names[0] in _TEXT_TYPES or len(set(names)) == 1) else None
 
 
 def as_integers(ids: pl.Series) -> pl.Series:

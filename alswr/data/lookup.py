@@ -39,7 +39,7 @@ def _plain_id(value: Any) -> int | str:
 
 def picked(name: str, series: pl.Series, places: np.ndarray) -> pl.Series:
     """Like `gather`, whose query plan would cost as much as scoring one user."""
-    if series.dtype == pl.Int64:
+    if series.dtype == pl.Int64 and not series.has_nulls():
         return pl.Series(name, series.to_numpy()[places])
     if len(series) == 1:
         return series.new_from_index(0, len(places)).alias(name)
@@ -65,6 +65,7 @@ def place_of(ascending: pl.Series, wanted: Any) -> int:
 
 def places_in(distinct: pl.Series, ids: pl.Series) -> np.ndarray:
     """Like `places_among`, in a series of any order."""
+    distinct = distinct.cast(pl.Int64 if distinct.dtype.is_signed_integer() else pl.String)
     order = distinct.arg_sort()
     return np.append(order.to_numpy().astype(np.int32), -1)[places_among(distinct[order], ids)]
 
@@ -76,3 +77,11 @@ def typed_like(known: pl.Series, ids: pl.Series) -> pl.Series:
         fits = known.dtype == pl.Int64 and not integers.has_nulls()
         ids = integers if fits else ids.cast(pl.String)
     return ids.unique(maintain_order=True) if len(ids) > 1 else ids
+
+
+def joined_ids(frames: Sequence[pl.DataFrame], column: str) -> pl.DataFrame:
+    """One frame from several whose ids may differ in type. Integers beside text become text."""
+    types = {frame[column].dtype for frame in frames}
+    if len(types) > 1 and not all(dtype.is_integer() for dtype in types):
+        frames = [frame.cast({column: pl.String}) for frame in frames]
+    return pl.concat(frames, how="vertical_relaxed")

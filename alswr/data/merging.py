@@ -1,11 +1,13 @@
 """Adds later entries to a matrix, without going back to the ids of every entry."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from alswr.data.building import Entries, assemble
 from alswr.data.distributing import BLOCK_ENTRIES, EntryBlock
-from alswr.data.ids import Ids, number_ids
+from alswr.data.ids import Ids, common_type, number_ids
 from alswr.data.matrix import Matrix, column_counts
 from alswr.data.options import Duplicates
 from alswr.data.sparse import SparseRows
@@ -33,6 +35,7 @@ def _union(group: Group, sides: list[tuple[Ids, np.ndarray]]) -> tuple[Ids, list
     """From ids and their numbers of entries: one dictionary, and each side's numbers in it."""
     ids = pl.concat([own.local.to_frame() for own, _ in sides], how="vertical_relaxed")
     union, numbers = number_ids(group, ids.to_series(), np.concatenate([n for _, n in sides]))
+    union = replace(union, given_type=common_type([own.given_type for own, _ in sides]))
     return union, np.split(numbers, [len(sides[0][0].local)])
 
 

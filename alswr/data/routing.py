@@ -10,7 +10,7 @@ from alswr.parallel.frames import exchange_frames
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition, offsets
 
-Table = TypeVar("Table", np.ndarray, pl.Series, SparseRows)
+Sharded = TypeVar("Sharded", np.ndarray, pl.Series, SparseRows)
 
 
 class Route:
@@ -42,7 +42,7 @@ class Route:
         return SparseRows(starts, columns, values, local.width)
 
 
-def fetch_rows(group: Group, partition: Partition, local: Table, numbers: np.ndarray) -> Table:
+def fetch_rows(group: Group, partition: Partition, local: Sharded, numbers: np.ndarray) -> Sharded:
     """Collective. The rows with these global numbers, which may repeat and come in any order."""
     table: Any = local
     if group.size > 1:

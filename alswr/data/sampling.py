@@ -26,15 +26,3 @@ def sampled(threads: Threads, rows: SparseRows, first_row: int, cap: int, seed: 
 
     threads.map(sample, spans_by_work(rows.starts, _TASK_ENTRIES))
     return kept
-
-
-def most_recent(rows: SparseRows, recency: np.ndarray, cap: int) -> SparseRows:
-    """Each row's `cap` latest entries. Ties go to the smaller column."""
-    counts = rows.counts
-    if not cap or counts.max(initial=0) <= cap:
-        return rows
-    keep = np.repeat(counts <= cap, counts)
-    entries, long = np.flatnonzero(~keep), counts[counts > cap]
-    order = np.lexsort((-recency[entries], np.repeat(np.arange(len(long)), long)))
-    keep[entries[order[offsets(long)[:-1, None] + np.arange(cap)]]] = True
-    return rows.where(keep)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from alswr.data.building import Entries
+from alswr.datasets.dataset import Dataset
 from alswr.errors import InputError
 from alswr.parallel.group import Group
 
@@ -11,12 +11,13 @@ _COMMONEST_TOP_RATING = 5
 _HIGHEST_TOP_RATING = 100
 
 
-def is_implicit(group: Group, entries: Entries) -> bool:
+def is_implicit(dataset: Dataset) -> bool:
     """Collective. Says what it chose, and refuses to guess where a guess could be badly wrong."""
-    if "value" not in entries.fields:
+    group = dataset.group
+    if not dataset.has_values():
         group.say("There is no value column, so the data is implicit")
         return True
-    parts = [block.fields["value"] for block in entries.blocks]
+    parts = dataset.values()
     extremes = group.gather_all(group.threads.map(lambda part: (part.min(), part.max()), parts))
     low = min(float(pair[0]) for theirs in extremes for pair in theirs)
     high = max(float(pair[1]) for theirs in extremes for pair in theirs)

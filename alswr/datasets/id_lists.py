@@ -1,6 +1,7 @@
 """The ids that an option names: one, several, or a file of them."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,14 @@ from alswr.data.lookup import id_series
 from alswr.errors import InputError
 from alswr.io.tables import read_id_list
 from alswr.parallel.group import Group
+from alswr.settings import as_list
 
 
 def asked_ids(group: Group, single: Any, listed: Any = None) -> pl.Series:
     """Collective. The ids of a repeatable option, then those of a file or list, on every rank."""
     parts = []
     if single is not None:
-        is_many = isinstance(single, Iterable) and not isinstance(single, str)
-        parts.append(id_series(list(single) if is_many else [single]))
+        parts.append(id_series(as_list(single)))
     if listed is not None:
         table = id_table(group, listed)
         if "id" not in table.columns:
@@ -27,6 +28,12 @@ def asked_ids(group: Group, single: Any, listed: Any = None) -> pl.Series:
 
 
 def id_table(group: Group, data: Any) -> pl.DataFrame:
+    """Collective. A column `id`, or `user` and `item`, from a file, a list or {user: [item]}."""
+    if isinstance(data, Mapping) and not data.keys() <= {"user", "item", "id"}:
+        users = id_series(list(data))
+        lists = list(map(as_list, data.values()))
+        rows = np.repeat(np.arange(len(users)), list(map(len, lists)))
+        return pl.DataFrame({"user": users.gather(rows), "item": id_series(list(chain(*lists)))})
     values = data.tolist() if isinstance(data, np.ndarray) else data
     # Plain ids skip the table reader, which would cost more than scoring one user does.
     if isinstance(values, list | range) and set(map(type, values)) <= {int, str}:

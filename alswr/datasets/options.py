@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from alswr.errors import InputError
-from alswr.settings import check_choice, check_number, flag
+from alswr.inputs import OneOrMore
+from alswr.settings import as_list, check_choice, check_number, flag
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,13 +56,13 @@ class TableOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class TextOptions:
-    text_col: list[str] | None = None
+    text_col: OneOrMore[str | int] | None = None
     """Compare documents: a column of text, by name or position from 0. Repeat it for several."""
 
     token: Token = "word"
     """What n-grams are made of."""
 
-    ngrams: str = "1"
+    ngrams: str | int = "1"
     """How many tokens make a term: a number, or a range such as 3-5."""
 
     weighting: Weighting = "tfidf"
@@ -77,8 +78,6 @@ class TextOptions:
     """Keep only this many terms, those in the most documents."""
 
     def __post_init__(self) -> None:
-        if isinstance(self.text_col, str | int):
-            object.__setattr__(self, "text_col", [self.text_col])
         check_choice("token", self.token, Token)
         check_choice("weighting", self.weighting, Weighting)
         check_number("min_df", self.min_df, 1, whole=True)
@@ -91,6 +90,10 @@ class TextOptions:
                 f"{flag('ngrams')} must be a number or a rising range such as 3-5, "
                 f"from 1 to {_LONGEST_NGRAM}, not {self.ngrams!r}"
             )
+
+    @property
+    def text_columns(self) -> list[str | int]:
+        return as_list(self.text_col)
 
     @property
     def ngram_sizes(self) -> range:

@@ -1,17 +1,17 @@
 """Turns each kind of source that `similar` takes into named rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from alswr.data.batch import Batch
-from alswr.data.building import build_matrices
 from alswr.data.ids import Ids, number_ids
 from alswr.data.routing import fetch_rows
 from alswr.data.sparse import SparseRows
+from alswr.datasets.dataset import load_dataset
 from alswr.datasets.options import Side, TableOptions, TextOptions
 from alswr.datasets.text import Corpus, term_rows
 from alswr.errors import InputError
@@ -20,7 +20,6 @@ from alswr.io.columns.values import are_float_ids
 from alswr.io.files import local_copy
 from alswr.io.options import ReadOptions
 from alswr.io.places import explained
-from alswr.io.ratings import read_ratings
 from alswr.io.tables import id_column, read_table
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition
@@ -44,14 +43,17 @@ def interactions(
     if reading.action_col is not None:
         raise InputError("--action-col is for cooccur, whose model similar can then list")
 
-    def swapped(batches: Iterable[Batch]) -> Iterator[Batch]:
-        return (replace(b, rows=b.rows.rename({"user": "item", "item": "user"})) for b in batches)
+    def swapped(batches: Iterator[Batch]) -> Iterator[Batch]:
+        other = {"user": "item", "item": "user"}
+        for batch in batches:
+            types = {other[role]: name for role, name in batch.id_types.items()}
+            yield Batch(batch.rows.rename(other), batch.order, types)
 
-    inputs = [read_ratings(group, source, reading) for source in sources]
-    # Matrices share their users, so it is with those that two tables' rows are compared.
+    # Actions share their users, so it is with those that two tables' rows are compared.
     swap = of == "users" and len(sources) > 1
-    named = {str(place): swapped(own) if swap else own for place, own in enumerate(inputs)}
-    matrices = build_matrices(group, named, reading.duplicates or "last").values()
+    also = dict(zip(["against"], sources[1:], strict=False))
+    dataset = load_dataset(group, sources[0], reading, also=also, screen=swapped if swap else iter)
+    matrices = [dataset.matrix(reading.duplicates or "last", name) for name in dataset.actions]
     if merged := sum(matrix.summary.duplicates for matrix in matrices):
         group.say(f"Merged {merged:,} repeated pairs")
     if of == "users" and not swap:
@@ -66,8 +68,8 @@ def documents(
     layout: TableOptions,
     text: TextOptions,
 ) -> list[LabeledRows]:
-    """Collective."""
-    tables, given = [], text.text_col or []
+    """Collective. Each table's documents by their terms, on one vocabulary."""
+    tables, given = [], text.text_columns
     for source in sources:
         table = read_table(group, source, reading, [layout.id_col, *given])
         columns = [find_column(table.columns, name, "--text-col") for name in given]

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from rich.table import Table
+
 from alswr.errors import InputError
+from alswr.inputs import Place
 from alswr.settings import check_choice, check_number
 
 By = Literal["random", "user", "time"]
@@ -30,10 +33,10 @@ class SplitOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class ReportOptions:
-    report: str | None = None
+    report: Place | None = None
     """Also write one self-contained HTML page, with charts and sample recommendations."""
 
-    items: str | None = None
+    items: Table | None = None
     """A table of item ids and titles, which the report shows."""
 
     def __post_init__(self) -> None:

@@ -1,19 +1,18 @@
 """A model's figures on held-out rows, each beside a baseline's."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from alswr.data.batch import Batch
-from alswr.data.building import collect
 from alswr.data.cells import marked
-from alswr.data.distributing import distribute
 from alswr.data.sparse import SparseRows
+from alswr.datasets.dataset import Dataset
 from alswr.errors import InputError
 from alswr.evaluation.baseline import BiasBaseline
 from alswr.linalg.candidate_filter import CandidateFilter
+from alswr.models.base import Model
 from alswr.parallel.partition import spans
 from alswr.ranking.metrics import RANKING_METRICS, ranking_values
 from alswr.ranking.popular import FinishedLists
@@ -44,9 +43,9 @@ class _Test:
         return np.bincount(self.activity[users], values, len(_ACTIVITY)).astype(np.float64)
 
 
-def evaluate(model: Recommender, batches: Iterable[Batch], top: int) -> dict[str, Any]:
+def evaluate(model: Model, dataset: Dataset, top: int) -> dict[str, Any]:
     """Collective. The figures, then the same for the `baseline`, and both `by_activity`."""
-    group, test = model.group, _read(model, batches)
+    group, test = model.group, _test_of(model, dataset)
     limits = CandidateFilter(min(top, model.items.total), test.seen)
     nobody = np.full_like(test.users, -1)
     own, coverage = _ranking(model, test, model.stored_lists(test.users, limits), top)
@@ -54,7 +53,7 @@ def evaluate(model: Recommender, batches: Iterable[Batch], top: int) -> dict[str
     if not own["users"].any():
         raise InputError("every test row is a dislike, so there is nothing for a list to find")
     if model.explicit and test.has_values:
-        own |= _errors(model, test, model._predict)
+        own |= _errors(model, test, lambda users, items: model.estimates(users, items)[0])
         baseline = BiasBaseline.fit(group, model.users.partition, model.seen)
         base |= _errors(model, test, baseline.predict)
     elif model.explicit:
@@ -84,33 +83,23 @@ def _means(sums: Sums, groups: slice) -> dict[str, float]:
     return means
 
 
-def _read(model: Recommender, batches: Iterable[Batch]) -> _Test:
-    def primary_rows(batch: Batch) -> Batch:
-        if "action" not in batch.rows.columns:
-            return batch
-        return Batch(batch.rows.filter(action=model.primary), batch.order)
-
-    group = model.group
-    entries = collect(group, map(primary_rows, batches))
-    dtypes: dict[str, type] = {"column": np.int32, "value": np.float32}
-    dtypes = {name: dtype for name, dtype in dtypes.items() if name in entries.fields}
-    starts, fields = distribute(group, entries.users.partition, entries.blocks, dtypes)
-    values = fields.get("value", np.ones(starts[-1], np.float32))
-    users = model.users.numbers(entries.users.local)
-    items = group.allgatherv(model.items.numbers(entries.items.local))
-    rows = SparseRows(starts, items[fields["column"]], values, model.items.total)
+def _test_of(model: Recommender, dataset: Dataset) -> _Test:
+    group, given = model.group, dataset.events().rows
+    users = model.users.numbers(dataset.users.local)
+    items = group.allgatherv(model.items.numbers(dataset.items().local))
+    rows = SparseRows(given.starts, items[given.columns], given.values, model.items.total)
     if not group.sum(np.count_nonzero(rows.columns >= 0)):
         raise InputError(
             "the model knows none of the test's items; check --user-col and --item-col"
         )
 
-    liked = slice(None) if model.explicit else values >= 0
-    pairs = marked(rows.entry_rows()[liked], fields["column"][liked], len(rows), len(items))
+    liked = slice(None) if model.explicit else rows.values >= 0
+    pairs = marked(rows.entry_rows()[liked], given.columns[liked], len(rows), len(items))
     known = pairs.where(items[pairs.columns] >= 0)
     relevant = marked(known.entry_rows(), items[known.columns], len(rows), rows.width)
     seen = model.seen_by(users)
     activity = np.searchsorted(_ACTIVITY, seen.counts, "right") - 1
-    return _Test(users, seen, activity, rows, "value" in fields, relevant, pairs.counts)
+    return _Test(users, seen, activity, rows, dataset.has_values(), relevant, pairs.counts)
 
 
 def _ranking(

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -23,17 +22,6 @@ from alswr.io.source import (
 )
 from alswr.parallel.group import Group
 from alswr.parallel.partition import spans
-
-
-@dataclass(frozen=True)
-class Part:
-    """This rank's own rows of a table or matrix. Unmarked data is the same on all ranks.
-
-    A part of a sparse matrix numbers its rows from `first_row`.
-    """
-
-    data: Any
-    first_row: int = 0
 
 
 def open_memory(group: Group, data: Any) -> Source:

@@ -55,7 +55,7 @@ class ReadOptions:
     duplicates: Duplicates | None = None
     """What a repeated pair becomes. By default explicit keeps the last, and implicit sums."""
 
-    since: str | None = None
+    since: str | int | date | None = None
     """Keep only the rows from this date on, such as 2024-01-31 (UTC unless it names a zone)."""
 
     table: str | None = None

@@ -15,11 +15,12 @@ from typing import Protocol
 import polars as pl
 
 from alswr.errors import AlswrError, InputError, import_extra
+from alswr.inputs import Place
 from alswr.io import encoders, folders
 from alswr.io.files import check_writable, replacing
 from alswr.io.listing import is_stream
 from alswr.io.options import OutFormat, WriteOptions
-from alswr.io.places import Place, is_database, shown
+from alswr.io.places import is_database, shown
 from alswr.parallel.group import Group
 
 Frames = Iterable[pl.DataFrame]

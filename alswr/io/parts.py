@@ -8,10 +8,11 @@ import polars as pl
 
 from alswr import progress
 from alswr.errors import InputError
+from alswr.inputs import Place
 from alswr.io.formats.base import Reader, Request
 from alswr.io.formats.choice import inspect
 from alswr.io.listing import File, list_files
-from alswr.io.places import Place, shown
+from alswr.io.places import shown
 from alswr.io.source import Piece, Rows, Source, Wanted
 from alswr.parallel.group import Group
 

@@ -39,7 +39,7 @@ class Formula(NamedTuple):
     """The lowest score to keep."""
 
 
-class Queries(NamedTuple):
+class QueryRows(NamedTuple):
     rows: Runs
     norms: np.ndarray
     ids: np.ndarray
@@ -62,7 +62,7 @@ class Block(NamedTuple):
 
 @kernel
 def nearest(
-    queries: Queries,
+    queries: QueryRows,
     start: int,
     stop: int,
     limits: np.ndarray,

@@ -31,9 +31,13 @@ class CandidateFilter:
         return replace(self, left_out=self.left_out.take(rows), only=only)
 
     def permitted(self) -> SparseRows:
-        """The entries of `only` that pass the other two tests."""
-        assert self.only is not None
-        keep = ~holds(self.left_out, self.only.entry_rows(), self.only.columns)
+        """The cells that pass all three tests. Without `only`, that may be nearly all of them."""
+        cells = self.only
+        if cells is None:
+            height, width = len(self.left_out), self.left_out.width
+            columns = np.tile(np.arange(width, dtype=np.int32), height)
+            cells = SparseRows(np.arange(height + 1) * width, columns, columns.view("f4"), width)
+        keep = ~holds(self.left_out, cells.entry_rows(), cells.columns)
         if self.allowed is not None:
-            keep &= self.allowed[self.only.columns]
-        return self.only.where(keep)
+            keep &= self.allowed[cells.columns]
+        return cells.where(keep)

@@ -12,9 +12,6 @@ from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.parallel.partition import spans
 from alswr.parallel.threads import Threads
 
-Scorer = Callable[[int, int], Lists]
-"""Gives the lists of the rows from start up to stop. It does not communicate."""
-
 _QUERY_BLOCK = 16 * TILE_ROWS
 _MASK_BITS = 1 << 27
 _TASK_PRODUCTS = 1 << 32
@@ -57,33 +54,19 @@ class Candidates:
         limits: CandidateFilter,
         offsets: np.ndarray | None = None,
     ) -> Lists:
-        return self.scorer(threads, queries, limits, offsets)(0, len(queries))
-
-    def scorer(
-        self,
-        threads: Threads,
-        queries: np.ndarray,
-        limits: CandidateFilter,
-        offsets: np.ndarray | None = None,
-    ) -> Scorer:
-        """Like `best`, for a caller that wants the lists a block at a time."""
+        """Each query's list. `offsets` are added to all of a query's scores."""
         added = np.zeros(len(queries), np.float32) if offsets is None else _floats(offsets)
         fill = self._listed() if limits.only is not None else self._scanning(limits, len(queries))
         longest = max(TILE_ROWS, min(4096, _TASK_PRODUCTS // max(1, self.vectors.size)))
+        lists = Lists.empty(len(queries), limits.top)
 
-        def score(start: int, stop: int) -> Lists:
-            lists = Lists.empty(stop - start, limits.top)
+        def run(span: tuple[int, int]) -> None:
+            rows = slice(*span)
+            fill(_floats(queries[rows]), added[rows], limits.block(*span), lists.heaps[rows])
 
-            def run(span: tuple[int, int]) -> None:
-                rows = slice(start + span[0], start + span[1])
-                block = limits.block(rows.start, rows.stop)
-                fill(_floats(queries[rows]), added[rows], block, lists.heaps[span[0] : span[1]])
-
-            share = max(len(lists) // (4 * threads.count) + 1, _QUERY_BLOCK)
-            threads.map(run, spans(len(lists), padded(min(longest, share), TILE_ROWS)))
-            return lists
-
-        return score
+        share = max(len(lists) // (4 * threads.count) + 1, _QUERY_BLOCK)
+        threads.map(run, spans(len(lists), padded(min(longest, share), TILE_ROWS)))
+        return lists
 
     def _listed(self) -> Callable[..., None]:
         def fill(

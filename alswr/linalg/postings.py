@@ -25,7 +25,7 @@ def runs(rows: SparseRows, order: np.ndarray | slice) -> Runs:
     return Runs(rows.starts[:-1][order], rows.starts[1:][order], rows.columns, rows.values)
 
 
-def column_counts(rows: Runs, width: int) -> np.ndarray:
+def posting_lengths(rows: Runs, width: int) -> np.ndarray:
     counts = np.zeros(width, np.int64)
     product.count_columns(rows, counts)
     return counts
@@ -33,7 +33,7 @@ def column_counts(rows: Runs, width: int) -> np.ndarray:
 
 def index_rows(threads: Threads, rows: Runs, width: int, small_halves: bool) -> Postings:
     """For each column, the rows that have it. Long rows go first, to make prefixes dense."""
-    starts = offsets(column_counts(rows, width))
+    starts = offsets(posting_lengths(rows, width))
     entries = int(starts[-1])
     spans = np.zeros((width + 1, SPAN), np.int64)
     spans[:, BEGIN] = spans[:, END] = starts

@@ -1,94 +1,195 @@
-"""What both kinds of model answer besides lists: predictions, explanations and their facts."""
+"""The interface that every kind of model has."""
 
+import copy
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import Any, ClassVar
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 import polars as pl
+from rich.table import Table
 
-from alswr.data.batch import in_input_order
-from alswr.data.lookup import id_series, places_among
+from alswr.calls import Call, method_of
+from alswr.datasets.options import Side
 from alswr.datasets.origin import Origin
+from alswr.datasets.sources import LabeledRows
 from alswr.errors import InputError
+from alswr.inputs import Actions, Id, Place
 from alswr.io.options import ReadOptions
-from alswr.io.ratings import read_ratings
-from alswr.parallel.partition import spans
+from alswr.models.explanation import explanation
+from alswr.models.file import write_model
+from alswr.models.options import ExplainOptions
+from alswr.models.prediction import predictions
+from alswr.models.search_votes import SearchVotes
+from alswr.models.tables import HeldTables, Shard, State, Tables
+from alswr.neighbors.options import SimilarOptions
+from alswr.neighbors.table import neighbors_of
+from alswr.parallel.group import Group
 from alswr.ranking.recommender import Recommender
-from alswr.settings import from_keywords
+from alswr.ranking.scorer import Queries
 
-_ROUND_PAIRS = 1 << 21
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Save(Call):
+    path: Place
+    """A file or a URL."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predict(Call, ReadOptions):
+    pairs: Table
+    """Any input of user, item rows, or a list of (user, item)."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explain(Call, ExplainOptions):
+    user: Id | None = None
+    item: Id | None = None
+    top: int | None = None
+    history: Table | None = None
+    also: Actions | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Similar(Call, SimilarOptions):
+    top: int = SimilarOptions.top
 
 
 class Model(Recommender):
-    """Every method is collective."""
+    """A fitted model. Every method is collective, and no property is.
+
+    A kind supplies `kind`, `read`, `state` and `scorer`, and can then recommend, predict, be
+    evaluated, be saved and be pickled. What else it leaves out is refused with a message.
+    """
 
     kind: ClassVar[str]
+    scores_without_seen: ClassVar[bool] = False
+    """Whether it can predict, compare and export without its users' stored items."""
     origin: Origin | None = None
 
+    @classmethod
     @abstractmethod
-    def save(self, path: Any) -> None:
-        """Write the model as one HDF5 file, which loads on any number of ranks."""
+    def read(cls, tables: Tables) -> Self:
+        """The model whose `state` these tables hold."""
 
-    @abstractmethod
+    def state(self) -> State:
+        """What a file or a pickle holds. A kind adds its own to these."""
+        tables: dict[str, Shard] = {"users/id": self.users, "items/id": self.items}
+        tables |= {"seen": self.seen, "items/popularity": self.interactions.popularity}
+        return State({"kind": self.kind, "origin": self.origin}, tables)
+
+    @classmethod
+    def restored(cls, tables: Tables) -> Self:
+        """`read`, and then what all kinds share."""
+        model = cls.read(tables)
+        model.origin = tables.nested("origin") if "origin" in tables else None
+        return model
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The hyperparameters that it was fitted with, whether given or chosen."""
+        return {}
+
+    @property
+    def user_ids(self) -> np.ndarray:
+        """The ids of this rank's users, in the order of any table with a row for each."""
+        return self.users.as_given(self.users.local).to_numpy()
+
+    @property
+    def item_ids(self) -> np.ndarray:
+        """The same for this rank's items."""
+        return self.items.as_given(self.items.local).to_numpy()
+
     def facts(self) -> dict[str, Any]:
         """What `info` shows."""
+        sizes = {"users": self.users.total, "items": self.items.total}
+        ratings = self.group.sum(len(self.seen.columns))
+        return {"kind": self.kind, **sizes, "ratings": ratings, **self.settings}
 
-    @abstractmethod
+    @method_of(Save)
+    def save(self, call: Save) -> None:
+        """Write the model as one HDF5 file, which loads on any number of ranks."""
+        write_model(self.group, call.path, *self.state())
+        self._after_save(call.path)
+
+    @method_of(Predict)
+    def predict(self, call: Predict) -> pl.DataFrame:
+        """This rank's part of a table of user, item, prediction, known, in the order of `pairs`."""
+        return predictions(self, self.estimates, call.pairs, call.part(ReadOptions))
+
+    @method_of(Explain)
+    def explain(self, call: Explain) -> pl.DataFrame:
+        """What each event of the user's history adds to the item's score, on the root rank.
+
+        A last row with no item holds the rest, so that the rows sum to the score. For a user whom
+        the model does not know, `history` is {item: value} or [item].
+        """
+        return explanation(self, self.contributions, call.part(ExplainOptions))
+
+    @method_of(Similar)
+    def similar(self, call: Similar) -> pl.DataFrame:
+        """This rank's part of a table of id, rank, neighbor, score."""
+        return self.neighbors(call.part(SimilarOptions))
+
     def estimates(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For global numbers, where -1 is unknown: predictions, and which are not fallbacks."""
+        known, scores = (users >= 0) & (items >= 0), np.zeros(len(users), np.float32)
+        asked, rows = np.unique(users[known], return_inverse=True)
+        scores[known] = self.scorer(Queries(asked)).score(rows.astype(np.int32), items[known])
+        return scores, known
 
-    def predict(self, pairs: Any, **options: Any) -> pl.DataFrame:
-        """This rank's part of a table of user, item, prediction, known, in the order of `pairs`.
+    def contributions(self, user: Queries, item: int) -> tuple[pl.DataFrame, float]:
+        """For one query, a table of item and contribution, and the score that it explains."""
+        self._refuse("explain its scores")
 
-        `pairs` is any input, or a list of (user, item). The options say how to read it.
-        """
-        (reading,) = from_keywords(options, ReadOptions)
-        if isinstance(pairs, list | tuple):
-            pairs = _pairs_frame(pairs)
-        return self.predictions(pairs, reading)
+    def vectors(self, of: Side) -> LabeledRows:
+        """The embeddings of this rank's users or items."""
+        self._refuse("be compared by vectors, or used with --against, as it has none")
 
-    def predictions(self, pairs: Any, reading: ReadOptions) -> pl.DataFrame:
-        group, item_ids = self.group, self.item_ids()
-        table = in_input_order(group, read_ratings(group, pairs, reading), ("user", "item"))
-        parts = []
-        for start, stop in spans(max(group.gather_all(len(table))), _ROUND_PAIRS):
-            block = table[start:stop]
-            users = _numbers(block["user"], self.users.numbers)
-            items = _numbers(block["item"], lambda ids: places_among(item_ids, ids))
-            scores, known = self.estimates(users, items)
-            parts.append(block.with_columns(prediction=pl.Series(scores), known=pl.Series(known)))
-        return pl.concat(parts)
+    def neighbors(self, options: SimilarOptions) -> pl.DataFrame:
+        """The table of `similar`."""
+        return neighbors_of(self.vectors(options.of), options)
 
-    def _predict(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        return self.estimates(users, items)[0]
+    def export_frames(self, of: Side | None) -> Iterator[pl.DataFrame]:
+        """The table of `export`, in bounded frames. Iterating is not collective."""
+        self._refuse("be exported")
 
-    def _number_of(self, what: str, name: Any) -> int:
-        """The global number of a "user" or an "item" that must be known."""
-        (number,) = (self.users if what == "user" else self.items).numbers(id_series([name]))
-        if number < 0:
-            raise InputError(f"the model has no {what} {name}")
-        return int(number)
+    def folded_in(self, data: Any, reading: ReadOptions) -> Self:
+        """A copy that also knows these rows."""
+        self._refuse("fold in new rows; for a fresh user try recommend --history")
 
-    def _explanation(self, parts: pl.DataFrame, score: float, top: int | None) -> pl.DataFrame:
-        """On the root, the largest contributions, then the rest in a row with no item."""
-        shown = parts.sort(pl.col("contribution").abs(), descending=True, maintain_order=True)[:top]
-        shown = shown.sort("contribution", descending=True, maintain_order=True)
-        rest = shown.select(contribution=score - pl.col("contribution").sum())
-        table = pl.concat([shown, rest], how="diagonal")
-        return table if self.group.is_root else table.clear()
+    def search_votes(self) -> SearchVotes:
+        """What a search engine can score it by."""
+        self._refuse("be put in a search engine")
+
+    def _after_save(self, path: Place) -> None:
+        """A chance to clean up what the saved file makes needless."""
+
+    def _refuse(self, what: str) -> NoReturn:
+        raise InputError(f"a model of the kind {self.kind} cannot {what}")
+
+    def __repr__(self) -> str:
+        shown = {"users": self.users.total, "items": self.items.total, **self.settings}
+        texts = (
+            f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value!r}"
+            for name, value in shown.items()
+            if value is not None
+        )
+        return f"{type(self).__name__}({', '.join(texts)})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.group.size > 1:
+            raise InputError(
+                f"this model is spread over {self.group.size} ranks, and a pickle would hold only "
+                "one rank's part; save it, and load it where it is needed"
+            )
+        return _restored, (type(self), HeldTables(self.state()))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return _restored(type(self), copy.deepcopy(HeldTables(self.state())), self.group)
 
 
-def _numbers(ids: pl.Series, look_up: Callable[[pl.Series], np.ndarray]) -> np.ndarray:
-    """Looking up each different id once is several times faster than a search for every row."""
-    distinct = ids.unique()
-    numbers = pl.Series(look_up(distinct))
-    return ids.replace_strict(distinct, numbers, return_dtype=pl.Int32).to_numpy(writable=True)
-
-
-def _pairs_frame(pairs: list | tuple) -> pl.DataFrame:
-    if not all(isinstance(pair, list | tuple) and len(pair) >= 2 for pair in pairs):
-        raise InputError("give the pairs as [(user, item), ...]")
-    return pl.DataFrame(
-        {name: id_series([pair[n] for pair in pairs]) for n, name in enumerate(("user", "item"))}
-    )
+def _restored(kind: Any, tables: HeldTables, group: Group | None = None) -> Any:
+    tables.group = group or Group()
+    return kind.restored(tables)

@@ -18,14 +18,13 @@ from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
 from alswr.io.files import local_copy, replacing
 from alswr.io.places import shown
+from alswr.models.tables import Shard
 from alswr.parallel.frames import exchange_frames
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition, spans
 
 FORMAT_VERSION = 1
 _BLOCK_BYTES = 1 << 25
-
-Shard = np.ndarray | pl.Series | SparseRows
 
 
 def write_model(
@@ -49,6 +48,8 @@ def write_model(
         for name, shard in shards.items():
             for part, rows in _plain_parts(group, name, shard).items():
                 _write_rows(group, path, file, part, rows)
+            if file is not None and isinstance(shard, Ids) and shard.given_type:
+                file[name].attrs["given_type"] = shard.given_type
         with _writing(group, path):
             if file is not None:
                 file.close()
@@ -56,7 +57,9 @@ def write_model(
 
 
 class ModelFile:
-    """An open model file. Its reading methods are collective."""
+    """The `Tables` of an open file."""
+
+    only_factors = False
 
     def __init__(self, group: Group, path: Any, file: h5py.File) -> None:
         self.group, self.path, self._file = group, path, file
@@ -83,7 +86,8 @@ class ModelFile:
                 local = text.cast(pl.String)
             else:
                 local = pl.Series(table[share.start : share.stop], dtype=pl.Int64)
-        return Ids(self.group, local.rename("id"), share)
+            given_type = table.attrs.get("given_type")
+        return Ids(self.group, local.rename("id"), share, given_type)
 
     def rows(self, name: str, partition: Partition, out: np.ndarray | None = None) -> np.ndarray:
         """This rank's rows of a table. `out` may be wider than the table."""
@@ -118,7 +122,7 @@ class ModelFile:
 
 @contextmanager
 def open_model(group: Group, path: Any) -> Iterator[ModelFile]:
-    """Collective."""
+    """Collective. Open a model or a checkpoint, and refuse one of a later format."""
     with ExitStack() as stack:
         with _reading(group, path):
             local = stack.enter_context(local_copy(path))
@@ -140,8 +144,8 @@ def is_model_file(source: Any) -> bool:
 
 
 def _plain_parts(group: Group, name: str, shard: Shard) -> dict[str, np.ndarray | pl.Series]:
-    if isinstance(shard, pl.Series) and shard.dtype != pl.String:
-        return {name: shard.to_numpy()}
+    if isinstance(shard, Ids):
+        return {name: shard.local if shard.local.dtype == pl.String else shard.local.to_numpy()}
     if not isinstance(shard, SparseRows):
         return {name: shard}
     starts = shard.starts + group.partition(len(shard.columns)).start

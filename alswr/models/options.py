@@ -1,11 +1,14 @@
-"""What to take out of a model, and in what form."""
+"""What to ask of any kind of model: an explanation, or its contents."""
 
 from dataclasses import dataclass
 from typing import Literal
 
+from rich.table import Table
+
 from alswr.datasets.options import Side
 from alswr.errors import InputError
-from alswr.settings import check_choice
+from alswr.inputs import Actions, Id
+from alswr.settings import check_choice, check_number
 
 ExportFormat = Literal["table", "spark"]
 
@@ -24,3 +27,28 @@ class ExportOptions:
             check_choice("of", self.of, Side)
             if self.format == "spark":
                 raise InputError("a Spark model needs both users and items; leave out --of")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExplainOptions:
+    user: Id | None = None
+    """The user's id."""
+
+    item: Id | None = None
+    """The id of the item whose score is explained."""
+
+    top: int | None = None
+    """Show only this many of the largest contributions."""
+
+    history: Table | None = None
+    """One user's fresh interactions, in place of --user."""
+
+    also: Actions | None = None
+    """NAME=INPUT: that user's fresh history of a secondary action. May be repeated."""
+
+    items: Table | None = None
+    """A table of item ids and details, such as titles, to show beside the contributions."""
+
+    def __post_init__(self) -> None:
+        if self.top is not None:
+            check_number("top", self.top, 0, whole=True)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from alswr.datasets.options import Side
 from alswr.errors import InputError
+from alswr.inputs import Id, OneOrMore
 from alswr.settings import check_choice, check_number
 
 Measure = Literal["llr", "count", "cosine", "jaccard", "pearson", "euclidean", "cityblock", "dot"]
@@ -47,7 +48,7 @@ class SimilarOptions:
     unsigned: bool = False
     """With llr, also list pairs that meet less often than chance, as Mahout does."""
 
-    id: list[str] | None = None
+    id: OneOrMore[Id] | None = None
     """List this row's neighbours only. May be repeated."""
 
     of: Side = "items"

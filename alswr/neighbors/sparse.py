@@ -15,9 +15,9 @@ from alswr.errors import InputError
 from alswr.kernels import similarity
 from alswr.kernels.product import Postings, Runs
 from alswr.kernels.shape import LANES, aligned_zeros, padded
-from alswr.kernels.similarity import Block, Queries
+from alswr.kernels.similarity import Block, QueryRows
 from alswr.kernels.topk import Lists
-from alswr.linalg.postings import column_counts, new_counters, runs
+from alswr.linalg.postings import new_counters, posting_lengths, runs
 from alswr.neighbors.cyclic import CyclicRows
 from alswr.neighbors.measures import choose_formula, measure_rows
 from alswr.neighbors.options import NeighborOptions
@@ -99,7 +99,7 @@ class _Product:
         forward = Lists.empty(len(queries.held), min(self.top, len(candidates.order)))
         back_top = min(self.top, len(queries.order)) if both_ways else 0
         backward = Lists.empty(len(candidates.held), back_top)
-        mine = Queries(
+        mine = QueryRows(
             runs(queries.held, queries.held_order),
             queries.measured.norms[queries.mine],
             queries.mine,
@@ -123,9 +123,9 @@ class _Product:
     def _survey(self, queries: Runs) -> tuple[float, Partition]:
         """Collective. How many terms a query's entry makes, and columns of equal work for all."""
         group, table = self.group, self.candidates
-        asked = offered = group.sum(column_counts(queries, table.held.width))
+        asked = offered = group.sum(posting_lengths(queries, table.held.width))
         if not self.symmetric:
-            offered = group.sum(column_counts(runs(table.held, slice(None)), table.held.width))
+            offered = group.sum(posting_lengths(runs(table.held, slice(None)), table.held.width))
         terms = float((asked * offered.astype(np.float64)).sum()) / max(asked.sum(), 1)
         cuts = offsets(offered).searchsorted(np.arange(group.size) * offered.sum() / group.size)
         return terms, Partition(np.append(cuts, len(offered)), group.rank)
@@ -158,7 +158,7 @@ class _Product:
         return Block(norms, rough_norms, ids, floors, lists.heaps, np.zeros(len(ids), np.int32))
 
     def _multiply(
-        self, mine: Queries, block: Block, postings: Postings, start: int, terms: float
+        self, mine: QueryRows, block: Block, postings: Postings, start: int, terms: float
     ) -> Iterator[float]:
         """Collective. Compare the queries with one block. Yields the share that each round did."""
         group, queries, size = self.group, self.queries, len(block.ids)

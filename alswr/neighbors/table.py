@@ -1,11 +1,13 @@
 """The table that `similar` gives, for rows of any kind: id, rank, neighbor, score."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 
 from alswr.data.conversions import to_lists
 from alswr.data.ids import Ids
-from alswr.data.lookup import typed_like
+from alswr.data.lookup import joined_ids, places_among, typed_like
 from alswr.data.routing import fetch_rows
 from alswr.data.sparse import SparseRows
 from alswr.datasets.id_lists import asked_ids
@@ -53,14 +55,21 @@ def stored_neighbors(table: LabeledRows, columns: Ids, options: SimilarOptions) 
     return _frame(names, columns, lists.entries(), options)
 
 
+def by_item_and_action(items: Ids, tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+    """Each action's table of this rank's items' neighbours, as one with a column `action`."""
+    named = [own.insert_column(1, pl.lit(name).alias("action")) for name, own in tables.items()]
+    table = joined_ids(named, "neighbor")
+    return table[np.argsort(places_among(items.local, table["id"]), kind="stable")]
+
+
 def _asked(
     table: LabeledRows, options: SimilarOptions
 ) -> tuple[pl.Series, SparseRows | np.ndarray, np.ndarray | None]:
     """Collective. This rank's share of the ids to answer for, their rows, and their numbers."""
     ids, group = table.ids, table.ids.group
     if options.id is None:
-        return ids.local, table.rows, None
-    names = typed_like(ids.local, asked_ids(group, options.id))
+        return ids.as_given(ids.local), table.rows, None
+    names = ids.as_given(typed_like(ids.local, asked_ids(group, options.id)))
     share = Partition.even(len(names), group.rank, group.size)
     names = names[share.start : share.stop]
     numbers = ids.numbers(names)
@@ -80,5 +89,9 @@ def _frame(
     # Sorting out the distinct numbers costs more than fetching every id.
     is_many = others.group.sum(len(best.ids)) > others.total * others.group.size
     neighbors = others.gathered().gather(best.ids) if is_many else others.names(best.ids)
-    columns = {"id": names.gather(best.rows), "rank": best.ranks, "neighbor": neighbors}
+    columns = {
+        "id": names.gather(best.rows),
+        "rank": best.ranks,
+        "neighbor": others.as_given(neighbors),
+    }
     return pl.DataFrame({**columns, "score": best.scores})

@@ -1,9 +1,11 @@
 """The threads of one rank."""
 
 import functools
-from collections.abc import Callable, Iterable
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -17,19 +19,33 @@ class Threads:
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self._pool = ThreadPoolExecutor(count, thread_name_prefix="alswr")
+        self._pools: dict[int, ThreadPoolExecutor] = {}
 
     def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
         """The results in task order. A free thread takes the next task, which must not call map."""
         tasks = list(tasks)
         if self.count == 1 or len(tasks) <= 1:
             return [function(task) for task in tasks]
-        return list(self._pool.map(function, tasks))
+        process = os.getpid()  # a forked process has none of its parent's threads
+        if process not in self._pools:
+            self._pools = {process: ThreadPoolExecutor(self.count, thread_name_prefix="alswr")}
+        return list(self._pools[process].map(function, tasks))
 
 
-def serial_blas() -> AbstractContextManager[Any]:
-    """Keep BLAS from starting threads of its own inside ours."""
-    return _controller().limit(limits=1, user_api="blas")
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS from starting threads of its own inside ours, until the last caller is done."""
+    with _blas_lock:
+        _blas_limits.append(_controller().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_limits.pop().restore_original_limits()
 
 
 @functools.cache

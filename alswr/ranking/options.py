@@ -1,44 +1,47 @@
 """What to recommend, to whom, and under which rules."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any
 
+from rich.table import Table
+
 from alswr.errors import InputError
-from alswr.settings import check_number, flag
+from alswr.inputs import Actions, Id, OneOrMore
+from alswr.settings import as_list, check_number, flag
 
 
 @dataclass(frozen=True, kw_only=True)
 class RecommendOptions:
-    # In Python a file may also be a frame, a file of ids a list, and a history a dict.
+    users: Table | Iterable[Id] | Id | None = None
+    """Recommend to the users in this file, one id a line."""
+
     top: int = 10
     """The length of each list."""
 
-    user: list[str] | None = None
+    user: OneOrMore[Id] | None = None
     """Recommend to this user only. May be repeated."""
 
-    users: str | None = None
-    """Recommend to the users in this file, one id a line."""
-
-    history: str | None = None
+    history: Table | None = None
     """Recommend from these fresh interactions instead of the stored ones."""
 
-    also: list[str] | None = None
+    also: Actions | None = None
     """NAME=INPUT: the fresh history of a secondary action. May be repeated."""
 
-    for_item: list[str] | None = None
+    for_item: OneOrMore[Id] | None = None
     """List the best users for this item instead. May be repeated."""
 
-    allow: str | None = None
+    allow: Table | Iterable[Id] | Id | None = None
     """A file of the only items to list: one id a line, or user,item pairs."""
 
-    deny: str | None = None
+    deny: Table | Iterable[Id] | Id | None = None
     """A file of items never to list: one id a line, or user,item pairs."""
 
     include_seen: bool = False
     """Also list items that the user already has."""
 
-    items: str | None = None
+    items: Table | None = None
     """A table of item ids and details, such as titles, to show and to filter on."""
 
     def __post_init__(self) -> None:
@@ -61,18 +64,18 @@ class RecommendOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class RuleOptions:
-    filter: list[str] | None = None
+    filter: OneOrMore[str] | None = None
     """FIELD=VALUE keeps items with that value, and FIELD!=VALUE drops them. May be repeated: an
     item needs one of the values given for each field."""
 
-    at: str | None = None
+    at: str | date | None = None
     """Keep items whose available_from and available_until enclose this time, by default now.
     'any' keeps them all."""
 
-    until: str | None = None
+    until: str | date | None = None
     """Also keep items that become available by this time."""
 
-    near: str | None = None
+    near: str | Iterable[float] | None = None
     """LAT,LON: keep items whose place is --within a distance of here."""
 
     within: float | None = None
@@ -100,7 +103,7 @@ class RuleOptions:
         """The wanted values of each field, and the unwanted ones."""
         wanted: dict[str, list[str]] = {}
         unwanted: dict[str, list[str]] = {}
-        for condition in [self.filter] if isinstance(self.filter, str) else self.filter or ():
+        for condition in as_list(self.filter):
             field, equals, value = str(condition).partition("=")
             name = field.removesuffix("!").strip()
             if not (equals and name and value.strip()):

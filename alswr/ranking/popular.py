@@ -6,13 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from alswr.data.cells import with_cells
-from alswr.data.ids import Ids
-from alswr.data.matrix import column_counts
-from alswr.data.sparse import SparseRows
 from alswr.kernels.topk import Lists
 from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.linalg.dense_topk import Candidates
-from alswr.parallel.group import Group
 from alswr.parallel.threads import Threads
 
 
@@ -24,14 +20,6 @@ class FinishedLists(NamedTuple):
     scores: np.ndarray
     from_model: np.ndarray
     """How many entries at the head of each list are the model's own."""
-
-
-def count_popularity(group: Group, seen: SparseRows, items: Ids, explicit: bool) -> np.ndarray:
-    """Collective. How many users have each of this rank's items. A dislike does not count."""
-    counts = column_counts(group, seen)
-    if not explicit:
-        counts -= column_counts(group, seen.where(seen.values <= 0))
-    return counts[items.partition.start : items.partition.stop].astype(np.int32)
 
 
 class Popular:

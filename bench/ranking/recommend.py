@@ -60,7 +60,7 @@ def at_best_blas(timing):
 def check_agreement(model, frame, peer_ids):
     """Float32 sums in another order may swap two items whose scores nearly tie."""
     ours = frame["item"].to_numpy().reshape(-1, 10)
-    same = np.mean(model.item_ids().to_numpy()[peer_ids] == ours)
+    same = np.mean(model.all_item_ids().to_numpy()[peer_ids] == ours)
     assert same > 0.995, f"only {same:.2%} of the entries agree"
 
 
@@ -89,7 +89,7 @@ def single_calls():
     """Both sides get their arguments ready-made."""
     model = alswr.load(model_file("implicit"))
     peer, seen = peer_of(model)
-    users, items = model.users.local.to_numpy(), model.item_ids().to_numpy()
+    users, items = model.users.local.to_numpy(), model.all_item_ids().to_numpy()
     rng = np.random.default_rng(0)
     for (size, count), fresh in itertools.product([(1, 500), (1000, 7)], [False, True]):
         draws = [rng.choice(len(users), size, replace=False) for _ in range(count)]

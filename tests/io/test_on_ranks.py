@@ -11,7 +11,7 @@ import scipy.io
 import scipy.sparse
 
 from alswr.errors import InputError
-from alswr.io.memory import Part
+from alswr.inputs import Part
 from alswr.io.options import ReadOptions, WriteOptions
 from alswr.io.output import open_output
 from alswr.io.tables import read_items, read_table

@@ -1,6 +1,7 @@
 from typing import Annotated
 
-from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, saving, started
+import alswr
+from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, started
 from alswr.io.options import ReadOptions
 from alswr.models.cooccurrence.options import ActionOptions, CooccurOptions
 
@@ -22,9 +23,5 @@ def cooccur(
     Args:
         input: A file, folder, glob or URL of user, item[, value[, time]] rows.
     """
-    with started(running) as group:
-        from alswr.api.cooccur import cooccur_model
-
-        others = [named.partition("=")[2] for named in actions.also or ()]
-        save = saving(group, running, output, [input, actions.items, *others])
-        save(cooccur_model(group, input, reading, actions, options))
+    with started(running) as run:
+        run.model(alswr.cooccur, input, options, actions, reading, output=output)

@@ -1,4 +1,5 @@
-from alswr.cli.common import Running, RunOptions, print_facts, started
+import alswr
+from alswr.cli.common import Running, RunOptions, started
 
 
 def doctor(*, running: Running = RunOptions()) -> None:
@@ -6,13 +7,12 @@ def doctor(*, running: Running = RunOptions()) -> None:
 
     Start it as you would start a job. Example: srun --mpi=pmi2 alswr doctor
     """
-    with started(running) as group:
-        from alswr.parallel.checkup import check_up
+    with started(running) as run:
         from alswr.parallel.memory import readable_bytes
 
-        facts = check_up(group)
-        if running.json:
-            print_facts(group, running, facts)
+        facts = run.call(alswr.doctor)
+        if run.json:
+            run.print_facts(facts)
             return
         advice = facts.pop("advice") or ["Nothing to mend."]
         facts["memory_per_rank"] = readable_bytes(facts["memory_per_rank"])
@@ -20,6 +20,6 @@ def doctor(*, running: Running = RunOptions()) -> None:
         if speed := facts.pop("exchange_bytes_per_second", None):
             facts["exchange"] = f"{readable_bytes(speed)}/s into each rank"
             facts["latency"] = f"{facts.pop('latency_seconds') * 1e6:,.0f} µs"
-        print_facts(group, running, {name: own or "none" for name, own in facts.items()})
-        if group.is_root:
+        run.print_facts({name: own or "none" for name, own in facts.items()})
+        if run.group.is_root:
             print("", *advice, sep="\n")

@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from alswr.cli.common import Reading, Running, RunOptions, flags, print_json, started
+import alswr
+from alswr.cli.common import Reading, Running, RunOptions, flags, started
 from alswr.evaluation.options import EvaluateOptions, ReportOptions
 from alswr.io.options import ReadOptions
 
@@ -24,15 +25,11 @@ def evaluate(
         model: A model from train or cooccur.
         test: A file, folder, glob or URL of user, item[, value] rows that training did not see.
     """
-    with started(running) as group:
-        from alswr.api.evaluate import evaluate_and_report
-        from alswr.api.load import load_model
-
-        loaded = load_model(group, model)
-        figures = evaluate_and_report(loaded, model, test, options, page, reading)
-        if running.json:
-            print_json(group, figures)
-        elif group.is_root:
+    with started(running) as run:
+        figures = run.call(alswr.evaluate, model, test, options, page, reading)
+        if run.json:
+            run.print_json(figures)
+        elif run.group.is_root:
             print(*table_of(figures), sep="\n")
 
 

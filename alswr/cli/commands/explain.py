@@ -1,15 +1,16 @@
-from alswr.cli.common import Out, Running, RunOptions, Writing, started, table_writer
+from typing import Annotated
+
+import alswr
+from alswr.cli.common import Out, Running, RunOptions, Writing, flags, started
 from alswr.io.options import WriteOptions
+from alswr.models.options import ExplainOptions
 
 
 def explain(
     model: str,
     /,
     *,
-    user: str,
-    item: str,
-    top: int | None = None,
-    items: str | None = None,
+    options: Annotated[ExplainOptions, flags("Explaining")] = ExplainOptions(),
     output: Out = None,
     writing: Writing = WriteOptions(),
     running: Running = RunOptions(),
@@ -22,14 +23,6 @@ def explain(
 
     Args:
         model: A model from train or cooccur.
-        user: The user's id.
-        item: The id of the item whose score is explained.
-        top: Show only this many of the largest contributions.
-        items: A table of item ids and details, such as titles, to show beside them.
     """
-    with started(running) as group:
-        from alswr.api.explain import explanation
-        from alswr.api.load import load_model
-
-        write = table_writer(group, running, output, writing, [model, items])
-        write([explanation(load_model(group, model), items, user=user, item=item, top=top)])
+    with started(running) as run:
+        run.table(alswr.explain, model, options, writing, output=output)

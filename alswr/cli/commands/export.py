@@ -1,5 +1,6 @@
 from typing import Annotated
 
+import alswr
 from alswr.cli.common import Out, Running, RunOptions, Writing, flags, started
 from alswr.io.options import WriteOptions
 from alswr.models.options import ExportOptions
@@ -21,8 +22,5 @@ def export(
     Args:
         model: A model from train or cooccur.
     """
-    with started(running) as group:
-        from alswr.api.export import export_model
-        from alswr.api.load import load_model
-
-        export_model(load_model(group, model, only_factors=True), output, options, writing, [model])
+    with started(running) as run:
+        run.table(alswr.export, model, options, writing, output=output)

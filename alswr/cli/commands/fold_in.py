@@ -1,4 +1,5 @@
-from alswr.cli.common import ModelOut, Reading, Running, RunOptions, saving, started
+import alswr
+from alswr.cli.common import ModelOut, Reading, Running, RunOptions, started
 from alswr.io.options import ReadOptions
 
 
@@ -19,9 +20,5 @@ def fold_in(
         model: An ALS model.
         input: A file, folder, glob or URL of the new user, item[, value[, time]] rows.
     """
-    with started(running) as group:
-        from alswr.api.fold_in import fold_into
-        from alswr.api.load import load_model
-
-        save = saving(group, running, output, [input])
-        save(fold_into(load_model(group, model), input, reading))
+    with started(running) as run:
+        run.model(alswr.fold_in, model, input, reading, output=output)

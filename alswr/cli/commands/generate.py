@@ -1,6 +1,7 @@
 from typing import Annotated
 
-from alswr.cli.common import Out, Running, RunOptions, Writing, flags, started, table_writer
+import alswr
+from alswr.cli.common import Out, Running, RunOptions, Writing, flags, started
 from alswr.datasets.options import GenerateOptions
 from alswr.io.options import WriteOptions
 
@@ -16,7 +17,5 @@ def generate(
 
     Example: alswr generate -o ratings.csv --users 138493 --items 26744 --ratings 20000000
     """
-    with started(running) as group:
-        from alswr.datasets.synthetic import generate_ratings
-
-        table_writer(group, running, output, writing, [])(generate_ratings(group, size))
+    with started(running) as run:
+        run.table(alswr.generate, size, writing, output=output)

@@ -1,6 +1,7 @@
 from typing import Annotated
 
-from alswr.cli.common import Running, RunOptions, Writing, flags, print_json, started
+import alswr
+from alswr.cli.common import Running, RunOptions, Writing, flags, started
 from alswr.errors import InputError
 from alswr.io.options import WriteOptions
 from alswr.serving.search.options import ConnectOptions, IndexOptions
@@ -28,12 +29,9 @@ def index(
         to: http(s)://HOST/solr/NAME for Solr, http(s)://HOST/NAME for OpenSearch, or a file for
             the documents, such as documents.jsonl.
     """
-    with started(running) as group:
-        from alswr.api.index import index_model
-        from alswr.api.load import load_model
-
-        if running.json and to == "-":
+    with started(running) as run:
+        if run.json and to == "-":
             raise InputError("--json takes standard output, so --to must be a URL or a file")
-        facts = index_model(load_model(group, model), model, to, options, connecting, writing)
-        if running.json:
-            print_json(group, facts)
+        facts = run.call(alswr.index, model, to, options, connecting, writing)
+        if run.json:
+            run.print_json(facts)

@@ -1,6 +1,7 @@
 from typing import Annotated
 
-from alswr.cli.common import Reading, Running, RunOptions, flags, print_facts, started
+import alswr
+from alswr.cli.common import Reading, Running, RunOptions, flags, started
 from alswr.io.options import ReadOptions
 from alswr.models.als.options import PlanOptions
 
@@ -20,14 +21,13 @@ def info(
     Args:
         source: A model file; or a file, folder, glob or URL of user, item[, value[, time]] rows.
     """
-    with started(running) as group:
-        from alswr.api.info import describe
+    with started(running) as run:
         from alswr.parallel.memory import readable_bytes
 
-        facts = describe(group, source, reading, planning)
-        if not running.json:
+        facts = run.call(alswr.info, source, planning, reading)
+        if not run.json:
             facts = {k: v for k, v in facts.items() if v is not None and not isinstance(v, list)}
             for name, value in facts.pop("plan", {}).items():
                 is_size = name.startswith(("memory", "traffic"))
                 facts[name] = readable_bytes(value) if is_size else value or "no number fits"
-        print_facts(group, running, facts)
+        run.print_facts(facts)

@@ -19,15 +19,15 @@ def mahout(job: str, /, *flags: str) -> None:
     """
     parser = Parser(job)
     given = parse(parser, job, flags)
-    with started(RunOptions(threads=given.threads, quiet=given.quiet)) as group:
+    with started(RunOptions(threads=given.threads, quiet=given.quiet)) as run:
         if not given.help:
-            run_job(group, job, given)
-        elif group.is_root:
+            run_job(run.group, job, given)
+        elif run.group.is_root:
             parser.print_help()
 
 
 def run_job(group: "Group", job: str, flags: Flags) -> None:
-    """Collective."""
+    """Collective. Run the job of that name."""
     from alswr.compat.mahout import hadoop, spark
 
     for note in flags.notes:

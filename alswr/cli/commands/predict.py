@@ -1,4 +1,5 @@
-from alswr.cli.common import Out, Reading, Running, RunOptions, Writing, started, table_writer
+import alswr
+from alswr.cli.common import Out, Reading, Running, RunOptions, Writing, started
 from alswr.io.options import ReadOptions, WriteOptions
 
 
@@ -22,8 +23,5 @@ def predict(
         model: A model file.
         pairs: A file, folder, glob or URL of user, item rows.
     """
-    with started(running) as group:
-        from alswr.api.load import load_model
-
-        write = table_writer(group, running, output, writing, [model, pairs, reading])
-        write([load_model(group, model, only_factors=True).predictions(pairs, reading)])
+    with started(running) as run:
+        run.table(alswr.predict, model, pairs, reading, writing, output=output)

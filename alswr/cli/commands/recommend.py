@@ -1,15 +1,7 @@
 from typing import Annotated
 
-from alswr.cli.common import (
-    Out,
-    Reading,
-    Running,
-    RunOptions,
-    Writing,
-    flags,
-    started,
-    table_writer,
-)
+import alswr
+from alswr.cli.common import Out, Reading, Running, RunOptions, Writing, flags, started
 from alswr.io.options import ReadOptions, WriteOptions
 from alswr.ranking.options import RecommendOptions, RuleOptions
 
@@ -32,10 +24,5 @@ def recommend(
     Args:
         model: A model from train or cooccur.
     """
-    with started(running) as group:
-        from alswr.api.load import load_model
-
-        inputs = [model, options.users, options.history, options.allow, options.deny, options.items]
-        inputs += [source.partition("=")[2] for source in options.also or ()]
-        write = table_writer(group, running, output, writing, [*inputs, reading])
-        write(load_model(group, model).stream(options, rules, reading))
+    with started(running) as run:
+        run.table(alswr.recommend, model, options, rules, reading, writing, output=output)

@@ -1,17 +1,8 @@
 import json
 from typing import Annotated
 
-from alswr.cli.common import (
-    Out,
-    Reading,
-    Running,
-    RunOptions,
-    Writing,
-    flags,
-    print_json,
-    started,
-    table_writer,
-)
+import alswr
+from alswr.cli.common import Out, Reading, Running, RunOptions, Writing, flags, started
 from alswr.io.options import ReadOptions, WriteOptions
 from alswr.ranking.options import RuleOptions
 from alswr.serving.search.options import ConnectOptions, SearchOptions
@@ -36,19 +27,13 @@ def search(
     Args:
         url: Where `index` put the items.
     """
-    with started(running) as group:
-        from alswr.api.search import search_frames
+    with started(running) as run:
         from alswr.parallel.frames import gather_frame
-        from alswr.serving.search.choice import engine_at
-        from alswr.serving.search.searcher import Served
 
-        inputs = [options.history, *(source.partition("=")[2] for source in options.also or ())]
-        write = table_writer(group, running, output, writing, [*inputs, reading])
-        with group.agreed():
-            served = Served(engine_at(url, connecting))
-        frames = search_frames(group, served, options, rules, reading)
-        if options.show_query and output in (None, "-") and not running.json:
-            for request in gather_frame(group, next(frames)).iter_rows(named=True):
-                print_json(group, {**request, "body": json.loads(request["body"])})
+        settings = options, rules, connecting, reading, writing
+        if options.show_query and output in (None, "-") and not run.json:
+            requests = gather_frame(run.group, run.call(alswr.search, url, *settings))
+            for request in requests.iter_rows(named=True):
+                run.print_json({**request, "body": json.loads(request["body"])})
         else:
-            write(frames)
+            run.table(alswr.search, url, *settings, output=output)

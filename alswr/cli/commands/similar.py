@@ -1,20 +1,10 @@
 from typing import Annotated
 
-from alswr.cli.common import (
-    Out,
-    Reading,
-    Running,
-    RunOptions,
-    Writing,
-    flags,
-    started,
-    table_writer,
-)
+import alswr
+from alswr.cli.common import Out, Reading, Running, RunOptions, Writing, flags, started
 from alswr.datasets.options import TableOptions, TextOptions
 from alswr.io.options import ReadOptions, WriteOptions
 from alswr.neighbors.options import SimilarOptions
-
-_ROWS = 1 << 19
 
 
 def similar(
@@ -39,9 +29,6 @@ def similar(
             column of lists).
         against: Look for the neighbours in this other source of the same kind.
     """
-    with started(running) as group:
-        from alswr.api.similar import find_similar
-
-        write = table_writer(group, running, output, writing, [source, against, reading])
-        found = find_similar(group, source, against, options, layout, text, reading)
-        write(found[start : start + _ROWS] for start in range(0, len(found) or 1, _ROWS))
+    with started(running) as run:
+        settings = options, layout, text, reading, writing
+        run.table(alswr.similar, source, *settings, against=against, output=output)

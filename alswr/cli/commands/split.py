@@ -1,6 +1,7 @@
 from typing import Annotated
 
-from alswr.cli.common import Reading, Running, RunOptions, Writing, flags, print_json, started
+import alswr
+from alswr.cli.common import Reading, Running, RunOptions, Writing, flags, started
 from alswr.evaluation.options import SplitOptions
 from alswr.io.options import ReadOptions, WriteOptions
 
@@ -25,9 +26,7 @@ def split(
         train: The file or folder for the rows to train on.
         test: The file or folder for the held-out rows.
     """
-    with started(running) as group:
-        from alswr.api.split import write_split
-
-        counts = write_split(group, input, train, test, options, reading, writing)
-        if running.json:
-            print_json(group, counts)
+    with started(running) as run:
+        sides = run.call(alswr.split, input, train, test, options, reading, writing)
+        if run.json:
+            run.print_json({"train": sides[0].item(), "test": sides[1].item()})

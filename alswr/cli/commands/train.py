@@ -1,6 +1,7 @@
 from typing import Annotated
 
-from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, saving, started
+import alswr
+from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, started
 from alswr.io.options import ReadOptions
 from alswr.models.als.options import TrainFiles, TrainOptions
 
@@ -22,11 +23,5 @@ def train(
     Args:
         input: A file, folder, glob or URL of user, item[, value[, time]] rows.
     """
-    with started(running) as group:
-        from alswr.api.train import train_model
-        from alswr.parallel import stopping
-
-        # The --init model may be replaced: it is read whole first, and nightly runs do just that.
-        save = saving(group, running, output, [input, files.validation, files.checkpoint])
-        with stopping.deferred(files.checkpoint is not None):
-            save(train_model(group, input, reading, options, files))
+    with started(running) as run:
+        run.model(alswr.train, input, options, files, reading, output=output)

@@ -1,6 +1,7 @@
 from typing import Annotated
 
-from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, saving, started
+import alswr
+from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, started
 from alswr.evaluation.options import ReportOptions
 from alswr.io.options import ReadOptions
 from alswr.models.als.options import TrainOptions, TuneOptions
@@ -24,12 +25,5 @@ def tune(
     Args:
         input: A file, folder, glob or URL of user, item[, value[, time]] rows.
     """
-    with started(running) as group:
-        from alswr.api.tune import tune_model
-        from alswr.evaluation.report.page import reporting
-
-        save = saving(group, running, output, [input, tuning.validation, page.items])
-        report = reporting(group, page, reading, [input, tuning.validation, output])
-        model = tune_model(group, input, reading, options, tuning)
-        save(model)
-        report(model, None)
+    with started(running) as run:
+        run.model(alswr.tune, input, tuning, options, page, reading, output=output)

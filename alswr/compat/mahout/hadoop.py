@@ -77,7 +77,7 @@ def recommenditembased(group: Group, flags: Flags) -> None:
     def lines() -> Iterator[pl.Series]:
         with progress.task("Recommending", len(names)) as advance:
             for start, stop in spans(len(names), max(BLOCK_ENTRIES // 8 // limits.top, 1)):
-                best = voting.best(start, stop, limits).entries()
+                best = voting.top_k(slice(start, stop), limits.block(start, stop)).entries()
                 yield RECOMMENDATIONS.lines(names[start:stop], item_ids, best)
                 advance(stop - start)
 

@@ -7,9 +7,10 @@ from typing import Any
 from alswr.errors import import_extra
 from alswr.evaluation.options import ReportOptions
 from alswr.evaluation.report.samples import sample_lists
+from alswr.inputs import Place
 from alswr.io.files import check_writable, replacing
 from alswr.io.options import ReadOptions
-from alswr.io.places import Place, shown
+from alswr.io.places import shown
 from alswr.io.tables import read_items
 from alswr.parallel.group import Group
 

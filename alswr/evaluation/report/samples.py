@@ -19,7 +19,7 @@ _NO_TITLES = pl.DataFrame(schema={"item": pl.String, "title": pl.String})
 
 def sample_lists(model: Recommender, items: Any, reading: ReadOptions) -> list[dict[str, Any]]:
     """Collective. For each user, `has` and `gets` are rows of item, title and a number."""
-    group, item_ids = model.group, model.item_ids()
+    group, item_ids = model.group, model.all_item_ids()
     titles = _titles(_NO_TITLES if items is None else read_items(group, items, reading))
     # This is no error, which would throw away the work that the page is about.
     if items is not None and not titles["item"].is_in(item_ids.cast(pl.String).implode()).any():
@@ -28,7 +28,10 @@ def sample_lists(model: Recommender, items: Any, reading: ReadOptions) -> list[d
     seen = model.seen_by(candidates)
     quantiles = (np.arange(_USERS) + 0.5) / _USERS * len(candidates)
     rows = np.argsort(seen.counts, kind="stable")[np.unique(quantiles.astype(int))]
-    users, popularity = model.users.names(candidates[rows]).to_list(), model.popularity()
+    users, popularity = (
+        model.users.as_given(model.users.names(candidates[rows])).to_list(),
+        model.popularity(),
+    )
     lists = gather_frame(group, model.recommend(users=users, top=_SHOWN))
 
     def titled(frame: pl.DataFrame) -> list[dict[str, Any]]:

@@ -4,19 +4,17 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from typing import Any
 
-from alswr.data.building import assemble, collect, on_ids
 from alswr.data.matrix import Matrix
+from alswr.datasets.dataset import load_dataset, load_one_action
 from alswr.datasets.feedback import is_implicit
-from alswr.datasets.origin import origin_of
 from alswr.errors import InputError
 from alswr.io.options import ReadOptions
-from alswr.io.ratings import read_ratings
 from alswr.models.als.checkpoint import Checkpoint
 from alswr.models.als.fitting import FitState, Observer, fit
 from alswr.models.als.holdout import Holdout, hiding
 from alswr.models.als.hyperparameters import choose, describe, users_to_rank
 from alswr.models.als.initialization import SearchSpace
-from alswr.models.als.model import AlsModel, Embeddings
+from alswr.models.als.model import AlsModel
 from alswr.models.als.options import TrainFiles, TrainOptions, TuneOptions
 from alswr.models.als.planning import check_fits, while_they_fit
 from alswr.models.als.trainer import Trainer
@@ -25,7 +23,6 @@ from alswr.models.als.warm_start import WarmStart
 from alswr.parallel.group import Group
 from alswr.parallel.phases import Phases
 from alswr.progress import task
-from alswr.ranking.popular import count_popularity
 
 
 class TrainingJob:
@@ -35,7 +32,6 @@ class TrainingJob:
         self, group: Group, data: Any, reading: ReadOptions, options: TrainOptions, validation: Any
     ) -> None:
         self._group, self._reading, self._phases = group, reading, Phases(group)
-        self._origin = origin_of([data], reading)
         matrix = self._read(data, options)
         self._validation = None if validation is None else self._read_validation(matrix, validation)
         check_fits(matrix, options)
@@ -72,15 +68,14 @@ class TrainingJob:
 
     def _read(self, data: Any, options: TrainOptions) -> Matrix:
         group, reading, is_mahout = self._group, self._reading, options.preset == "mahout"
-        if reading.action_col is not None:
-            raise InputError("ALS learns from one action; --action-col is for cooccur")
         with self._phases.timing("reading"):
-            entries = collect(
-                group, while_they_fit(group, read_ratings(group, data, reading), options)
+            dataset = load_one_action(
+                group, data, reading, screen=lambda batches: while_they_fit(group, batches, options)
             )
+        self._origin = dataset.origin
         wanted = options.wants_implicit
-        self._implicit = implicit = is_implicit(group, entries) if wanted is None else wanted
-        if not implicit and "value" not in entries.fields:
+        self._implicit = implicit = is_implicit(dataset) if wanted is None else wanted
+        if not implicit and not dataset.has_values():
             raise InputError(
                 "--explicit needs ratings, and there is no value column; see --value-col"
             )
@@ -88,7 +83,7 @@ class TrainingJob:
             raise InputError("--alpha weighs implicit feedback; add --implicit, or leave it out")
         self._merged_by = reading.duplicates or ("sum" if implicit or is_mahout else "last")
         with self._phases.timing("partitioning"), task("Partitioning by user"):
-            matrix = assemble(group, entries, self._merged_by)
+            matrix = dataset.matrix(self._merged_by)
         size = matrix.summary
         merged = f", after merging {size.duplicates:,} repeats by {self._merged_by}"
         group.say(
@@ -104,10 +99,10 @@ class TrainingJob:
     def _read_validation(self, matrix: Matrix, data: Any) -> Holdout:
         group = self._group
         with self._phases.timing("reading"):
-            entries = collect(group, read_ratings(group, data, self._reading))
-        if not self._implicit and "value" not in entries.fields:
+            dataset = load_dataset(group, data, self._reading)
+        if not self._implicit and not dataset.has_values():
             raise InputError("--validation needs ratings, and it has no value column")
-        known = assemble(group, on_ids(group, entries, matrix.users, matrix.items), self._merged_by)
+        known = dataset.within(matrix.users, matrix.items).matrix(self._merged_by)
         holdout = Holdout.beside(matrix, known.by_user, implicit=self._implicit)
         if not holdout.size:
             raise InputError("no row of --validation has both a user and an item that are trained")
@@ -144,11 +139,6 @@ class TrainingJob:
             "exchange": trainer.exchange_methods,
             **self._phases.report(),
         }
-        popularity = count_popularity(group, matrix.by_user, matrix.items, not objective.implicit)
-        users, items = (
-            Embeddings(matrix.users, trainer.users),
-            Embeddings(matrix.items, trainer.items),
-        )
-        model = AlsModel(users, items, matrix.by_user, popularity, objective, training)
+        model = AlsModel.of(trainer, objective, training)
         model.origin = self._origin
         return model

@@ -4,8 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from rich.table import Table
+
 from alswr.data.options import ExchangeMethod
 from alswr.errors import InputError
+from alswr.inputs import FittedModel, Place
 from alswr.settings import check_choice, check_number
 
 MAX_FACTORS = 1024
@@ -89,13 +92,13 @@ class TrainOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainFiles:
-    validation: str | None = None
+    validation: Table | None = None
     """Held-out rows. Training stops when the error on them rises, and keeps the best iteration."""
 
-    init: str | None = None
+    init: Place | FittedModel | None = None
     """Start from this model, or from a folder that Spark's ALSModel saved. Ids may have changed."""
 
-    checkpoint: str | None = None
+    checkpoint: Place | None = None
     """Save progress here. The same command resumes from it, on any number of ranks."""
 
 
@@ -104,13 +107,13 @@ _UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 @dataclass(frozen=True, kw_only=True)
 class TuneOptions:
-    budget: str = "5m"
+    budget: str | float = "5m"
     """The time for the whole job, the final fit included: 90s, 5m or 2h."""
 
     trials: int | None = None
     """Run at most this many. By default the search ends when 40 in a row bring no gain."""
 
-    validation: str | None = None
+    validation: Table | None = None
     """Held-out rows to judge the trials on. By default a part of the input is hidden."""
 
     def __post_init__(self) -> None:

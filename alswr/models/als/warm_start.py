@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 from alswr.errors import InputError
 from alswr.models.als.initialization import SearchSpace
-from alswr.models.als.model import Embeddings
 from alswr.models.als.objective import Objective
 from alswr.models.als.options import TrainOptions
 from alswr.models.als.trainer import Trainer
+from alswr.models.embeddings import Embeddings
 
 # New users start small, so that they hardly disturb the items that are solved first.
 _NEWCOMERS_SIZE = 0.1

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from rich.table import Table
+
 from alswr.errors import InputError
+from alswr.inputs import Actions, OneOrMore, Weights
 from alswr.neighbors.options import Measure, NeighborOptions
 from alswr.settings import check_choice, check_number, named_numbers
 
@@ -37,26 +40,22 @@ class CooccurOptions(NeighborOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class ActionOptions:
-    """In Python, `also` and `weight` may be dicts, and a file may be a frame."""
-
-    also: list[str] | None = None
+    also: Actions | None = None
     """NAME=INPUT: a secondary action, such as views or searches. May be repeated."""
 
-    primary: str | None = None
+    primary: str | int | None = None
     """The action to recommend: a value of --action-col, or else a name for the input's action."""
 
-    items: str | None = None
+    items: Table | None = None
     """A table of item ids and their attributes."""
 
-    attribute: list[str] | None = None
+    attribute: OneOrMore[str] | None = None
     """A column of --items, such as genres, to serve as a secondary action. May be repeated."""
 
-    weight: list[str] | None = None
+    weight: Weights | None = None
     """NAME=X: multiply an action's votes by X. May be repeated."""
 
     def __post_init__(self) -> None:
-        if isinstance(self.attribute, str):
-            object.__setattr__(self, "attribute", [self.attribute])
         if (self.items is None) != (not self.attribute):
             raise InputError("--items and --attribute go together")
         self.weights()

@@ -5,25 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from alswr.data.ids import Ids
 from alswr.errors import InputError
 from alswr.models.cooccurrence.indicators import Action, ActionHistory
 from alswr.models.cooccurrence.options import CooccurOptions
-from alswr.models.file import ModelFile, Shard
+from alswr.models.tables import Shard, Tables
+from alswr.ranking.interactions import Interactions
 
 
-def shards_of(users: Ids, actions: dict[str, Action]) -> dict[str, Shard]:
+def shards_of(actions: dict[str, Action]) -> dict[str, Shard]:
     """Secondary actions go by number, as their names may be any text."""
     primary, *others = actions.values()
-    shards: dict[str, Shard] = {
-        "users/id": users.local,
-        "items/id": primary.events.ids.local,
-        "seen": primary.events.history,
-        "indicators": primary.indicators,
-    }
+    shards: dict[str, Shard] = {"indicators": primary.indicators}
     for number, action in enumerate(others, 1):
         own: dict[str, Any] = {
-            "id": action.events.ids.local,
+            "id": action.events.ids,
             "history": action.events.history,
             "of_items": action.events.of_items,
             "indicators": action.indicators,
@@ -34,27 +29,26 @@ def shards_of(users: Ids, actions: dict[str, Action]) -> dict[str, Shard]:
     return shards
 
 
-def read_actions(file: ModelFile, users: Ids) -> dict[str, Action]:
-    """Collective."""
-    primary, *names = file.nested("training")["actions"]
-    items = file.ids("items/id")
-    seen = file.sparse("seen", users.partition, items.total)
-    indicators = file.sparse("indicators", items.partition, items.total)
+def read_actions(tables: Tables, known: Interactions) -> dict[str, Action]:
+    """Collective. Each action's history and indicators, the primary one first."""
+    primary, *names = tables.nested("training")["actions"]
+    users, items, seen = known.users, known.items, known.seen
+    indicators = tables.sparse("indicators", items.partition, items.total)
     actions = {primary: Action.primary(ActionHistory(items, seen), indicators)}
     for number, name in enumerate(names, 1):
         folder = f"actions/{number}"
-        ids, of_items = file.ids(f"{folder}/id"), None
-        if f"{folder}/of_items" in file:
-            of_items = file.sparse(f"{folder}/of_items", items.partition, ids.total)
-        same_items = file.rows(f"{folder}/same_items", ids.partition).astype(np.int32)
-        if file.group.sum(np.count_nonzero(same_items >= items.total)):
+        ids, of_items = tables.ids(f"{folder}/id"), None
+        if f"{folder}/of_items" in tables:
+            of_items = tables.sparse(f"{folder}/of_items", items.partition, ids.total)
+        same_items = tables.rows(f"{folder}/same_items", ids.partition).astype(np.int32)
+        if tables.group.sum(np.count_nonzero(same_items >= items.total)):
             raise InputError(f"the model is damaged: {folder}/same_items points outside its table")
         actions[name] = Action(
             ActionHistory(
-                ids, file.sparse(f"{folder}/history", users.partition, ids.total), of_items
+                ids, tables.sparse(f"{folder}/history", users.partition, ids.total), of_items
             ),
-            file.sparse(f"{folder}/indicators", items.partition, ids.total),
-            file.sparse(f"{folder}/indicated", ids.partition, items.total),
+            tables.sparse(f"{folder}/indicators", items.partition, ids.total),
+            tables.sparse(f"{folder}/indicated", ids.partition, items.total),
             same_items,
         )
     return actions
@@ -65,7 +59,7 @@ def settings_of(options: CooccurOptions) -> dict[str, Any]:
     return {name: np.asarray(value).item() for name, value in asdict(options).items()}
 
 
-def read_settings(file: ModelFile) -> CooccurOptions:
-    """Collective."""
-    facts = file.nested("training")
+def read_settings(tables: Tables) -> CooccurOptions:
+    """Collective. The options that the model was fitted with."""
+    facts = tables.nested("training")
     return CooccurOptions(**{field.name: facts[field.name] for field in fields(CooccurOptions)})

@@ -20,6 +20,7 @@ from alswr.models.cooccurrence.indicators import Action
 from alswr.models.cooccurrence.options import Votes
 from alswr.parallel.partition import offsets, spans_by_work
 from alswr.parallel.threads import Threads
+from alswr.ranking.scorer import Scorer
 
 _TASK_ENTRIES = 1 << 14
 
@@ -64,8 +65,8 @@ def rows_used_by(ids: Ids, history: SparseRows, table: SparseRows) -> tuple[Spar
 
 
 @dataclass(frozen=True)
-class VoteScorer:
-    """Some histories and the vote_table of their entries. Nothing here communicates."""
+class VoteScorer(Scorer):
+    """Some histories, and the votes that their entries cast."""
 
     threads: Threads
     histories: SparseRows
@@ -86,27 +87,33 @@ class VoteScorer:
             threads, histories, kernels.VoteTable(as_postings(vote_table), vote_table.width, mean)
         )
 
-    def best(self, start: int, stop: int, limits: CandidateFilter) -> Lists:
-        """The lists of these rows. Only positive scores are listed."""
-        voting = replace(self, histories=self.histories.block(start, stop))
-        limits = limits.block(start, stop)
+    def top_k(self, rows: slice, allowed: CandidateFilter) -> Lists:
+        """Only positive scores are listed."""
+        voting, limits = (
+            replace(self, histories=self.histories.block(rows.start, rows.stop)),
+            allowed,
+        )
         if limits.only is not None:
-            scored = voting.scores(limits.permitted())
+            scored = voting._scored(limits.permitted())
             return to_lists(scored.where(scored.values > 0), limits.top)
-        lists = Lists.empty(stop - start, limits.top)
-        allowed = np.zeros(0, bool) if limits.allowed is None else np.array(limits.allowed)
+        lists = Lists.empty(len(voting.histories), limits.top)
+        mask = np.zeros(0, bool) if limits.allowed is None else np.array(limits.allowed)
 
         def choose(rows: slice, tally: kernels.Tally) -> None:
             histories, left_out = runs(voting.histories, rows), runs(limits.left_out, rows)
-            kernels.best_voted(
-                histories, left_out, allowed, self.vote_table, tally, lists.heaps[rows]
-            )
+            kernels.best_voted(histories, left_out, mask, self.vote_table, tally, lists.heaps[rows])
 
         voting._each_task(choose)
         return lists
 
-    def scores(self, wanted: SparseRows) -> SparseRows:
-        """The wanted entries with their scores. A mean of fewer than two votes is NaN."""
+    def score(self, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """An item with no votes scores 0, and a mean of fewer than two votes is NaN."""
+        wanted = marked(rows, items, len(self.histories), self.vote_table.items)
+        _, places = np.unique(rows.astype(np.int64) << 32 | items, return_inverse=True)
+        return self._scored(wanted).values[places]
+
+    def _scored(self, wanted: SparseRows) -> SparseRows:
+        """The wanted entries with their scores."""
         scored = replace(wanted, values=np.empty(len(wanted.columns), np.float32))
         self._each_task(
             lambda rows, tally: kernels.score_wanted(

@@ -9,17 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from alswr.data.conversions import from_lists
 from alswr.data.matrix import transpose
 from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
 from alswr.io.options import ReadOptions
-from alswr.models.als.model import AlsModel
-from alswr.models.cooccurrence.indicators import Action, ActionHistory
-from alswr.models.cooccurrence.model import CooccurrenceModel
-from alswr.models.cooccurrence.options import CooccurOptions
-from alswr.models.cooccurrence.votes import vote_table_of
-from alswr.neighbors.dense import dense_neighbors
+from alswr.models.base import Model
 from alswr.parallel.partition import offsets, spans_by_work
 from alswr.ranking.catalog import Catalog
 from alswr.ranking.rules import availability, categories, coordinates
@@ -68,15 +62,14 @@ class Documents:
     lists: dict[str, _ListField]
 
     @classmethod
-    def of(cls, model: Any, items: Any) -> "Documents":
+    def of(cls, model: Model, items: Any) -> "Documents":
         """Collective. `items` is a table of details, or None."""
         group, partition = model.group, model.items.partition
-        actions, vote_table, weights, max_history = _voting(model)
+        actions, max_history = model.search_votes()
         indicators = {}
-        for name, own in vote_table.items():
+        for name, (ids, own, _, _) in actions.items():
             if against := group.sum(np.count_nonzero(own.values < 0)):
                 group.say(f"{name}: leaving out {against:,} negative votes, which no engine sums")
-            ids = actions[name].events.ids
             indicators[name] = transpose(group, own.where(own.values > 0), ids.partition, partition)
         sums = [np.bincount(r.entry_rows(), r.values).max(initial=0) for r in indicators.values()]
         largest = max(group.gather_all(max(sums))) or 1
@@ -85,22 +78,24 @@ class Documents:
         fields, attributes = field_names("indicators", actions), field_names("attributes", actions)
         lists, indexed, names = {}, {}, {}
         for name, action in actions.items():
-            names[name] = _indexable(action.events.ids.gathered().cast(pl.String), name)
+            names[name] = _indexable(action.ids.gathered().cast(pl.String), name)
             lists[fields[name]] = _ListField(indicators[name], names[name], scale)
-            if (of_items := action.events.of_items) is not None:
+            if (of_items := action.of_items) is not None:
                 lists[attributes[name]] = _ListField(of_items, names[name])
             own_values = None if of_items is None else attributes[name]
-            indexed[name] = IndexedAction(fields[name], weights[name], own_values)
+            indexed[name] = IndexedAction(fields[name], action.weight, own_values)
 
         mine = slice(partition.start, partition.stop)
         columns = {"item": names[model.primary][mine], "order": np.arange(mine.start, mine.stop)}
-        counts = pl.Series(model.item_counts).cast(pl.Int64) + 1  # a frequency cannot be 0
+        counts = (
+            pl.Series(model.interactions.popularity).cast(pl.Int64) + 1
+        )  # a frequency cannot be 0
         plain = pl.DataFrame(columns).with_columns(
             popularity=EVERYBODY + SEPARATOR + counts.cast(pl.String)
         )
         shown: dict[str, str] = {}
         if items is not None:
-            details = Catalog.read(group, items, ReadOptions(), model.item_ids())
+            details = Catalog.read(group, items, ReadOptions(), model.all_item_ids())
             shown = field_names("details", details.table.columns[1:])
             rows = pl.Series(details.rows[mine])
             described = _described(details.table, shown)
@@ -109,7 +104,7 @@ class Documents:
             build=group.broadcast(f"{datetime.now(UTC):%Y%m%d%H%M%S%f}{secrets.token_hex(2)}"),
             items=model.items.total,
             users=model.users.total,
-            integer_ids=model.items.local.dtype == pl.Int64,
+            integer_ids=model.all_item_ids(as_given=True).dtype.is_integer(),
             scale=scale,
             max_history=max_history,
             actions=indexed,
@@ -131,31 +126,6 @@ class Documents:
     def block(self, start: int, stop: int) -> pl.DataFrame:
         lists = [own.block(start, stop).alias(field) for field, own in self.lists.items()]
         return self.plain[start:stop].hstack(lists)
-
-
-def _voting(
-    model: AlsModel | CooccurrenceModel,
-) -> tuple[dict[str, Action], dict[str, SparseRows], dict[str, float], int]:
-    """Collective. The actions, their vote_table and weights, and the cap on a history."""
-    if isinstance(model, CooccurrenceModel):
-        if model.options.votes == "mean":
-            raise InputError(
-                "a search engine sums votes, and cannot take a mean of ratings; "
-                "run cooccur without --votes mean"
-            )
-        vote_table = {name: model.vote_table(name) for name in model.actions}
-        return model.actions, vote_table, model.weights, model.options.max_history
-    usual = CooccurOptions()
-    model.group.say(
-        f"Indexing each item's {usual.top} nearest items; these lists differ from recommend's"
-    )
-    nearest = dense_neighbors(model.group, model.item_factors.unpadded, usual.top)
-    indicators = from_lists(nearest, model.items.total)
-    action = Action.primary(
-        ActionHistory(model.items, model.seen), indicators.where(indicators.values > 0)
-    )
-    name, own = model.primary, vote_table_of(model.items, action, usual.votes, usual.top)
-    return {name: action}, {name: own}, {name: 1.0}, usual.max_history
 
 
 def _indexable(ids: pl.Series, action: str) -> pl.Series:

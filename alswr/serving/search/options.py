@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from rich.table import Table
+
+from alswr.inputs import Actions, Place, Weights
 from alswr.settings import check_number, named_numbers
 
 MOST_RESULTS = 10_000  # OpenSearch's own limit
@@ -9,10 +12,10 @@ MOST_RESULTS = 10_000  # OpenSearch's own limit
 
 @dataclass(frozen=True, kw_only=True)
 class ConnectOptions:
-    ca_cert: str | None = None
+    ca_cert: Place | None = None
     """A PEM file of the authorities to trust for https, instead of the usual ones."""
 
-    client_cert: str | None = None
+    client_cert: Place | None = None
     """A PEM file with a certificate and its key, for a server that asks for one."""
 
     timeout: float = 120
@@ -24,7 +27,7 @@ class ConnectOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class IndexOptions:
-    items: str | None = None
+    items: Table | None = None
     """A table of item ids and details to show and to filter on: text, categories, lat and lon,
     available_from and available_until."""
 
@@ -37,15 +40,13 @@ class IndexOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class SearchOptions:
-    """In Python, a history may also be a frame or a dict, and `also` and `boost` dicts."""
-
-    history: str | None = None
+    history: Table | None = None
     """The interactions to recommend from. Without any, the popular items are listed."""
 
-    also: list[str] | None = None
+    also: Actions | None = None
     """NAME=INPUT: the history of a secondary action. May be repeated."""
 
-    boost: list[str] | None = None
+    boost: Weights | None = None
     """NAME=X: multiply an action's votes by X. May be repeated."""
 
     top: int = 10

@@ -10,6 +10,7 @@ import polars as pl
 
 from alswr import progress
 from alswr.data.lookup import picked
+from alswr.datasets.histories import Histories
 from alswr.errors import InputError
 from alswr.parallel.partition import spans
 from alswr.parallel.threads import Threads
@@ -17,7 +18,7 @@ from alswr.ranking.catalog import shown_name
 from alswr.ranking.options import RuleOptions
 from alswr.serving.search import queries
 from alswr.serving.search.engine import Engine
-from alswr.serving.search.histories import Histories, UserEvents
+from alswr.serving.search.histories import UserEvents, events_of
 from alswr.serving.search.layout import (
     LEAST_VOTE,
     MOST_CLAUSES,
@@ -67,14 +68,14 @@ class Searcher:
         with progress.task("Searching", count) as advance:
             for start, stop in spans(count, step) if count else [(0, 0)]:
                 rows = range(start, stop)
-                lists = threads.map(lambda row: self._listed(histories.events(row)), rows)
+                lists = threads.map(lambda row: self._listed(events_of(histories, row)), rows)
                 yield self._frame(histories.users.slice(start, stop - start), lists)
                 advance(stop - start)
 
     def requests(self, histories: Histories) -> pl.DataFrame:
         """For each user, the one request that gives the whole list."""
         url, users = self.engine.connection.base + self.engine.query_path, histories.users
-        asked = (self._query(histories.events(row)) for row in range(len(users)))
+        asked = (self._query(events_of(histories, row)) for row in range(len(users)))
         bodies = [self.engine.connection.encode(self.engine.request(_filled(q))) for q in asked]
         columns = {"method": ["POST"] * len(users), "url": [url] * len(users), "body": bodies}
         table = pl.DataFrame(columns, dict.fromkeys(columns, pl.String))

@@ -198,7 +198,7 @@ def test_folding_in_text_ids_keeps_the_rows_that_training_on_all_would(comm, rat
     folded = alswr.fold_in(alswr.train(ratings, comm=comm, **options), new)
     right = alswr.train(pl.concat([ratings[new.columns].cast(new.schema), new]), **options)
     assert folded.users.gathered().equals(right.users.local)
-    assert folded.item_ids().equals(right.item_ids())
+    assert folded.all_item_ids().equals(right.all_item_ids())
     own = right.seen.block(folded.users.partition.start, folded.users.partition.stop)
     for name in "starts", "columns", "values":
         np.testing.assert_array_equal(getattr(folded.seen, name), getattr(own, name))

@@ -1,0 +1,92 @@
+"""Where a call's result goes. An output is checked before the work, and written after it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from alswr.datasets.dataset import named_sources
+from alswr.datasets.origin import as_inputs
+from alswr.errors import InputError
+from alswr.inputs import FittedModel, Place
+from alswr.io.files import check_writable
+from alswr.io.options import WriteOptions
+from alswr.io.output import open_output
+from alswr.io.places import shown
+from alswr.parallel.group import Group
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOutput(WriteOptions):
+    output: Place | None = None
+    """Write the table here in bounded memory: a file, a folder, a database URL, or - for standard
+    output. The result is then one row with the number of `rows`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOutput:
+    output: Place | None = None
+    """Also save the model here."""
+
+
+def table_writer(
+    group: Group, options: TableOutput, inputs: Iterable[object]
+) -> Callable[[Iterable[pl.DataFrame]], pl.DataFrame]:
+    """Collective. The function that takes this rank's frames, and gives the call's result."""
+    if options.output is None:
+        if options.out_table is not None:
+            raise InputError("--out-table needs a database URL as the output")
+        return partial(_joined, group)
+    sink, heights = open_output(group, options.output, options, _with_origins(inputs)), []
+
+    def counted(frame: pl.DataFrame) -> pl.DataFrame:
+        heights.append(len(frame))
+        return frame
+
+    def write(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+        sink.write(map(counted, frames))
+        return row_count(group.sum(sum(heights)))
+
+    return write
+
+
+def model_writer(
+    group: Group, path: Place | None, inputs: Iterable[object]
+) -> Callable[[Any], Any]:
+    """Collective. The function that saves a model, if there is a path, and gives it back."""
+    with group.agreed():
+        if group.is_root and path is not None:
+            check_writable(path, inputs)
+
+    def save(model: Any) -> Any:
+        if path is not None:
+            model.save(path)
+            group.say(f"Saved {shown(path)}")
+        return model
+
+    return save
+
+
+def row_count(rows: int) -> pl.DataFrame:
+    """What stands for a table that was written."""
+    return pl.DataFrame({"rows": [rows]})
+
+
+def other_actions(also: Any) -> list[object]:
+    """The inputs that --also names."""
+    return list(named_sources("", None, also).values())
+
+
+def _joined(group: Group, frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    with group.agreed():
+        held = list(frames)
+    return held[0] if len(held) == 1 else pl.concat(held)
+
+
+def _with_origins(inputs: Iterable[object]) -> list[object]:
+    """The inputs, and the tables that any model among them was trained on."""
+    found = list(inputs)
+    models = [own for own in found if isinstance(own, FittedModel)]
+    return found + [place for own in models for place in as_inputs(getattr(own, "origin", None))]

@@ -1,0 +1,51 @@
+"""The table of predictions for given pairs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from alswr.data.batch import in_input_order
+from alswr.data.lookup import id_series, places_among
+from alswr.errors import InputError
+from alswr.io.options import ReadOptions
+from alswr.io.ratings import read_ratings
+from alswr.parallel.partition import spans
+from alswr.ranking.recommender import Recommender
+
+_ROUND_PAIRS = 1 << 21
+
+Estimator = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+def predictions(
+    model: Recommender, estimate: Estimator, pairs: Any, reading: ReadOptions
+) -> pl.DataFrame:
+    """Collective. This rank's part of a table of user, item, prediction, known."""
+    group, item_ids = model.group, model.all_item_ids()
+    pairs = _pairs_frame(pairs) if isinstance(pairs, list | tuple) else pairs
+    table = in_input_order(group, read_ratings(group, pairs, reading), ("user", "item"))
+    parts = []
+    for start, stop in spans(max(group.gather_all(len(table))), _ROUND_PAIRS):
+        block = table[start:stop]
+        users = _numbers(block["user"], model.users.numbers)
+        items = _numbers(block["item"], lambda ids: places_among(item_ids, ids))
+        scores, known = estimate(users, items)
+        parts.append(block.with_columns(prediction=pl.Series(scores), known=pl.Series(known)))
+    return pl.concat(parts)
+
+
+def _numbers(ids: pl.Series, look_up: Callable[[pl.Series], np.ndarray]) -> np.ndarray:
+    """Looking up each different id once is several times faster than a search for every row."""
+    distinct = ids.unique()
+    numbers = pl.Series(look_up(distinct))
+    return ids.replace_strict(distinct, numbers, return_dtype=pl.Int32).to_numpy(writable=True)
+
+
+def _pairs_frame(pairs: list | tuple) -> pl.DataFrame:
+    if not all(isinstance(pair, list | tuple) and len(pair) >= 2 for pair in pairs):
+        raise InputError("give the pairs as [(user, item), ...]")
+    return pl.DataFrame(
+        {name: id_series([pair[n] for pair in pairs]) for n, name in enumerate(("user", "item"))}
+    )

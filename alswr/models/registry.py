@@ -1,0 +1,59 @@
+"""The kinds of model, and opening a saved one of any kind."""
+
+import importlib
+from typing import Any, TypeVar
+
+from alswr.errors import InputError
+from alswr.inputs import Place
+from alswr.io.places import shown
+from alswr.models.base import Model
+from alswr.models.file import open_model
+from alswr.parallel.group import Group
+
+ENTRY_POINTS = "alswr.models"
+
+Kind = TypeVar("Kind", bound=type[Model])
+
+# Each kind's class, or where it is, so that a command imports only the kind that it meets.
+_KINDS: dict[str, Any] = {
+    "als": "alswr.models.als.model:AlsModel",
+    "cooccurrence": "alswr.models.cooccurrence.model:CooccurrenceModel",
+}
+
+
+def register(kind: Kind) -> Kind:
+    """A class decorator that lets `load` open the files of a kind of model from outside alswr."""
+    place = f"{kind.__module__}:{kind.__qualname__}"
+    taken = _KINDS.get(kind.kind, place)
+    if (taken if isinstance(taken, str) else f"{taken.__module__}:{taken.__qualname__}") != place:
+        raise InputError(f"the kind {kind.kind!r} is taken; give {kind.__name__} another")
+    _KINDS[kind.kind] = kind
+    return kind
+
+
+def kinds() -> list[str]:
+    return list(_KINDS)
+
+
+def load_model(group: Group, path: Place, *, only_factors: bool = False) -> Model:
+    """Collective. Open a saved model. One with `only_factors` must never reach a caller."""
+    with open_model(group, path) as file:
+        kind = _class_of(file.attribute("kind"), path)
+        file.only_factors = only_factors and kind.scores_without_seen
+        return kind.restored(file)
+
+
+def _class_of(kind: str, path: Place) -> type[Model]:
+    if kind not in _KINDS:
+        from importlib.metadata import entry_points
+
+        for installed in entry_points(group=ENTRY_POINTS, name=kind):
+            _KINDS[kind] = installed.value
+    if kind not in _KINDS:
+        raise InputError(
+            f"{shown(path)} is not a model: its kind is {kind}, and alswr knows {', '.join(_KINDS)}"
+        )
+    if not isinstance(found := _KINDS[kind], str):
+        return found
+    module, _, name = found.partition(":")
+    return getattr(importlib.import_module(module), name)
