@@ -23,7 +23,9 @@ from alswr.parallel import forks
 from alswr.settings import declarations, flag, is_of_type
 
 Parameters = ParamSpec("Parameters")
-Owner, Given, Result = TypeVar("Owner"), TypeVar("Given"), TypeVar("Result")
+Owner = TypeVar("Owner")
+Given = TypeVar("Given")
+Result = TypeVar("Result")
 Settings = TypeVar("Settings")
 
 
@@ -89,8 +91,8 @@ class _Binder:
     def __init__(self, kind: Any, name: str) -> None:
         self.kind, self.name = kind, name
         self.types = {field.name: field.type for field in dataclasses.fields(kind)}
-        bases = [base for base in kind.__bases__ if dataclasses.is_dataclass(base)]
-        self.defaults = {base: base() for base in bases}
+        bases = [base for base in kind.__bases__ if base is not Call and not base.__match_args__]
+        self.defaults = {base: base() for base in bases}  # the classes of keywords alone
         declared = inspect.signature(kind).parameters
         by_place = [own for own in declared.values() if own.kind is not own.KEYWORD_ONLY]
         inherited = [name for base in bases for name in base.__dataclass_fields__]

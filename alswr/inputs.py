@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, SupportsInt, TypeVar, runtime_checkable
+from typing import Any, Protocol, SupportsInt, TypeAlias, TypeVar, runtime_checkable
 
 _One = TypeVar("_One")
 
@@ -47,9 +47,9 @@ Place = str | os.PathLike[str]
 Table = Place | Frame | LazyFrame | ArrowStream | Part | Collection[Any]
 """Any input: a file, folder, glob or URL, or data in memory, such as a dict or a list of rows."""
 Id = str | SupportsInt
-OneOrMore = Iterable[_One] | _One
+OneOrMore: TypeAlias = Iterable[_One] | _One
 """On the command line, an option that may be repeated."""
-Actions = OneOrMore[str] | Mapping[str, Table]
+Actions: TypeAlias = OneOrMore[str] | Mapping[str, Table]
 """Each action's input, as a dict or as NAME=INPUT texts."""
-Weights = OneOrMore[str] | Mapping[str, float]
+Weights: TypeAlias = OneOrMore[str] | Mapping[str, float]
 """Each action's number, as a dict or as NAME=X texts."""

@@ -1,7 +1,6 @@
 from dataclasses import dataclass
 
-from rich.table import Table
-
+from alswr.api.arguments import OnData
 from alswr.api.load import group_of
 from alswr.api.outputs import ModelOutput, model_writer, other_actions
 from alswr.calls import Call, function_of
@@ -15,9 +14,8 @@ from alswr.parallel.options import RankOptions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Cooccur(Call, CooccurOptions, ActionOptions, ReadOptions, ModelOutput, RankOptions):
-    data: Table
-    """A file, folder, glob or URL of user, item[, value[, time]] rows, or such data in memory."""
+class Cooccur(Call, CooccurOptions, ActionOptions, ReadOptions, ModelOutput, RankOptions, OnData):
+    pass
 
 
 @function_of(Cooccur)

@@ -1,24 +1,20 @@
 from dataclasses import dataclass
 from typing import Any
 
-from rich.table import Table
-
+from alswr.api.arguments import OnModel
 from alswr.api.load import as_model
 from alswr.calls import Call, function_of
 from alswr.datasets.dataset import load_dataset
 from alswr.evaluation import scoring
 from alswr.evaluation.options import EvaluateOptions, ReportOptions
 from alswr.evaluation.report.page import reporting
-from alswr.inputs import Place
+from alswr.inputs import Table
 from alswr.io.options import ReadOptions
-from alswr.models.base import Model
 from alswr.parallel.options import RankOptions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluate(Call, EvaluateOptions, ReportOptions, ReadOptions, RankOptions):
-    model: Model | Place
-    """A model, or the path of one."""
+class Evaluate(Call, EvaluateOptions, ReportOptions, ReadOptions, RankOptions, OnModel):
     test: Table
     """Any input of user, item[, value] rows that training did not see."""
 

@@ -2,20 +2,18 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from alswr.api.arguments import OnModel
 from alswr.api.load import as_model
 from alswr.api.outputs import TableOutput, other_actions, table_writer
 from alswr.calls import Call, function_of
-from alswr.inputs import Place
-from alswr.models.base import Model
 from alswr.models.explanation import explanation
 from alswr.models.options import ExplainOptions
 from alswr.parallel.options import RankOptions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explain(Call, ExplainOptions, TableOutput, RankOptions):
-    model: Model | Place
-    """A model, or the path of one."""
+class Explain(Call, ExplainOptions, TableOutput, RankOptions, OnModel):
+    pass
 
 
 @function_of(Explain)

@@ -2,22 +2,20 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from alswr.api.arguments import OnModel
 from alswr.api.load import as_model
 from alswr.api.outputs import TableOutput, row_count, table_writer
 from alswr.calls import Call, function_of
 from alswr.compat.spark import write_spark_model
 from alswr.errors import InputError
 from alswr.inputs import Place
-from alswr.models.base import Model
 from alswr.models.factor_model import FactorModel
 from alswr.models.options import ExportOptions
 from alswr.parallel.options import RankOptions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Export(Call, ExportOptions, TableOutput, RankOptions):
-    model: Model | Place
-    """A model, or the path of one."""
+class Export(Call, ExportOptions, TableOutput, RankOptions, OnModel):
     output: Place | None = None
 
 

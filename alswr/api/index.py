@@ -3,13 +3,13 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from alswr.api.arguments import OnModel
 from alswr.api.load import as_model
 from alswr.calls import Call, function_of
 from alswr.inputs import Place
 from alswr.io.options import WriteOptions
 from alswr.io.output import open_output
 from alswr.io.places import scheme, shown
-from alswr.models.base import Model
 from alswr.parallel.options import RankOptions
 from alswr.serving.search.choice import engine_at
 from alswr.serving.search.documents import Documents
@@ -18,9 +18,7 @@ from alswr.serving.search.publishing import publish
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Index(Call, IndexOptions, ConnectOptions, WriteOptions, RankOptions):
-    model: Model | Place
-    """A model, or the path of one."""
+class Index(Call, IndexOptions, ConnectOptions, WriteOptions, RankOptions, OnModel):
     to: Place
     """The URL of a Solr core or an OpenSearch index, or a file for the documents."""
 

@@ -1,13 +1,12 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from rich.table import Table
-
 from alswr.api.load import as_model, group_of
 from alswr.calls import Call, function_of
 from alswr.data.matrix import Matrix
 from alswr.datasets.dataset import load_dataset
 from alswr.errors import InputError
+from alswr.inputs import Table
 from alswr.io.options import ReadOptions
 from alswr.models.als.options import PlanOptions, TrainOptions
 from alswr.models.als.planning import plan

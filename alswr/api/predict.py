@@ -1,22 +1,19 @@
 from dataclasses import dataclass
 
 import polars as pl
-from rich.table import Table
 
+from alswr.api.arguments import OnModel
 from alswr.api.load import as_model
 from alswr.api.outputs import TableOutput, table_writer
 from alswr.calls import Call, function_of
-from alswr.inputs import Place
+from alswr.inputs import Table
 from alswr.io.options import ReadOptions
-from alswr.models.base import Model
 from alswr.models.prediction import predictions
 from alswr.parallel.options import RankOptions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Predict(Call, ReadOptions, TableOutput, RankOptions):
-    model: Model | Place
-    """A model, or the path of one."""
+class Predict(Call, ReadOptions, TableOutput, RankOptions, OnModel):
     pairs: Table
     """Any input of user, item rows, or a list of (user, item)."""
 

@@ -2,20 +2,20 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from alswr.api.arguments import OnModel
 from alswr.api.load import as_model
 from alswr.api.outputs import TableOutput, other_actions, table_writer
 from alswr.calls import Call, function_of
-from alswr.inputs import Place
 from alswr.io.options import ReadOptions
-from alswr.models.base import Model
 from alswr.parallel.options import RankOptions
 from alswr.ranking.options import RecommendOptions, RuleOptions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Recommend(Call, RecommendOptions, RuleOptions, ReadOptions, TableOutput, RankOptions):
-    model: Model | Place
-    """A model, or the path of one."""
+class Recommend(
+    Call, RecommendOptions, RuleOptions, ReadOptions, TableOutput, RankOptions, OnModel
+):
+    pass
 
 
 @function_of(Recommend)

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import polars as pl
-from rich.table import Table
 
 from alswr.api.load import group_of
 from alswr.api.outputs import TableOutput, other_actions, table_writer
 from alswr.calls import Call, function_of
 from alswr.datasets.histories import read_histories
 from alswr.errors import InputError
+from alswr.inputs import Table
 from alswr.io.options import ReadOptions
 from alswr.parallel.group import Group
 from alswr.parallel.options import RankOptions
@@ -23,12 +23,16 @@ from alswr.serving.search.queries import check_actions
 from alswr.serving.search.searcher import Searcher, Served
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Search(
-    Call, SearchOptions, RuleOptions, ConnectOptions, ReadOptions, TableOutput, RankOptions
-):
+@dataclass(frozen=True)
+class OnIndex:
     url: str
     """Where `index` put the items."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Search(
+    Call, SearchOptions, RuleOptions, ConnectOptions, ReadOptions, TableOutput, RankOptions, OnIndex
+):
     history: Table | None = None
 
 

@@ -1,13 +1,13 @@
 from dataclasses import dataclass, field
 
 import polars as pl
-from rich.table import Table
 
 from alswr.api.load import group_of
 from alswr.api.outputs import TableOutput, table_writer
 from alswr.api.rows import check_text_options, labeled_rows, with_models
 from alswr.calls import Call, function_of
 from alswr.datasets.options import TableOptions, TextOptions
+from alswr.inputs import Table
 from alswr.io.options import ReadOptions
 from alswr.models.base import Model
 from alswr.neighbors.options import SimilarOptions

@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
 import polars as pl
-from rich.table import Table
 
+from alswr.api.arguments import OnData
 from alswr.api.load import group_of
 from alswr.api.outputs import row_count
 from alswr.calls import Call, function_of
@@ -19,9 +19,7 @@ from alswr.progress import task
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class HoldOut(Call, SplitOptions, ReadOptions, WriteOptions, RankOptions):
-    data: Table
-    """A file, folder, glob or URL of user, item[, value[, time]] rows, or such data in memory."""
+class HoldOut(Call, SplitOptions, ReadOptions, WriteOptions, RankOptions, OnData):
     train: Place | None = None
     """The file or folder for the rows to train on."""
     test: Place | None = None

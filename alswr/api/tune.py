@@ -1,8 +1,7 @@
 import time
 from dataclasses import dataclass
 
-from rich.table import Table
-
+from alswr.api.arguments import OnData
 from alswr.api.load import group_of
 from alswr.api.outputs import ModelOutput, model_writer
 from alswr.calls import Call, function_of
@@ -17,9 +16,10 @@ from alswr.parallel.options import RankOptions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tune(Call, TuneOptions, TrainOptions, ReportOptions, ReadOptions, ModelOutput, RankOptions):
-    data: Table
-    """A file, folder, glob or URL of user, item[, value[, time]] rows, or such data in memory."""
+class Tune(
+    Call, TuneOptions, TrainOptions, ReportOptions, ReadOptions, ModelOutput, RankOptions, OnData
+):
+    pass
 
 
 @function_of(Tune)

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from rich.table import Table
-
 from alswr.errors import InputError
-from alswr.inputs import Place
+from alswr.inputs import Place, Table
 from alswr.settings import check_choice, check_number
 
 By = Literal["random", "user", "time"]

@@ -8,14 +8,13 @@ from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 import polars as pl
-from rich.table import Table
 
 from alswr.calls import Call, method_of
 from alswr.datasets.options import Side
 from alswr.datasets.origin import Origin
 from alswr.datasets.sources import LabeledRows
 from alswr.errors import InputError
-from alswr.inputs import Actions, Id, Place
+from alswr.inputs import Actions, Id, Place, Table
 from alswr.io.options import ReadOptions
 from alswr.models.explanation import explanation
 from alswr.models.file import write_model

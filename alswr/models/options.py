@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from rich.table import Table
-
 from alswr.datasets.options import Side
 from alswr.errors import InputError
-from alswr.inputs import Actions, Id
+from alswr.inputs import Actions, Id, Table
 from alswr.settings import check_choice, check_number
 
 ExportFormat = Literal["table", "spark"]

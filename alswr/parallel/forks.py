@@ -38,11 +38,11 @@ def call_in_stand_in(function: Callable[..., Any], values: tuple, keywords: dict
 
 def serve() -> None:
     """The stand-in's loop. It ends with its worker."""
-    answers = os.fdopen(os.dup(1), "wb")
+    requests, answers = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     models: dict[int, Any] = {}
-    while sys.stdin.buffer.peek(1):
-        request = pickle.load(sys.stdin.buffer)
+    while requests.peek(1):
+        request = pickle.load(requests)
         try:
             folder, new, dropped, function, values, keywords = pickle.loads(request)
             os.chdir(folder)

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any
 
-from rich.table import Table
-
 from alswr.errors import InputError
-from alswr.inputs import Actions, Id, OneOrMore
+from alswr.inputs import Actions, Id, OneOrMore, Table
 from alswr.settings import as_list, check_number, flag
 
 

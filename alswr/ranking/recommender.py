@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from rich.table import Table
 
 from alswr import progress
 from alswr.calls import Call, method_of
@@ -22,7 +21,7 @@ from alswr.datasets.dataset import PRIMARY
 from alswr.datasets.histories import read_histories
 from alswr.datasets.id_lists import asked_ids
 from alswr.errors import InputError
-from alswr.inputs import Id, OneOrMore
+from alswr.inputs import Id, OneOrMore, Table
 from alswr.io.options import ReadOptions
 from alswr.kernels.topk import Lists
 from alswr.linalg.candidate_filter import CandidateFilter

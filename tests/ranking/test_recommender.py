@@ -8,19 +8,17 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from alswr.data.building import build_matrices
-from alswr.data.routing import fetch_rows
+from alswr.datasets.dataset import load_dataset
 from alswr.errors import InputError
 from alswr.evaluation.scoring import evaluate
 from alswr.io.options import ReadOptions
-from alswr.io.ratings import read_ratings
 from alswr.kernels.topk import Lists
-from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.linalg.dense_topk import Candidates
 from alswr.parallel.frames import gather_frame
 from alswr.ranking import recommender
-from alswr.ranking.popular import count_popularity
+from alswr.ranking.interactions import Interactions
 from alswr.ranking.recommender import Recommender
+from alswr.ranking.scorer import Scorer
 from tests.support.list_twins import metrics_of_one_list
 
 pytestmark = pytest.mark.mpi
@@ -35,57 +33,54 @@ def table(rows):
     return pl.DataFrame(rows, ["user", "item", "rating"][: len(rows[0])], orient="row")
 
 
-def batches(group, rows):
-    return read_ratings(group, table(rows), ReadOptions())
-
-
 class Counting(Recommender):
     """An item scores the number of times that it met the user's items. Zeros are not listed."""
 
-    needs_recency = True
-
     def __init__(self, group, rows, **others):
-        sources = {name: batches(group, own) for name, own in {"primary": rows, **others}.items()}
-        matrices = build_matrices(group, sources, "sum")
-        main = matrices.pop("primary")
-        counts = count_popularity(group, main.by_user, main.items, self.explicit)
-        super().__init__(group, main.users, main.items, main.by_user, counts)
-        self.secondary = {name: matrix.items for name, matrix in matrices.items()}
-        self.meetings = group.sum(self.dense(self.seen).T @ self.dense(self.seen))
+        dataset = load_dataset(
+            group, table(rows), also={n: table(own) for n, own in others.items()}
+        )
+        main = dataset.matrix("sum")
+        super().__init__(
+            Interactions.of(main.users, main.items, main.by_user, explicit=self.explicit)
+        )
+        self.secondary = {name: dataset.items(name) for name in others}
+        self.meetings = group.sum(dense(self.seen).T @ dense(self.seen))
 
-    @staticmethod
-    def dense(rows):
-        ones = np.zeros((len(rows), rows.width))
-        ones[rows.entry_rows(), rows.columns] = 1
-        return ones
+    def scorer(self, queries):
+        return Positive(dense(self.rows_of(queries)) @ self.meetings)
 
-    def scorer(self, rows, limits):
-        score = Candidates(self.meetings).scorer(self.group.threads, self.dense(rows), limits)
+    def _best_users(self, items, allowed):
+        return Candidates(dense(self.seen)).best(self.group.threads, self.meetings[items], allowed)
 
-        def positive(start, stop):
-            ids, scores = score(start, stop).best_first()
-            return Lists.of(np.where(scores > 0, ids, -1), scores)
 
-        return positive
+class Positive(Scorer):
+    def __init__(self, scores):
+        self.scores = scores
 
-    def _stored_scorer(self, users, limits):
-        if users is None:
-            return self.scorer(self.seen, limits)
-        return self.scorer(fetch_rows(self.group, self.users.partition, self.seen, users), limits)
+    def score(self, rows, items):
+        return self.scores[rows, items]
 
-    def _history_scorer(self, history, limits):
-        return self.scorer(history.rows[self.primary], limits)
+    def top_k(self, rows, allowed):
+        ids, scores = super().top_k(rows, allowed).best_first()
+        return Lists.of(np.where(scores > 0, ids, -1), scores)
 
-    def _user_scorer(self, items, limits: CandidateFilter):
-        users = Candidates(self.dense(self.seen))
-        return users.best(self.group.threads, self.meetings[items], limits)
+
+def dense(rows):
+    ones = np.zeros((len(rows), rows.width))
+    ones[rows.entry_rows(), rows.columns] = 1
+    return ones
+
+
+def held(group, rows):
+    return load_dataset(group, table(rows))
 
 
 class AlwaysThree(Counting):
     explicit = True
 
-    def _predict(self, users, items):
-        return np.full(len(users), 3.0)
+    def estimates(self, users, items):
+        return np.full(len(users), 3.0), None
 
 
 def score_of(history, item):
@@ -184,8 +179,9 @@ def test_a_history_of_several_actions_keeps_its_order_in_time(group, write):
         read = model.read_history(history, also, reading)
         assert sorted(gather_frame(group, read.users.to_frame()).to_series()) == ["m", "n"]
         assert group.allgatherv(read.rows["view"].columns).tolist() == [1]
-        items = group.allgatherv(read.rows["primary"].columns)
-        assert items[np.argsort(group.allgatherv(read.recency["primary"]))].tolist() == [3, 1, 0]
+        assert group.allgatherv(read.events["primary"].rows.columns).tolist()[-3:] == [3, 1, 0]
+        for count, latest in ((1, [0]), (2, [0, 1]), (3, [0, 1, 3])):
+            assert group.allgatherv(read.latest("primary", count).columns).tolist() == latest
     assert len(whole(model, also={"view": {"m": ["y"]}})) == 4
 
 
@@ -220,7 +216,10 @@ def test_best_users(model):
         ({"history": {1: [2], "1": [3]}}, "user 1 twice"),
         ({"users": [1, " "]}, "cannot be empty"),
         ({"history": {1: [2.5]}}, "integer or text, not 2.5"),
-        ({"history": {1: [PAIRS[0][1]] * 2}, "duplicates": "error"}, "a repeated pair"),
+        (
+            {"history": {1: [PAIRS[0][1]] * 2}, "duplicates": "error"},
+            "user 1 has item .* more than once",
+        ),
         ({"history": {1: 5}}, "a history must be"),
         ({"also": {"view": {1: [2]}}}, "action 'view'; the model knows primary"),
         ({"filter": ["genre=Fun"]}, "need the details"),
@@ -235,7 +234,7 @@ def test_refusals(group, options, message):
 
 def test_ranking_metrics_score_what_recommend_lists(model):
     held_out = [(u, i, 1) for u in [*USERS[3:], 99] for i in (u % 14, u % 5, 77)]
-    found = evaluate(model, batches(model.group, [*held_out, (USERS[0], 1, -1), (99, 2, -1)]), 4)
+    found = evaluate(model, held(model.group, [*held_out, (USERS[0], 1, -1), (99, 2, -1)]), 4)
     users = sorted({row[0] for row in held_out})
     wanted = {user: {i for u, i, _ in held_out if u == user} for user in users}
     for figures, is_model in ((found, True), (found["baseline"], False)):
@@ -255,9 +254,7 @@ def test_ranking_metrics_score_what_recommend_lists(model):
 
 def test_unknown_ids_keep_rmse_finite(group):
     model = AlwaysThree(group, [("u1", "a", 2), ("u2", "b", 4)])
-    found = evaluate(
-        model, batches(group, [("u1", "a", 4), ("ghost", "a", 5), ("ghost", "a", 3)]), 5
-    )
+    found = evaluate(model, held(group, [("u1", "a", 4), ("ghost", "a", 5), ("ghost", "a", 3)]), 5)
     assert (found["scored"], found["unknown"]) == (3, 2)
     assert (found["rmse"], found["mae"]) == pytest.approx(((5 / 3) ** 0.5, 1))
     assert [(own["from"], own["mae"], own["scored"]) for own in found["by_activity"]] == [
@@ -269,4 +266,4 @@ def test_unknown_ids_keep_rmse_finite(group):
     with pytest.raises(InputError, match="needs ratings"):
         model.recommend(history={"new": ["a"]})
     with pytest.raises(InputError, match="none of the test's items"):
-        evaluate(model, batches(group, [("a", "u1", 4)]), 5)
+        evaluate(model, held(group, [("a", "u1", 4)]), 5)

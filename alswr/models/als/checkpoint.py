@@ -167,8 +167,8 @@ def _settings(files: TrainFiles, options: TrainOptions) -> dict[str, Any]:
     """Those that can change the model, each in one spelling."""
     settings = asdict(options) | {"factors": options.factor_count}
     settings["implicit"] = options.wants_implicit
-    is_path = isinstance(files.init, str | os.PathLike)
-    settings["init"] = shown(files.init or "") if is_path else files.init and "a model"
+    init = files.init
+    settings["init"] = shown(init) if isinstance(init, str | os.PathLike) else init and "a model"
     return {name: own for name, own in settings.items() if name not in ("explicit", "exchange")}
 
 

@@ -4,11 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from rich.table import Table
-
 from alswr.data.options import ExchangeMethod
 from alswr.errors import InputError
-from alswr.inputs import FittedModel, Place
+from alswr.inputs import FittedModel, Place, Table
 from alswr.settings import check_choice, check_number
 
 MAX_FACTORS = 1024

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from rich.table import Table
-
 from alswr.errors import InputError
-from alswr.inputs import Actions, OneOrMore, Weights
+from alswr.inputs import Actions, OneOrMore, Table, Weights
 from alswr.neighbors.options import Measure, NeighborOptions
 from alswr.settings import check_choice, check_number, named_numbers
 

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-from rich.table import Table
-
-from alswr.inputs import Actions, Place, Weights
+from alswr.inputs import Actions, Place, Table, Weights
 from alswr.settings import check_number, named_numbers
 
 MOST_RESULTS = 10_000  # OpenSearch's own limit
