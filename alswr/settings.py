@@ -8,15 +8,18 @@ import functools
 import itertools
 import math
 import numbers
+import re
 import sys
 import types
 import typing
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from alswr.errors import InputError
 
+_UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _STANDS_FOR: dict[Any, type] = {int: numbers.Integral, float: numbers.Real, Literal: str}
 
 
@@ -117,3 +120,11 @@ def as_list(given: Any) -> list[Any]:
     if isinstance(given, Iterable) and not isinstance(given, str):
         return list(given)
     return [] if given is None else [given]
+
+
+def seconds_in(duration: object) -> float:
+    """The length of a time such as 90s, 5m, 12h or 30d, or 0 if it is none. A number is seconds."""
+    if isinstance(duration, timedelta):
+        return max(duration.total_seconds(), 0)
+    found = re.fullmatch(r"(\d{1,12}\.?\d*) *([smhdw]?)", str(duration).strip().lower())
+    return float(found[1]) * _UNIT_SECONDS[found[2]] if found else 0

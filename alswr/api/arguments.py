@@ -1,4 +1,4 @@
-"""The first arguments that several functions share. Listed last among the bases, they come first."""
+"""The first arguments that functions share. Listed last among the bases, they come first."""
 
 from dataclasses import dataclass
 

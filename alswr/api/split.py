@@ -9,6 +9,7 @@ from alswr.calls import Call, function_of
 from alswr.errors import InputError
 from alswr.evaluation.options import SplitOptions
 from alswr.evaluation.splitting import Split
+from alswr.inputs import Place
 from alswr.io.atomic_outputs import Outputs
 from alswr.io.options import ReadOptions, WriteOptions
 from alswr.io.spool import Spool

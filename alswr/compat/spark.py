@@ -19,7 +19,7 @@ from alswr.io.encoders import write_parquet
 from alswr.io.files import replacing
 from alswr.io.filesystems import file_system
 from alswr.io.options import ReadOptions
-from alswr.io.places import Place, explained, shown
+from alswr.io.places import explained, shown
 from alswr.io.tables import read_table
 from alswr.linalg.factors import Factors
 from alswr.models.embeddings import Embeddings

@@ -9,6 +9,9 @@ import polars as pl
 from alswr.parallel.group import Group
 from alswr.parallel.ordering import common_blank, in_key_order
 
+TICKS_PER_SECOND = 1000
+"""The unit of every time inside alswr."""
+
 
 @dataclass(frozen=True)
 class Batch:

@@ -28,7 +28,7 @@ class IdEncoder:
         return self._text_codes[-1]
 
     def finish(self, group: Group) -> Ids:
-        """Collective."""
+        """Collective. Build the dictionary, and turn every code given so far into its number."""
         integers = pl.Series("id", self._integers.known[: self._integers.count])
         ids = integers
         if self._text_codes:

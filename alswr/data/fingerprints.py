@@ -18,7 +18,7 @@ Words = tuple[np.ndarray, np.ndarray]
 
 
 def of_sparse(group: Group, partition: Partition, rows: SparseRows) -> str:
-    """Collective."""
+    """Collective. Of the columns and the values of sparse rows."""
     return "".join(
         _total(group, partition, lambda a, b, own=own: (rows.starts[a : b + 1], own))  # type: ignore[misc]
         for own in (rows.columns, rows.values)
@@ -32,7 +32,7 @@ def of_array(group: Group, partition: Partition, rows: np.ndarray) -> str:
 
 
 def of_ids(ids: Ids) -> str:
-    """Collective."""
+    """Collective. Of a dictionary's ids, as text."""
 
     def words(start: int, stop: int) -> Words:
         text = ids.local[start:stop].cast(pl.String)

@@ -1,13 +1,13 @@
 """Turns each kind of source that `similar` takes into named rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from alswr.data.batch import Batch
+from alswr.data.batch import Batch, id_type_name
 from alswr.data.ids import Ids, number_ids
 from alswr.data.routing import fetch_rows
 from alswr.data.sparse import SparseRows
@@ -20,7 +20,7 @@ from alswr.io.columns.values import are_float_ids
 from alswr.io.files import local_copy
 from alswr.io.options import ReadOptions
 from alswr.io.places import explained
-from alswr.io.tables import id_column, read_table
+from alswr.io.tables import id_column, read_typed_table
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition
 
@@ -71,14 +71,14 @@ def documents(
     """Collective. Each table's documents by their terms, on one vocabulary."""
     tables, given = [], text.text_columns
     for source in sources:
-        table = read_table(group, source, reading, [layout.id_col, *given])
+        table, is_typed = read_typed_table(group, source, reading, [layout.id_col, *given])
         columns = [find_column(table.columns, name, "--text-col") for name in given]
         texts = pl.concat_str(
             [_text(table[name]) for name in columns], separator=" ", ignore_nulls=True
         )
         joined = pl.select(texts).to_series().fill_null("")
         work = joined.str.len_bytes().to_numpy() + _DOCUMENT_BYTES
-        tables.append(Corpus(*_row_ids(group, table, layout, columns, work), joined))
+        tables.append(Corpus(*_row_ids(group, table, layout, columns, work, is_typed), joined))
     rows = term_rows(group, tables, text)
     return [LabeledRows(table.ids, own) for table, own in zip(tables, rows, strict=True)]
 
@@ -98,7 +98,7 @@ def table_embeddings(
     group: Group, source: Any, reading: ReadOptions, layout: TableOptions
 ) -> LabeledRows:
     """Collective. The rows of a column of lists."""
-    table = read_table(group, source, reading, [layout.id_col, layout.vector_col])
+    table, is_typed = read_typed_table(group, source, reading, [layout.id_col, layout.vector_col])
     lists = list_columns(table)
     if layout.vector_col is None and len(lists) != 1:
         raise InputError(f"the table has {len(lists)} columns of lists; give --vector-col")
@@ -109,7 +109,7 @@ def table_embeddings(
     )
     if name not in lists:
         raise InputError(f"column {name} holds {table[name].dtype}, not lists of numbers")
-    ids, numbers = _row_ids(group, table, layout, [name], np.ones(len(table)))
+    ids, numbers = _row_ids(group, table, layout, [name], np.ones(len(table)), is_typed)
     column = table[name].cast(pl.List(pl.Float32))
     lengths = column.list.len().fill_null(0).to_numpy()
     width = max(group.gather_all(int(lengths.max(initial=1))))
@@ -155,7 +155,12 @@ def _text(column: pl.Series) -> pl.Series:
 
 
 def _row_ids(
-    group: Group, table: pl.DataFrame, layout: TableOptions, taken: list[str], work: np.ndarray
+    group: Group,
+    table: pl.DataFrame,
+    layout: TableOptions,
+    taken: list[str],
+    work: np.ndarray,
+    is_typed: bool,
 ) -> tuple[Ids, np.ndarray]:
     """Collective. The ids of a table's rows, which must differ, and each row's number."""
     share = group.partition(len(table))
@@ -178,4 +183,4 @@ def _row_ids(
     if ids.total < share.total:
         repeated = ids.names(np.bincount(group.allgatherv(numbers)).argmax(0, keepdims=True))
         raise InputError(f"column {name} has the id {repeated[0]} twice; is it the right --id-col?")
-    return ids, numbers
+    return replace(ids, given_type=id_type_name(table[name].dtype) if is_typed else None), numbers

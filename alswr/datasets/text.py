@@ -103,7 +103,7 @@ def _vocabulary(group: Group, counts: np.ndarray, total: int, options: TextOptio
 
 
 def _weights(group: Group, terms: SparseRows, options: TextOptions) -> np.ndarray:
-    """Collective."""
+    """Collective. Each entry's weight, from its count and its term's number of documents."""
     total, spread, counts = terms.width, terms.counts, terms.values
     if options.weighting == "count":
         return counts

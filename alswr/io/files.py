@@ -6,9 +6,10 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from alswr.errors import InputError
+from alswr.inputs import Place
 from alswr.io.filesystems import file_system
 from alswr.io.listing import is_stream, list_files
-from alswr.io.places import Place, explained, is_database, shown
+from alswr.io.places import explained, is_database, shown
 
 
 def check_writable(path: Place, inputs: Iterable[object] = ()) -> None:

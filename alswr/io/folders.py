@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from alswr.errors import InputError
+from alswr.inputs import Place
 from alswr.io.files import check_not_input, check_writable
 from alswr.io.filesystems import file_system
 from alswr.io.filesystems.base import hidden_beside
-from alswr.io.places import Place, explained, shown
+from alswr.io.places import explained, shown
 from alswr.parallel.group import Group
 
 _PART = re.compile(r"\.?(part-[\w.-]+|_SUCCESS(\.crc)?)")

@@ -14,8 +14,9 @@ from typing import IO, Any
 from urllib.parse import unquote
 
 from alswr.errors import InputError
+from alswr.inputs import Place
 from alswr.io.filesystems import file_system
-from alswr.io.places import Place, explained, local_path, shown
+from alswr.io.places import explained, local_path, shown
 
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _COMPRESSIONS = {

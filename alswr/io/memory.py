@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from alswr.errors import InputError
+from alswr.inputs import Part
 from alswr.io.columns.names import by_position
 from alswr.io.source import (
     BATCH_ROWS,

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from urllib.parse import unquote
 
 from alswr.errors import AlswrError, InputError
-
-Place = str | os.PathLike[str]
+from alswr.inputs import Place
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+_]+)://")
 _DATABASES = ("mysql", "mariadb", "postgres", "postgresql", "sqlite")

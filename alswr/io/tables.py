@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from alswr.errors import InputError
+from alswr.inputs import Part
 from alswr.io.columns.names import by_position, is_index, named_for, plain
 from alswr.io.columns.values import are_float_ids, to_ids
 from alswr.io.formats.base import Request
-from alswr.io.memory import Part
 from alswr.io.opening import open_source
 from alswr.io.options import ReadOptions
 from alswr.io.source import Rows, Source, run_pieces
@@ -25,8 +25,16 @@ _ID_NAMES = ("id", "docid", "documentid", "key")
 def read_table(
     group: Group, data: Any, options: ReadOptions, names: Iterable[str | int | None] = ()
 ) -> pl.DataFrame:
-    """Collective. This rank's contiguous share of a table. An input without rows is an error.
+    """Collective. The frame of `read_typed_table`."""
+    return read_typed_table(group, data, options, names)[0]
 
+
+def read_typed_table(
+    group: Group, data: Any, options: ReadOptions, names: Iterable[str | int | None] = ()
+) -> tuple[pl.DataFrame, bool]:
+    """Collective. This rank's share of a table, and whether its types are the user's choice.
+
+    An input without rows is an error.
     Text gives String columns, null where empty, which are called "0", "1"... if it has no header.
     `names` are the columns that the user asked for: a first row that holds one is the header.
     """
@@ -35,7 +43,9 @@ def read_table(
     columns = _filled_columns(source)
     if len(columns) > 1 and is_index(columns[0]) and not is_index(id_column(columns)):
         columns = columns[1:]
-    return _read(group, source, columns, lambda rows: _trimmed(rows.frame[columns]))
+    return _read(
+        group, source, columns, lambda rows: _trimmed(rows.frame[columns])
+    ), source.is_typed
 
 
 def read_items(group: Group, data: Any, options: ReadOptions | None = None) -> pl.DataFrame:

@@ -46,7 +46,7 @@ def without_zeros(rows: SparseRows) -> SparseRows:
 
 
 def measure_rows(group: Group, rows: SparseRows, measure: Measure) -> Measured:
-    """Collective."""
+    """Collective. The rows as the measure multiplies them, with all ranks' norms."""
     rows = without_zeros(rows)
     if measure in IGNORE_VALUES:
         counts = group.allgatherv(rows.counts)

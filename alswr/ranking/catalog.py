@@ -27,7 +27,7 @@ class Catalog:
 
     @classmethod
     def read(cls, group: Group, data: Any, reading: ReadOptions, item_ids: pl.Series) -> "Catalog":
-        """Collective."""
+        """Collective. Read a table of details, and find the model's items in it."""
         table = read_items(group, data, reading)
         rows = places_in(table["item"], item_ids)
         if (rows < 0).all():

@@ -60,7 +60,7 @@ def ours(matrix, factors, solver, implicit=True, iterations=ITERATIONS):
     model = alswr.train(
         matrix, factors=factors, solver=solver, iterations=iterations, threads=1, **settings
     )
-    sides = model.user_factors.unpadded, model.item_factors.unpadded
+    sides = model.user_factors, model.item_factors
     return min(model.training["iteration_seconds"]), *sides
 
 

@@ -124,7 +124,7 @@ def test_models_from_their_files(similar, comm, folder):
     als = alswr.train(ratings, implicit=True, factors=4, reg=1, alpha=1, iterations=2, comm=comm)
     als.save(folder / "als.h5")
     for of, own in (("items", als.item_factors), ("users", als.user_factors)):
-        factors = als.group.allgatherv(np.ascontiguousarray(own.unpadded))
+        factors = als.group.allgatherv(np.ascontiguousarray(own))
         expected = cells(without_diagonal(all_pairs(factors, factors, "cosine")), 1)
         assert similar(folder / "als.h5", of=of, top=1) == expected
         assert als.similar(top=1, of=of).equals(alswr.similar(als, top=1, of=of))

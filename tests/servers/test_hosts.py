@@ -67,8 +67,8 @@ class Cluster:
 
     def assert_trained(self, name, **changes):
         alone = alswr.train(self.folder / "ratings.csv", **SETTINGS | changes)
-        found = alswr.load(self.folder / name).user_factors.vectors
-        np.testing.assert_allclose(found, alone.user_factors.vectors, atol=1e-4)
+        found = alswr.load(self.folder / name).user_side.factors.vectors
+        np.testing.assert_allclose(found, alone.user_side.factors.vectors, atol=1e-4)
 
 
 @pytest.fixture

@@ -113,7 +113,7 @@ def test_preset_spark(spark, tmp_path, choices, ours, theirs):
     further = als.setMaxIter(3).fit(spark.read.parquet(str(tmp_path / "ratings.parquet")))
     expected = spark_predictions(spark, further, table["user", "item"], tmp_path / "pairs.parquet")
     warm = alswr.train(table, init=saved, **options)
-    scores = warm.user_factors.unpadded @ warm.item_factors.unpadded.T
+    scores = warm.user_factors @ warm.item_factors.T
     assert (
         distance(scores[tuple(table["user", "item"].sort("user", "item").to_numpy().T)], expected)
         < 1e-3

@@ -87,8 +87,8 @@ def test_two_containers_train_the_model_of_one_process(archive, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     facts = json.loads(done.stdout.splitlines()[-1])
     assert (facts["ranks"], facts["threads"]) == (2, 1)
-    found = alswr.load(model).user_factors.vectors
-    np.testing.assert_allclose(found, alone.user_factors.vectors, atol=1e-4)
+    found = alswr.load(model).user_side.factors.vectors
+    np.testing.assert_allclose(found, alone.user_side.factors.vectors, atol=1e-4)
     assert not files.exists(f"{model}.saved")
 
 

@@ -1,9 +1,10 @@
 """One interface to local files and to those behind a URL, so that callers need not ask which."""
 
+from alswr.inputs import Place
 from alswr.io.filesystems.base import FileSystem
 from alswr.io.filesystems.local import LocalFileSystem
 from alswr.io.filesystems.remote import OBJECT_STORES, ObjectStore, RemoteFileSystem
-from alswr.io.places import Place, is_remote, scheme
+from alswr.io.places import is_remote, scheme
 
 
 def file_system(place: Place) -> FileSystem:

@@ -9,7 +9,8 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, ClassVar, NamedTuple
 
-from alswr.io.places import Place, explained
+from alswr.inputs import Place
+from alswr.io.places import explained
 
 
 class Matches(NamedTuple):

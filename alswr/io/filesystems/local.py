@@ -9,8 +9,9 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from alswr.inputs import Place
 from alswr.io.filesystems.base import FileSystem, Matches, before_pattern, delivering, hidden_beside
-from alswr.io.places import Place, explained, local_path
+from alswr.io.places import explained, local_path
 
 
 class LocalFileSystem(FileSystem):

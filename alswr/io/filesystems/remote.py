@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from alswr.errors import import_extra
+from alswr.inputs import Place
 from alswr.io.filesystems.base import FileSystem, Matches, before_pattern, delivering, hidden_beside
-from alswr.io.places import Place, explained, scheme
+from alswr.io.places import explained, scheme
 
 OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "abfs", "az")
 # A scheme's own file system, and the extra that installs it.

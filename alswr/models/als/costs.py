@@ -8,7 +8,7 @@ from alswr.data.exchange import is_routed
 from alswr.data.options import ExchangeMethod
 from alswr.kernels.shape import padded
 
-# Measured by bench/clusters.py, as resident bytes.
+# Measured by bench/parallel/clusters.py, as resident bytes.
 PROCESS_BYTES = 260e6
 RATING_BYTES = 16
 """A column number and a value, by user and again by item."""

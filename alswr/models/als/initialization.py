@@ -38,7 +38,7 @@ class SearchSpace:
 
     @classmethod
     def of(cls, matrix: Matrix, options: TrainOptions, *, implicit: bool) -> "SearchSpace":
-        """Collective."""
+        """Collective. Measure the values that the first guesses are scaled to."""
         group, values, summary = matrix.group, matrix.by_user.values, matrix.summary
         if implicit and options.preset == "mahout" and summary.value_min < 0:
             raise InputError("--preset mahout has no dislikes, and the data has negative values")

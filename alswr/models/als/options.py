@@ -1,13 +1,12 @@
 """The settings of an ALS model, of tuning one, and of planning for one."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal
 
 from alswr.data.options import ExchangeMethod
 from alswr.errors import InputError
 from alswr.inputs import FittedModel, Place, Table
-from alswr.settings import check_choice, check_number
+from alswr.settings import check_choice, check_number, seconds_in
 
 MAX_FACTORS = 1024
 
@@ -100,9 +99,6 @@ class TrainFiles:
     """Save progress here. The same command resumes from it, on any number of ranks."""
 
 
-_UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
-
-
 @dataclass(frozen=True, kw_only=True)
 class TuneOptions:
     budget: str | float = "5m"
@@ -122,8 +118,7 @@ class TuneOptions:
 
     @property
     def budget_seconds(self) -> float:
-        match = re.fullmatch(r"(\d+\.?\d*) *([smh]?)", str(self.budget).strip().lower())
-        return float(match[1]) * _UNIT_SECONDS[match[2]] if match else 0
+        return seconds_in(self.budget)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -46,8 +46,8 @@ def ratings():
 
 
 def assert_same(group, model, unbroken):
-    for side in ("user_factors", "item_factors"):
-        found, right = getattr(model, side).gathered(group), getattr(unbroken, side)
+    for side in ("user_side", "item_side"):
+        found, right = getattr(model, side).factors.gathered(group), getattr(unbroken, side).factors
         np.testing.assert_allclose(found.vectors, right.vectors, atol=1e-4)
         np.testing.assert_allclose(found.bias, right.bias, atol=1e-4)
 

@@ -20,7 +20,10 @@ def ratings():
 
 
 def factors(model):
-    sides = model.user_factors.gathered(model.group), model.item_factors.gathered(model.group)
+    sides = (
+        model.user_side.factors.gathered(model.group),
+        model.item_side.factors.gathered(model.group),
+    )
     return np.vstack([np.column_stack([side.unpadded, side.bias]) for side in sides])
 
 
