@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import alswr
-from alswr.linalg.factors import Factors
 from alswr.models.als.objective import Objective
 from tests.support import real_data
 
@@ -47,7 +46,7 @@ def with_items(vectors, **constants):
     """A rank-1 implicit model of items a, b, ... with the given vectors."""
     data = pl.DataFrame({"user": ["u"] * len(vectors), "item": list("abc")[: len(vectors)]})
     model = alswr.train(data, factors=1, iterations=1)
-    model.item_factors = Factors.of(np.array(vectors, float)[:, None], np.zeros(len(vectors)))
+    model.item_side.factors.unpadded[:, 0] = vectors
     model.objective = Objective(implicit=True, alpha=1, **constants)
     return model
 
@@ -137,5 +136,5 @@ def test_undetermined_vectors_stay_small_without_a_penalty(kind, solver):
     for seed in range(8):
         rows = np.random.default_rng(seed).integers(1, [13, 13, 6], (24, 3)).tolist()
         model = alswr.train(rows, factors=20, reg=0, iterations=30, solver=solver, **kind)
-        for side in model.user_factors, model.item_factors:
+        for side in model.user_side.factors, model.item_side.factors:
             assert np.abs(side.vectors).max() < 1e4
