@@ -14,6 +14,7 @@ from alswr.io.columns.values import are_float_ids, to_ids
 from alswr.io.formats.base import Request
 from alswr.io.opening import open_source
 from alswr.io.options import ReadOptions
+from alswr.io.repeats import one_row_each
 from alswr.io.source import Rows, Source, run_pieces
 from alswr.parallel.frames import gather_frame
 from alswr.parallel.group import Group
@@ -49,7 +50,12 @@ def read_typed_table(
 
 
 def read_items(group: Group, data: Any, options: ReadOptions | None = None) -> pl.DataFrame:
-    """Collective. Item details, whole on every rank: `item` (String, distinct), then the rest.
+    """Collective. `read_item_rows`, with each item's rows joined into one."""
+    return one_row_each(read_item_rows(group, data, options))
+
+
+def read_item_rows(group: Group, data: Any, options: ReadOptions | None = None) -> pl.DataFrame:
+    """Collective. Item details, whole on every rank: `item` (String), then the rest.
 
     Of the `options`, which describe the ratings, only the encoding applies.
     """
@@ -66,8 +72,7 @@ def read_items(group: Group, data: Any, options: ReadOptions | None = None) -> p
         found = (rows.frame[old].alias(new) for old, new in details.items())
         return _trimmed(pl.DataFrame([_text_ids(source, rows, key, "item"), *found]))
 
-    items = gather_frame(group, _read(group, source, [key, *details], convert))
-    return items.unique("item", keep="first", maintain_order=True)
+    return gather_frame(group, _read(group, source, [key, *details], convert))
 
 
 def read_id_list(group: Group, data: Any) -> pl.DataFrame:

@@ -216,7 +216,7 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separat
         'movieId,title,genres\n1,"""Up"", again",A|B\n02, Heat ,C|D,\n',
         '1::"Up", again::A|B\n02::Heat::C|D\n',
         '1\t"Up", again\tA|B\n02\tHeat\tC|D\n',
-        'Films\n,title,genres,Item ID\n0,"""Up"", again",A|B,1\n1,Heat,C|D, 02\n2,Twice,E,1\n',
+        'Films\n,title,genres,Item ID\n0,"""Up"", again",A|B,1\n1,Heat,C|D, 02\n2,,A|B,1\n',
     ],
 )
 def test_items(write, text):
