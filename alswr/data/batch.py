@@ -3,14 +3,17 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
+from typing import Final
 
 import polars as pl
 
 from alswr.parallel.group import Group
 from alswr.parallel.ordering import common_blank, in_key_order
 
-TICKS_PER_SECOND = 1000
+TICKS_PER_SECOND = 1_000_000
 """The unit of every time inside alswr."""
+TICK: Final = "us"
+"""What Polars calls that unit."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class Batch:
     """A bounded run of checked input rows, without nulls.
 
     `user` and `item` are Int64 or trimmed String, and may differ in type from batch to batch: 7
-    and "7" are one id. `value` (finite Float32), `time` (Int64 milliseconds since the epoch) and
+    and "7" are one id. `value` (finite Float32), `time` (Int64 microseconds since the epoch) and
     `action` (String) are in every batch of an input or in none.
     """
 

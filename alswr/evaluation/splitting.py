@@ -13,7 +13,7 @@ from itertools import groupby, islice
 import numpy as np
 import polars as pl
 
-from alswr.data.batch import Batch, common_id_types, with_id_types
+from alswr.data.batch import TICKS_PER_SECOND, Batch, common_id_types, with_id_types
 from alswr.data.encoding import IdEncoder
 from alswr.data.ids import as_integers
 from alswr.errors import InputError
@@ -142,8 +142,8 @@ def _first_kept(keys: pl.DataFrame, fraction: float) -> pl.DataFrame:
 def _by_time(group: Group, spool: Spool, options: SplitOptions) -> Verdict:
     """Every row from one moment on, and the earlier rows of the same pairs."""
     cut = _cut_in_time(group, spool, options)
-    if abs(cut) < 2e14:  # later than that, it is no date
-        moment = datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=cut)
+    if abs(seconds := cut / TICKS_PER_SECOND) < 2e11:  # later than that, it is no date
+        moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)
         group.say(f"Holding out the rows from {moment.isoformat(' ')} on")
 
     def marked(frame: pl.DataFrame) -> pl.DataFrame:

@@ -43,7 +43,7 @@ def batches_of(
     group: Group, source: Source, layout: Layout, options: ReadOptions
 ) -> Iterator[Batch]:
     """Collective. The second half of `read_ratings`."""
-    since = options.since_milliseconds()
+    since = options.since_ticks()
 
     def convert(rows: Rows) -> tuple[pl.DataFrame, dict[str, str]]:
         frame = layout.convert(rows)

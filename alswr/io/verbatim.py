@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from alswr.data.batch import Batch
+from alswr.data.batch import TICK, Batch
 from alswr.errors import InputError
 from alswr.io.columns.layout import Layout
 from alswr.io.options import ReadOptions
@@ -44,7 +44,7 @@ class _Verbatim(Layout):
             return frame
         times = rows.frame[self.columns["time"]]
         if not self.times_are_plain:
-            times = frame["time"].cast(pl.Datetime("ms"))
+            times = frame["time"].cast(pl.Datetime(TICK))
         elif times.dtype == pl.String:
             times = times.str.strip_chars()
         return frame.with_columns(typed_time=times)

@@ -9,6 +9,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
+from alswr.data.batch import TICKS_PER_SECOND
 from alswr.errors import InputError
 from alswr.io.columns.names import find_column, plain
 from alswr.io.columns.times import time_formats, to_times
@@ -16,7 +17,7 @@ from alswr.io.source import SAMPLE_ROWS, Location, Rows
 from alswr.ranking.options import RuleOptions
 
 EARTH_RADIUS_KM = 6371.0088
-_DAY_MILLISECONDS = 86_400_000
+_DAY = 86_400 * TICKS_PER_SECOND
 
 
 def passing(details: pl.DataFrame, rules: RuleOptions, now: datetime) -> np.ndarray:
@@ -28,7 +29,7 @@ def passing(details: pl.DataFrame, rules: RuleOptions, now: datetime) -> np.ndar
             found = column.list.eval(pl.element().is_in(values)).list.any().fill_null(False)
             passes &= found.to_numpy() == wanted
     if window := rules.window(now):
-        start, stop = (round(moment.timestamp() * 1000) for moment in window)
+        start, stop = (round(moment.timestamp() * TICKS_PER_SECOND) for moment in window)
         opens, closes = availability(details)
         if opens is None and closes is None and rules.names_a_time:
             raise InputError("--at and --until need available_from or available_until in --items")
@@ -66,7 +67,7 @@ def categories(column: pl.Series) -> pl.Series:
 
 
 def availability(details: pl.DataFrame) -> tuple[pl.Series | None, pl.Series | None]:
-    """Each item's first and last millisecond since the epoch, or None if there is no such column.
+    """Each item's first and last microsecond since the epoch, or None if there is no such column.
 
     A last day without a time of day lasts to its end.
     """
@@ -76,7 +77,7 @@ def availability(details: pl.DataFrame) -> tuple[pl.Series | None, pl.Series | N
         return opens, None
     text = last.cast(pl.String).str.strip_chars()
     is_day = ~text.str.contains(r":|^\d{9}")
-    return opens, _times(details, last) + is_day.cast(pl.Int64) * (_DAY_MILLISECONDS - 1)
+    return opens, _times(details, last) + is_day.cast(pl.Int64) * (_DAY - 1)
 
 
 def coordinates(details: pl.DataFrame) -> np.ndarray | None:

@@ -97,7 +97,7 @@ def test_training_never_sees_the_future(group, monkeypatch):
         (
             "u;i;1.234,56789012;02/01/2024",
             {"date_format": "%d/%m/%Y", "decimal": ",", "sep": ";"},
-            "u,i,1234.56789012,2024-01-02T00:00:00.000",
+            "u,i,1234.56789012,2024-01-02T00:00:00.000000",
         ),
     ],
 )

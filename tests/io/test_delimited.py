@@ -22,7 +22,7 @@ HEADED = "user,item,rating\n" + BODY
 
 
 def milliseconds(*parts):
-    return int(datetime(*parts, tzinfo=UTC).timestamp() * 1000)
+    return int(datetime(*parts, tzinfo=UTC).timestamp() * 10**6)
 
 
 @pytest.mark.parametrize(
@@ -262,4 +262,9 @@ def test_id_lists(write):
 )
 def test_real_files(name, separator, skip):
     lines = [line.split(separator) for line in real_data(name).read_text().splitlines()[skip:]]
-    assert rows_of(real_data(name)) == [(u, i, float(r), int(t) * 1000) for u, i, r, t in lines]
+    assert rows_of(real_data(name)) == [(u, i, float(r), int(t) * 10**6) for u, i, r, t in lines]
+
+
+def test_microseconds_are_kept(write):
+    path = write("r", "1,2,5,1700000000000001\n1,2,3,1700000000000000\n")
+    assert [row[3] for row in rows_of(path)] == [1700000000000001, 1700000000000000]

@@ -24,7 +24,7 @@ from tests.support.reading import ALONE, rows_of
 TEXT = b"user,item,rating\n1,10,4.5\n2,20,3\n"
 ROWS = [("1", "10", 4.5), ("2", "20", 3.0)]
 COLUMNS = {"rating": [4.5, 3.0], "userId": [1, 2], "movieId": [10, 20]}
-DAY = 86_400_000
+DAY = 86_400_000_000
 DENSE = np.array([[0, 0, 0], [2, 0, -1], [0, 0, 0], [0, 5, 0]], np.float32)
 ENTRIES = [("1", "0", 2), ("1", "2", -1), ("3", "1", 5)]
 
@@ -58,7 +58,7 @@ def test_a_pipe(tmp_path):
         (
             "0|1\n7\t90\t1\t00:00:02\n3|1\n8\t0\t2\t00:00:00\n",
             {},
-            [("0", "7", 90, DAY + 2000), ("3", "8", 0, 2 * DAY)],
+            [("0", "7", 90, DAY + 2_000_000), ("3", "8", 0, 2 * DAY)],
         ),
         ("0|2\n7\t90\n8\t50\n", {}, [("0", "7", 90), ("0", "8", 50)]),
         ("1|2\n3|4\n", {}, [("1", "2"), ("3", "4")]),
@@ -70,7 +70,7 @@ def test_a_pipe(tmp_path):
         (
             '{"reviewerID": "007", "asin": "B1", "overall": 5, "unixReviewTime": 2}',
             {},
-            [("007", "B1", 5, 2000)],
+            [("007", "B1", 5, 2_000_000)],
         ),
         (
             'whole milk,"a, b"\n\ntea,,\n',
@@ -174,7 +174,7 @@ def test_bad_tables_in_memory(data, message):
 )
 def test_every_kind_of_number_in_every_role(kind):
     frame = pl.DataFrame({"user": [1], "item": [2], "rating": [3], "time": [4]}).cast(kind)
-    assert rows_of(frame) == [("1", "2", 3, 4000)]
+    assert rows_of(frame) == [("1", "2", 3, 4_000_000)]
 
 
 def test_parquet_keeps_types(tmp_path):

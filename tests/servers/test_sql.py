@@ -88,7 +88,7 @@ def test_tables_with_any_key(shop, small_ranges, key):
     ]
     with shop.engine.connect() as connection:
         connection.execute(table.insert().values(rows))
-    expected = [(user, str(10 + at), 4.5, 86_400_000) for at, user in enumerate(users)]
+    expected = [(user, str(10 + at), 4.5, 86_400_000_000) for at, user in enumerate(users)]
     assert sorted(rows_of(shop.url, table=name)) == expected
 
 

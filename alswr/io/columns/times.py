@@ -1,7 +1,8 @@
-"""Times in any usual form, as milliseconds since the epoch. Those without a zone are UTC."""
+"""Times in any usual form, as microseconds since the epoch. Those without a zone are UTC."""
 
 import polars as pl
 
+from alswr.data.batch import TICK, TICKS_PER_SECOND
 from alswr.errors import InputError
 from alswr.io.source import Rows
 
@@ -21,7 +22,7 @@ _FAMILIES = {
     "%d.%m.%Y": [f"%d.%m.{year}" for year in _YEARS],
     "%d %b %Y": list(_WORDED),
 }
-_EARLIEST = -30_000_000_000_000  # about the year 1000: 01/02/24 is not in the year 1 or 24
+_EARLIEST = -30_000_000_000 * TICKS_PER_SECOND  # about 1000: 01/02/24 is not in the year 1 or 24
 
 
 def time_formats(name: str, sample: pl.Series, given: str | None) -> list[str] | None:
@@ -62,7 +63,7 @@ def time_formats(name: str, sample: pl.Series, given: str | None) -> list[str] |
 def to_times(rows: Rows, column: str, formats: list[str]) -> pl.Series:
     cells = rows.frame[column]
     if cells.dtype in (pl.Date, pl.Datetime):
-        times = cells.dt.epoch("ms")
+        times = cells.dt.epoch(TICK)
     elif cells.dtype.is_nested():
         rows.fail(0, f"a time cannot be a {cells.dtype}")
     elif formats:
@@ -91,13 +92,15 @@ def _epoch(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_integer():
         cells = cells.cast(pl.Int64, strict=False)
         if cells.is_between(-(10**11), 10**11, closed="none").all():
-            return cells * 1000
+            return cells * TICKS_PER_SECOND
     if cells.dtype == pl.String:
         cells = cells.str.strip_chars().str.replace(",", ".", literal=True)
     number = pl.first().cast(pl.Float64, strict=False)
-    scale = pl.when(number.abs() < 1e11).then(1e3).when(number.abs() < 1e14).then(1.0)
-    milliseconds = number * scale.when(number.abs() < 1e17).then(1e-3).otherwise(1e-6)
-    return cells.to_frame().select(milliseconds.round().cast(pl.Int64, strict=False)).to_series()
+    size = number.abs()
+    per_second = pl.when(size < 1e11).then(1.0).when(size < 1e14).then(1e3)
+    per_second = per_second.when(size < 1e17).then(1e6).otherwise(1e9)
+    ticks = number * (TICKS_PER_SECOND / per_second)
+    return cells.to_frame().select(ticks.round().cast(pl.Int64, strict=False)).to_series()
 
 
 def _parse(text: pl.Series, formats: list[str]) -> pl.Series:
@@ -114,8 +117,8 @@ def _parse(text: pl.Series, formats: list[str]) -> pl.Series:
 
 def _by_format(text: pl.Series, form: str) -> pl.Series:
     try:
-        moments = text.str.to_datetime(form, time_unit="ms", strict=False, cache=False)
+        moments = text.str.to_datetime(form, time_unit=TICK, strict=False, cache=False)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"--date-format {form}: {str(error).splitlines()[0]}") from None
-    times = moments.dt.epoch("ms")
+    times = moments.dt.epoch(TICK)
     return times.set(early, None) if (early := times < _EARLIEST).any() else times

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from alswr.data.batch import TICK
 from alswr.data.matrix import transpose
 from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
@@ -149,7 +150,7 @@ def _described(table: pl.DataFrame, fields: dict[str, str]) -> pl.DataFrame:
         ("available_from", "available_until"), availability(table), strict=True
     ):
         if times is not None:
-            written = times.cast(pl.Datetime("ms")).dt.to_string("%Y-%m-%dT%H:%M:%S%.3fZ")
+            written = times.cast(pl.Datetime(TICK)).dt.to_string("%Y-%m-%dT%H:%M:%S%.3fZ")
             described = described.with_columns(written.alias(field))
     if (places := coordinates(table)) is not None:
         north, east = (pl.Series(own, nan_to_null=True).cast(pl.String) for own in places.T)
