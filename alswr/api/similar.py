@@ -1,4 +1,5 @@
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
 
@@ -13,13 +14,23 @@ from alswr.models.base import Model
 from alswr.neighbors.options import SimilarOptions
 from alswr.neighbors.table import neighbors_of
 from alswr.parallel.options import RankOptions
+from alswr.ranking.options import NeighborLimits, RuleOptions
+from alswr.ranking.related import ruled_neighbors
 
 _FRAME_ROWS = 1 << 19
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Similar(
-    Call, SimilarOptions, TableOptions, TextOptions, ReadOptions, TableOutput, RankOptions
+    Call,
+    SimilarOptions,
+    NeighborLimits,
+    RuleOptions,
+    TableOptions,
+    TextOptions,
+    ReadOptions,
+    TableOutput,
+    RankOptions,
 ):
     source: Model | Table
     """A model, interactions, documents (with text_col), or embeddings: an array, a .npy file or a
@@ -38,15 +49,17 @@ def similar(call: Similar) -> pl.DataFrame:
         call.part(ReadOptions),
     )
     given = with_models(group, [own for own in (call.source, call.against) if own is not None])
-    write = table_writer(
-        group, call.part(TableOutput), [call.source, call.against, *given, reading]
-    )
+    inputs = [call.source, call.against, *given, call.allow, call.deny, call.items, reading]
+    write = table_writer(group, call.part(TableOutput), inputs)
+    limits, rules = call.part(NeighborLimits), call.part(RuleOptions)
     if len(given) == 1 and isinstance(given[0], Model):
         check_text_options(given, text)
-        found = given[0].neighbors(options)
+        found = given[0].related(options, limits, rules, reading)
     else:
         rows, *against = labeled_rows(
             group, given, options.of, call.part(TableOptions), text, reading
         )
-        found = neighbors_of(rows, options, against[0] if against else None)
+        others = against[0] if against else None
+        find = partial(neighbors_of, rows, options, others, "cosine")
+        found = ruled_neighbors(find, (others or rows).ids, options.of, limits, rules, reading)
     return write(found.iter_slices(_FRAME_ROWS) if call.output and len(found) else [found])

@@ -4,12 +4,14 @@ import copy
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 import polars as pl
 
 from alswr.calls import Call, method_of
+from alswr.data.ids import Ids
 from alswr.datasets.options import Side
 from alswr.datasets.origin import Origin
 from alswr.datasets.sources import LabeledRows
@@ -25,7 +27,9 @@ from alswr.models.tables import HeldTables, Shard, State, Tables
 from alswr.neighbors.options import SimilarOptions
 from alswr.neighbors.table import neighbors_of
 from alswr.parallel.group import Group
+from alswr.ranking.options import NeighborLimits, RuleOptions
 from alswr.ranking.recommender import Recommender
+from alswr.ranking.related import ruled_neighbors
 from alswr.ranking.scorer import Queries
 
 
@@ -51,7 +55,7 @@ class Explain(Call, ExplainOptions):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Similar(Call, SimilarOptions):
+class Similar(Call, SimilarOptions, NeighborLimits, RuleOptions):
     top: int = SimilarOptions.top
 
 
@@ -129,7 +133,19 @@ class Model(Recommender):
     @method_of(Similar)
     def similar(self, call: Similar) -> pl.DataFrame:
         """This rank's part of a table of id, rank, neighbor, score."""
-        return self.neighbors(call.part(SimilarOptions))
+        parts = call.part(SimilarOptions), call.part(NeighborLimits), call.part(RuleOptions)
+        return self.related(*parts, ReadOptions())
+
+    def related(
+        self,
+        options: SimilarOptions,
+        limits: NeighborLimits,
+        rules: RuleOptions,
+        reading: ReadOptions,
+    ) -> pl.DataFrame:
+        """The table of `similar`: the `neighbors` that pass the rules, with their details."""
+        find, candidates = partial(self.neighbors, options), self.neighbor_ids(options)
+        return ruled_neighbors(find, candidates, options.of, limits, rules, reading)
 
     def estimates(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For global numbers, where -1 is unknown: predictions, and which are not fallbacks."""
@@ -146,9 +162,13 @@ class Model(Recommender):
         """The embeddings of this rank's users or items."""
         self._refuse("be compared by vectors, or used with --against, as it has none")
 
-    def neighbors(self, options: SimilarOptions) -> pl.DataFrame:
-        """The table of `similar`."""
-        return neighbors_of(self.vectors(options.of), options)
+    def neighbors(self, options: SimilarOptions, allowed: np.ndarray | None = None) -> pl.DataFrame:
+        """The best neighbours among those that a mask over all of `neighbor_ids` allows."""
+        return neighbors_of(self.vectors(options.of), options, allowed=allowed)
+
+    def neighbor_ids(self, options: SimilarOptions) -> Ids:
+        """What an item's neighbours are drawn from."""
+        return self.secondary.get(options.action or self.primary, self.items)
 
     def export_frames(self, of: Side | None) -> Iterator[pl.DataFrame]:
         """The table of `export`, in bounded frames. Iterating is not collective."""

@@ -37,12 +37,14 @@ def dense_neighbors(
     *,
     against: np.ndarray | None = None,
     own: np.ndarray | None = None,
+    allowed: np.ndarray | None = None,
 ) -> Lists:
     """Collective. A list for each of this rank's vectors, of global row numbers in the table.
 
     The table is `against`, or else the vectors themselves, and then no row lists itself. `own`
-    gives each vector's number in `against`, to be left out. A vector that has no direction has no
-    cosine or Pearson neighbours, and is nobody's.
+    gives each vector's number in `against`, to be left out, and `allowed` is a mask over this
+    rank's rows of `against`. A vector that has no direction has no cosine or Pearson neighbours,
+    and is nobody's.
     """
     table = vectors if against is None else against
     with group.agreed():
@@ -53,7 +55,10 @@ def dense_neighbors(
     if measure == "euclidean":
         centre = group.sum(table.sum(0, dtype=np.float64)) / max(1, shards.total)
     even = Partition.even(shards.total, group.rank, group.size)
-    rows, biases = (_moved(group, part, shards, even) for part in _prepared(table, measure, centre))
+    rows, biases = _prepared(table, measure, centre)
+    if allowed is not None:
+        biases[~allowed] = np.nan
+    rows, biases = (_moved(group, part, shards, even) for part in (rows, biases))
     if against is None:
         lists = Lists(_moved(group, _all_pairs(group, rows, biases, even, top), even, shards))
     else:

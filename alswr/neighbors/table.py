@@ -25,8 +25,12 @@ def neighbors_of(
     options: SimilarOptions,
     against: LabeledRows | None = None,
     usual: Measure = "cosine",
+    allowed: np.ndarray | None = None,
 ) -> pl.DataFrame:
-    """Collective. This rank's part of the rows' neighbours, in their own table or in another."""
+    """Collective. This rank's part of the rows' neighbours, in their own table or in another.
+
+    `allowed` is a mask over all ranks' candidates.
+    """
     if options.action is not None:
         raise InputError("--action needs the items of a cooccurrence model")
     group, settings = table.ids.group, options.neighbors(usual)
@@ -34,23 +38,36 @@ def neighbors_of(
     others = against or table
     own = numbers if against is None else None
     is_whole = against is None and numbers is None
+    if allowed is not None:
+        allowed = allowed[others.ids.partition.start : others.ids.partition.stop]
+        if is_whole:
+            own, is_whole = np.arange(table.ids.partition.start, table.ids.partition.stop), False
     if isinstance(rows, SparseRows):
         assert isinstance(others.rows, SparseRows)
         if is_whole:
             lists = sparse_neighbors(group, rows, settings)
         else:
-            lists = neighbors_among(group, rows, others.rows, settings, own)
+            among = others.rows
+            among = among if allowed is None else among.where(np.repeat(allowed, among.counts))
+            lists = neighbors_among(group, rows, among, settings, own)
     else:
         assert isinstance(others.rows, np.ndarray)
-        among = None if is_whole else others.rows
-        lists = dense_neighbors(group, rows, settings.top, settings.measure, against=among, own=own)
+        lists = dense_neighbors(
+            *(group, rows, settings.top, settings.measure),
+            against=None if is_whole else others.rows,
+            own=own,
+            allowed=allowed,
+        )
     return _frame(names, others.ids, lists.entries(), options)
 
 
-def stored_neighbors(table: LabeledRows, columns: Ids, options: SimilarOptions) -> pl.DataFrame:
-    """Collective. The same table, from rows that already hold scores."""
+def stored_neighbors(
+    table: LabeledRows, columns: Ids, options: SimilarOptions, allowed: np.ndarray | None = None
+) -> pl.DataFrame:
+    """Collective. The same table, from rows that already hold scores. `allowed` masks columns."""
     names, rows, _ = _asked(table, options)
     assert isinstance(rows, SparseRows)
+    rows = rows if allowed is None else rows.where(allowed[rows.columns])
     lists = to_lists(rows, min(options.top, int(rows.counts.max(initial=0))))
     return _frame(names, columns, lists.entries(), options)
 

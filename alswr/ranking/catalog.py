@@ -1,5 +1,6 @@
 """The details of items, which are shown beside lists and which rules are judged on."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -40,12 +41,20 @@ class Catalog:
         """The frame with the details of these item numbers, which are null where there are none."""
         rows = pl.Series(self.rows[items])
         details = self.table.drop("item").select(pl.all().gather(rows.set(rows < 0, None)))
-        return frame.hstack(details.rename(shown_name)) if details.width else frame
+        names = shown_names(details.columns, frame.columns)
+        return frame.hstack(details.rename(names)) if details.width else frame
 
 
-def shown_name(detail: str) -> str:
-    """A detail's name beside a list, whose own columns keep theirs."""
-    return f"item_{detail}" if detail in _LIST_COLUMNS else detail
+def shown_names(details: Collection[str], taken: Collection[str]) -> dict[str, str]:
+    """The details' names beside a list, whose own columns keep theirs."""
+    names = {name: name for name in details}
+    for name in details:
+        if name in taken or name in _LIST_COLUMNS:
+            shown = f"item_{name}"
+            while shown in names.values():
+                shown = f"item_{shown}"
+            names[name] = shown
+    return names
 
 
 def allowed_by_rules(

@@ -61,6 +61,18 @@ class RecommendOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
+class NeighborLimits:
+    allow: Table | Iterable[Id] | Id | None = None
+    """A file of the only items to list as neighbours, one id a line."""
+
+    deny: Table | Iterable[Id] | Id | None = None
+    """A file of items never to list as neighbours, one id a line."""
+
+    items: Table | None = None
+    """A table of item ids and details, such as titles, to show and to filter on."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class RuleOptions:
     filter: OneOrMore[str] | None = None
     """FIELD=VALUE keeps items with that value, and FIELD!=VALUE drops them. May be repeated: an

@@ -5,6 +5,7 @@ from alswr.cli.common import Out, Reading, Running, RunOptions, Writing, flags, 
 from alswr.datasets.options import TableOptions, TextOptions
 from alswr.io.options import ReadOptions, WriteOptions
 from alswr.neighbors.options import SimilarOptions
+from alswr.ranking.options import NeighborLimits, RuleOptions
 
 
 def similar(
@@ -14,8 +15,10 @@ def similar(
     output: Out = None,
     against: str | None = None,
     options: Annotated[SimilarOptions, flags("Neighbours")] = SimilarOptions(),
-    layout: Annotated[TableOptions, flags("Documents and embeddings", 2)] = TableOptions(),
-    text: Annotated[TextOptions, flags("Text", 3)] = TextOptions(),
+    limits: Annotated[NeighborLimits, flags("What may be listed", 2)] = NeighborLimits(),
+    rules: Annotated[RuleOptions, flags("Rules on the details in --items", 3)] = RuleOptions(),
+    layout: Annotated[TableOptions, flags("Documents and embeddings", 4)] = TableOptions(),
+    text: Annotated[TextOptions, flags("Text", 5)] = TextOptions(),
     reading: Reading = ReadOptions(),
     writing: Writing = WriteOptions(),
     running: Running = RunOptions(),
@@ -30,5 +33,5 @@ def similar(
         against: Look for the neighbours in this other source of the same kind.
     """
     with started(running) as run:
-        settings = options, layout, text, reading, writing
+        settings = options, limits, rules, layout, text, reading, writing
         run.table(alswr.similar, source, *settings, against=against, output=output)

@@ -88,7 +88,7 @@ class CooccurrenceModel(Model):
         settings = settings_of(self.options)
         return {"kind": self.kind, **asdict(self.summary), **settings, "actions": sizes}
 
-    def neighbors(self, options: SimilarOptions) -> pl.DataFrame:
+    def neighbors(self, options: SimilarOptions, allowed: np.ndarray | None = None) -> pl.DataFrame:
         """Items have their stored indicators. Users are compared by their primary histories."""
         measure = self.options.measure
         if options.of == "users":
@@ -107,7 +107,7 @@ class CooccurrenceModel(Model):
         if options.top > self.options.top:
             self.group.say(f"The model stores at most {self.options.top:,} indicators an item")
         return stored_neighbors(
-            LabeledRows(self.items, action.indicators), action.events.ids, options
+            LabeledRows(self.items, action.indicators), action.events.ids, options, allowed
         )
 
     def vote_table(self, name: str, votes: Votes | None = None) -> SparseRows:

@@ -14,7 +14,7 @@ from alswr.datasets.histories import Histories
 from alswr.errors import InputError
 from alswr.parallel.partition import spans
 from alswr.parallel.threads import Threads
-from alswr.ranking.catalog import shown_name
+from alswr.ranking.catalog import shown_names
 from alswr.ranking.options import RuleOptions
 from alswr.serving.search import queries
 from alswr.serving.search.engine import Engine
@@ -149,9 +149,10 @@ class Searcher:
             pl.Series("score", [score for own in lists for score in own.scores], pl.Float32),
             pl.Series("source", sources, pl.String),
         ]
+        shown = shown_names(manifest.details, ())
         for name, field in manifest.details.items() if self.options.details else ():
             cells = ["|".join(hit.fields.get(field) or ()) or None for hit in hits]
-            columns.append(pl.Series(shown_name(name), cells, pl.String))
+            columns.append(pl.Series(shown[name], cells, pl.String))
         return pl.DataFrame(columns)
 
 
