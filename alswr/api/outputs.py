@@ -11,10 +11,10 @@ from alswr.datasets.dataset import named_sources
 from alswr.datasets.origin import as_inputs
 from alswr.errors import InputError
 from alswr.inputs import FittedModel, Place
-from alswr.io.files import check_writable
 from alswr.io.options import WriteOptions
 from alswr.io.output import open_output
 from alswr.io.places import shown
+from alswr.models.file import check_model_output
 from alswr.parallel.group import Group
 
 
@@ -58,7 +58,7 @@ def model_writer(
     """Collective. The function that saves a model, if there is a path, and gives it back."""
     with group.agreed():
         if group.is_root and path is not None:
-            check_writable(path, inputs)
+            check_model_output(path, inputs)
 
     def save(model: Any) -> Any:
         if path is not None:

@@ -7,13 +7,13 @@ from alswr.api.outputs import ModelOutput, model_writer
 from alswr.calls import Call, function_of
 from alswr.compat.spark import is_spark_model, read_spark_sides
 from alswr.errors import InputError
-from alswr.io.files import check_writable
 from alswr.io.options import ReadOptions
 from alswr.models.als.job import TrainingJob
 from alswr.models.als.model import AlsModel
 from alswr.models.als.options import TrainFiles, TrainOptions
 from alswr.models.als.warm_start import WarmStart
 from alswr.models.base import Model
+from alswr.models.file import CHECKPOINT, check_model_output
 from alswr.models.registry import load_model
 from alswr.parallel import stopping
 from alswr.parallel.group import Group
@@ -33,7 +33,8 @@ def train(call: Train) -> AlsModel:
     save = model_writer(group, call.output, [call.data, files.validation, files.checkpoint])
     with group.agreed():
         if group.is_root and files.checkpoint is not None:
-            check_writable(files.checkpoint, [call.data, files.validation, files.init])
+            inputs = [call.data, files.validation, files.init]
+            check_model_output(files.checkpoint, inputs, CHECKPOINT)
     with stopping.deferred(files.checkpoint is not None):
         start = None if files.init is None else _warm_start(group, files.init)
         options = options if start is None else start.adopted_by(options)

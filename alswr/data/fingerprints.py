@@ -26,9 +26,16 @@ def of_sparse(group: Group, partition: Partition, rows: SparseRows) -> str:
 
 
 def of_array(group: Group, partition: Partition, rows: np.ndarray) -> str:
-    """Collective. For rows of 32-bit numbers."""
-    width = int(np.prod(rows.shape[1:]))
-    return _total(group, partition, lambda a, b: (np.arange(b - a + 1) * width, rows[a:b].ravel()))
+    """Collective. For rows of numbers of any type."""
+    width = int(np.prod(rows.shape[1:])) * max(1, rows.itemsize // 4)
+
+    def words(start: int, stop: int) -> Words:
+        block = rows[start:stop].ravel()
+        if block.itemsize < 4:
+            block = block.view(f"u{block.itemsize}").astype(np.int32)
+        return np.arange(stop - start + 1) * width, block
+
+    return _total(group, partition, words)
 
 
 def of_ids(ids: Ids) -> str:

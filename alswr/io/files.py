@@ -9,7 +9,7 @@ from alswr.errors import InputError
 from alswr.inputs import Place
 from alswr.io.filesystems import file_system
 from alswr.io.listing import is_stream, list_files
-from alswr.io.places import explained, is_database, shown
+from alswr.io.places import explained, is_database, local_path, shown
 
 
 def check_writable(path: Place, inputs: Iterable[object] = ()) -> None:
@@ -64,9 +64,21 @@ def local_copy(path: Place) -> AbstractContextManager[Path]:
     return file_system(path).local_copy(path)
 
 
-def exists(path: Place) -> bool:
+def first_bytes(path: Place) -> bytes:
+    """The start of what writing a file would replace. It is empty if nothing would be lost."""
+    system = file_system(path)
     with explained("read", path):
-        return file_system(path).exists(path)
+        if system.is_stream(path) or not system.exists(path):
+            return b""
+        with system.open(local_path(path), 1 << 10) as stream:
+            return stream.read(1 << 10)
+
+
+def not_replaced(path: Place, fault: str) -> InputError:
+    return InputError(
+        f"cannot replace {shown(path)}: it {fault}. Choose another name, or delete it first",
+        file=shown(path),
+    )
 
 
 def remove(path: Place) -> None:

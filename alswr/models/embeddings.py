@@ -35,9 +35,8 @@ class Embeddings:
     def read(cls, tables: Tables, name: str, ids: Ids, count: int) -> "Embeddings":
         """Collective. `name` is "users" or "items"."""
         factors = Factors.zeros(ids.partition.size, count)
-        tables.rows(f"{name}/factors", ids.partition, factors.vectors)
-        if f"{name}/bias" in tables:
-            factors.bias[:] = tables.rows(f"{name}/bias", ids.partition)
+        tables.rows(f"{name}/factors", ids.partition, factors.vectors, (count,))
+        factors.bias[:] = tables.rows(f"{name}/bias", ids.partition, row_shape=())
         return cls(ids, factors)
 
     def shards(self, name: str) -> dict[str, Shard]:

@@ -5,8 +5,8 @@ The h5py wheel has no parallel HDF5, so one rank writes, a bounded block at a ti
 
 import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
 import h5py
@@ -16,35 +16,46 @@ import polars as pl
 from alswr.data.ids import Ids
 from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
-from alswr.io.files import local_copy, replacing
-from alswr.io.places import shown
+from alswr.inputs import Place
+from alswr.io.files import check_writable, first_bytes, local_copy, not_replaced, replacing
+from alswr.io.filesystems import file_system
+from alswr.io.places import explained, local_path, shown
+from alswr.models import checksums
+from alswr.models.file_tables import MISREAD, ModelFile, reading, reason
 from alswr.models.tables import Shard
 from alswr.parallel.frames import exchange_frames
 from alswr.parallel.group import Group
-from alswr.parallel.partition import Partition, spans
+from alswr.parallel.partition import spans
 
 FORMAT_VERSION = 1
+CHECKPOINT = "checkpoint"
+"""The kind of a file that holds an unfinished fit."""
 _BLOCK_BYTES = 1 << 25
 
 
 def write_model(
-    group: Group, path: Any, attributes: Mapping[str, Any], shards: Mapping[str, Shard]
-) -> None:
+    group: Group,
+    path: Any,
+    attributes: Mapping[str, Any],
+    shards: Mapping[str, Shard],
+    guard: Callable[[], AbstractContextManager[object]] = nullcontext,
+) -> str:
     """Collective. Join the ranks' shards in rank order. The file appears whole or not at all.
 
-    Attributes that are lists or dicts are stored as JSON, and None is left out.
+    Attributes that are lists or dicts are stored as JSON, and None is left out. The root holds
+    `guard` while it puts the file in place. Returns the file's `stamp_of`.
     """
+    sums = {name: checksums.of_shard(group, shard) for name, shard in shards.items()}
     with ExitStack() as publishing, ExitStack() as closing:
-        file = None
+        file, stamp = None, ""
         with _writing(group, path):
             if group.is_root:
+                check_model_output(path, kind=attributes["kind"])
                 temporary = publishing.enter_context(replacing(path))
                 file = h5py.File(temporary, "w", locking=False)
                 closing.callback(_close_quietly, file)
-                for name, value in {"format_version": FORMAT_VERSION, **attributes}.items():
-                    if value is not None:
-                        is_nested = isinstance(value, dict | list | tuple)
-                        file.attrs[name] = json.dumps(value) if is_nested else value
+                _write_attributes(file, {"format_version": FORMAT_VERSION, **attributes}, sums)
+                stamp = _stamp(file)
         for name, shard in shards.items():
             for part, rows in _plain_parts(group, name, shard).items():
                 _write_rows(group, path, file, part, rows)
@@ -53,87 +64,54 @@ def write_model(
         with _writing(group, path):
             if file is not None:
                 file.close()
-                publishing.close()
-
-
-class ModelFile:
-    """The `Tables` of an open file."""
-
-    only_factors = False
-
-    def __init__(self, group: Group, path: Any, file: h5py.File) -> None:
-        self.group, self.path, self._file = group, path, file
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._file or name in self._file.attrs
-
-    def attribute(self, name: str) -> Any:
-        with _reading(self.group, self.path):
-            value = self._file.attrs[name]
-        return value.item() if isinstance(value, np.generic) else value
-
-    def nested(self, name: str) -> Any:
-        """An attribute that was a list or a dict."""
-        return json.loads(self.attribute(name))
-
-    def ids(self, name: str) -> Ids:
-        """A dictionary, in even shards."""
-        with _reading(self.group, self.path):
-            table = self._file[name]
-            share = Partition.even(len(table), self.group.rank, self.group.size)
-            if h5py.check_string_dtype(table.dtype):
-                text = pl.Series(table[share.start : share.stop].tolist(), dtype=pl.Binary)
-                local = text.cast(pl.String)
-            else:
-                local = pl.Series(table[share.start : share.stop], dtype=pl.Int64)
-            given_type = table.attrs.get("given_type")
-        return Ids(self.group, local.rename("id"), share, given_type)
-
-    def rows(self, name: str, partition: Partition, out: np.ndarray | None = None) -> np.ndarray:
-        """This rank's rows of a table. `out` may be wider than the table."""
-        with _reading(self.group, self.path):
-            table = self._file[name]
-            _require(len(table) == partition.total, f"{name} has the wrong length")
-            if out is None:
-                return table[partition.start : partition.stop]
-            if len(out):
-                table.read_direct(
-                    out, np.s_[partition.start : partition.stop], np.s_[:, : table.shape[1]]
-                )
-            return out
-
-    def sparse(self, name: str, partition: Partition, width: int) -> SparseRows:
-        """This rank's rows of a sparse table. They are checked, as kernels trust them."""
-        with _reading(self.group, self.path):
-            table = self._file[name]
-            starts = table["starts"][partition.start : partition.stop + 1].astype(np.int64)
-            _require(len(starts) == partition.size + 1, f"{name} has the wrong length")
-            entries = slice(starts[0], starts[-1])
-            columns = table["columns"][entries].astype(np.int32, copy=False)
-            values = table["values"][entries].astype(np.float32, copy=False)
-            _require(
-                len(columns) == len(values) == starts[-1] - starts[0]
-                and np.diff(starts).min(initial=0) >= 0
-                and (not len(columns) or columns.view(np.uint32).max() < width),
-                f"{name} points outside its table",
-            )
-        return SparseRows(starts - starts[0], columns, values, width)
+                with guard():
+                    publishing.close()
+    return group.broadcast(stamp)
 
 
 @contextmanager
 def open_model(group: Group, path: Any) -> Iterator[ModelFile]:
     """Collective. Open a model or a checkpoint, and refuse one of a later format."""
     with ExitStack() as stack:
-        with _reading(group, path):
-            local = stack.enter_context(local_copy(path))
-            file = stack.enter_context(h5py.File(local, "r", locking=False))
-            version = file.attrs["format_version"]
+        with reading(group, path):
+            # Given a path, HDF5 would share any handle that this process has, and its settings.
+            stream = stack.enter_context(stack.enter_context(local_copy(path)).open("rb"))
+            file = stack.enter_context(h5py.File(stream, "r"))
+            version, stamp = file.attrs["format_version"], _stamp(file)
             if version > FORMAT_VERSION:
                 raise InputError(
                     f"{shown(path)} has format version {version}, and this alswr reads up to "
-                    f"{FORMAT_VERSION}; upgrade alswr"
+                    f"{FORMAT_VERSION}; upgrade alswr",
+                    file=shown(path),
                 )
-        yield ModelFile(group, path, file)
+        if len(set(group.gather_all(stamp))) > 1:
+            raise InputError(
+                f"the ranks see different files as {shown(path)}; was it being replaced?",
+                file=shown(path),
+            )
+        yield ModelFile(group, path, file, stamp)
+
+
+def check_model_output(path: Place, inputs: Iterable[object] = (), kind: str = "model") -> None:
+    """Refuse to put a model, or a checkpoint, in the place of anything else."""
+    check_writable(path, inputs)
+    if not first_bytes(path):
+        return
+    held = _from_header(path, lambda file: file.attrs["format_version"] and file.attrs["kind"])
+    if kind == CHECKPOINT and held not in (None, CHECKPOINT):
+        raise InputError(
+            f"{shown(path)} is a model, not a checkpoint; "
+            "give --checkpoint another name, or use --init to start from it",
+            file=shown(path),
+        )
+    if held is None:
+        wanted = kind if kind == CHECKPOINT else "model"
+        raise not_replaced(path, f"is not an alswr {wanted}, or is damaged")
+
+
+def stamp_of(path: Place) -> str | None:
+    """A text that changes with the model in a file. None if there is no model."""
+    return _from_header(path, _stamp) if first_bytes(path) else None
 
 
 def is_model_file(source: Any) -> bool:
@@ -179,9 +157,29 @@ def _write_rows(group: Group, path: Any, file: Any, name: str, rows: Any) -> Non
                 table[start:stop] = pl.concat(block).to_series().to_numpy() if is_text else block
 
 
-def _require(condition: Any, fault: str) -> None:
-    if not condition:
-        raise OSError(fault)
+def _write_attributes(file: h5py.File, attributes: Mapping[str, Any], sums: dict[str, str]) -> None:
+    for name, value in attributes.items():
+        if value is not None:
+            is_nested = isinstance(value, dict | list | tuple)
+            file.attrs[name] = json.dumps(value) if is_nested else value
+    own = {name: checksums.of_attribute(value) for name, value in file.attrs.items()}
+    file.attrs[checksums.ATTRIBUTE] = json.dumps({"attributes": own, "tables": sums})
+
+
+def _stamp(file: h5py.File) -> str:
+    return " ".join(checksums.of_attribute(value) for value in file.attrs.values())
+
+
+def _from_header(path: Place, read: Callable[[h5py.File], str]) -> str | None:
+    """None for a file of another kind. A remote one is not downloaded."""
+    with (
+        explained("read", path),
+        file_system(path).open(local_path(path), 1 << 16) as stream,
+        suppress(OSError, RuntimeError, *MISREAD),
+        h5py.File(stream, "r") as file,
+    ):
+        return read(file)
+    return None
 
 
 def _close_quietly(file: h5py.File) -> None:
@@ -198,22 +196,5 @@ def _writing(group: Group, path: Any) -> Iterator[None]:
         except InputError:
             raise
         except (OSError, RuntimeError, ValueError) as error:
-            raise InputError(f"cannot write {shown(path)}: {_reason(error)}") from error
-
-
-@contextmanager
-def _reading(group: Group, path: Any) -> Iterator[None]:
-    with group.agreed():
-        try:
-            yield
-        except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-            raise InputError(f"cannot read the model {shown(path)}: {_reason(error)}") from error
-        except (OSError, KeyError, TypeError, RuntimeError) as error:
-            raise InputError(
-                f"{shown(path)} is not an alswr model, or is damaged: {error}"
-            ) from error
-
-
-def _reason(error: Exception) -> str:
-    number = getattr(error, "errno", None)
-    return os.strerror(number) if number else str(error)
+            message = f"cannot write {shown(path)}: {reason(error)}"
+            raise InputError(message, file=shown(path)) from error

@@ -8,6 +8,7 @@ from alswr.inputs import Place
 from alswr.io.places import shown
 from alswr.models.base import Model
 from alswr.models.file import open_model
+from alswr.models.file_tables import MISREAD, damaged
 from alswr.parallel.group import Group
 
 ENTRY_POINTS = "alswr.models"
@@ -38,9 +39,14 @@ def kinds() -> list[str]:
 def load_model(group: Group, path: Place, *, only_factors: bool = False) -> Model:
     """Collective. Open a saved model. One with `only_factors` must never reach a caller."""
     with open_model(group, path) as file:
-        kind = _class_of(file.attribute("kind"), path)
+        kind = _class_of(str(file.attribute("kind")), path)
         file.only_factors = only_factors and kind.scores_without_seen
-        return kind.restored(file)
+        try:
+            return kind.restored(file)
+        except MISREAD as error:  # attributes are the same on all ranks, so all of them fail
+            if isinstance(error, InputError) and error.file:
+                raise
+            raise damaged(path, repr(error)) from error
 
 
 def _class_of(kind: str, path: Place) -> type[Model]:
@@ -51,7 +57,9 @@ def _class_of(kind: str, path: Place) -> type[Model]:
             _KINDS[kind] = installed.value
     if kind not in _KINDS:
         raise InputError(
-            f"{shown(path)} is not a model: its kind is {kind}, and alswr knows {', '.join(_KINDS)}"
+            f"{shown(path)} is not a model: its kind is {kind}, "
+            f"and alswr knows {', '.join(_KINDS)}",
+            file=shown(path),
         )
     if not isinstance(found := _KINDS[kind], str):
         return found

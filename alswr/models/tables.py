@@ -40,8 +40,17 @@ class Tables(Protocol):
     def ids(self, name: str) -> Ids:
         """A dictionary, whose partition the tables with a row for each id then take."""
 
-    def rows(self, name: str, partition: Partition, out: np.ndarray | None = None) -> np.ndarray:
-        """This rank's rows of a dense table. `out` may be wider than the table."""
+    def rows(
+        self,
+        name: str,
+        partition: Partition,
+        out: np.ndarray | None = None,
+        row_shape: tuple[int, ...] | None = None,
+    ) -> np.ndarray:
+        """This rank's rows of a dense table. `out` may be wider than the table.
+
+        A table whose rows have another shape than a given `row_shape` is refused as damaged.
+        """
 
     def sparse(self, name: str, partition: Partition, width: int) -> SparseRows:
         """This rank's rows of a sparse table."""
@@ -76,7 +85,13 @@ class HeldTables:
         local = pl.Series(ids, dtype=pl.String if isinstance(ids, list) else pl.Int64)
         return replace(Ids.from_shards(self.group, local), given_type=given_type)
 
-    def rows(self, name: str, partition: Partition, out: np.ndarray | None = None) -> np.ndarray:
+    def rows(
+        self,
+        name: str,
+        partition: Partition,
+        out: np.ndarray | None = None,
+        row_shape: tuple[int, ...] | None = None,
+    ) -> np.ndarray:
         if out is None:
             return self._held[name]
         out[:, : self._held[name].shape[1]] = self._held[name]
@@ -95,4 +110,5 @@ def read_interactions(tables: Tables) -> Interactions:
         seen = tables.sparse("seen", users.partition, items.total)
     if "items/popularity" not in tables:  # as in the first cooccurrence models
         return Interactions.of(users, items, seen, explicit=tables.attribute("votes") == "mean")
-    return Interactions(users, items, seen, tables.rows("items/popularity", items.partition))
+    popularity = tables.rows("items/popularity", items.partition, row_shape=())
+    return Interactions(users, items, seen, popularity)

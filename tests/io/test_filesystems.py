@@ -25,10 +25,10 @@ def test_outputs_are_replaced_whole(root, name):
 
 def test_files_are_found_and_removed(root):
     save(path := f"{root}/r.csv", FRAME)
-    assert files.exists(path)
+    assert files.first_bytes(path)
     for _ in range(2):
         files.remove(path)
-    assert not files.exists(path)
+    assert not files.first_bytes(path)
 
 
 def test_local_files_need_no_fsspec(tmp_path):

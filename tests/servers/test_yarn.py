@@ -89,7 +89,7 @@ def test_two_containers_train_the_model_of_one_process(archive, tmp_path):
     assert (facts["ranks"], facts["threads"]) == (2, 1)
     found = alswr.load(model).user_side.factors.vectors
     np.testing.assert_allclose(found, alone.user_side.factors.vectors, atol=1e-4)
-    assert not files.exists(f"{model}.saved")
+    assert not files.first_bytes(f"{model}.saved")
 
 
 def test_a_job_that_yarn_cannot_place_ends_at_the_deadline(archive, tmp_path):

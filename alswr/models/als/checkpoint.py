@@ -3,7 +3,6 @@
 import json
 import os
 import time
-import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
@@ -20,12 +19,11 @@ from alswr.models.als.holdout import Holdout
 from alswr.models.als.objective import Objective
 from alswr.models.als.options import TrainFiles, TrainOptions
 from alswr.models.als.trainer import Trainer
-from alswr.models.file import open_model, write_model
+from alswr.models.file import CHECKPOINT, open_model, write_model
 from alswr.parallel import stopping
 from alswr.parallel.partition import Partition
 from alswr.settings import flag
 
-KIND = "checkpoint"
 WORK_PER_SAVE = 25
 """The next save waits for this many times as long as the last one took."""
 
@@ -54,26 +52,16 @@ class Checkpoint:
         if self._path is None:
             return None
         with group.agreed():
-            exists = group.is_root and files.exists(self._path)
+            exists = group.is_root and files.first_bytes(self._path) != b""
             if group.is_root:
                 files.remove_unfinished(self._path)
         if not group.broadcast(exists):
             return None
         with open_model(group, self._path) as file:
-            if file.attribute("kind") != KIND:
-                raise InputError(
-                    f"{shown(self._path)} is a model, not a checkpoint; "
-                    "give --checkpoint another name, or use --init to start from it"
-                )
-            identity, saved = file.attribute("identity"), file.attribute("state")
-            if file.attribute("text_checksum") != _text_checksum(identity, saved):
-                raise self._refusal("is damaged")
-            self._check_same_job(json.loads(identity))
+            self._check_same_job(file.nested("identity"))
             for name, partition, rows in self._tables():
-                rows[:] = file.rows(name, partition)
-            if file.attribute("checksum") != self._checksum():
-                raise self._refusal("is damaged")
-        fields = json.loads(saved)
+                rows[:] = file.rows(name, partition, row_shape=rows.shape[1:])
+            fields = file.nested("state")
         state = FitState(**fields | {"objective": Objective(**fields["objective"])})
         group.say(f"Resuming from {shown(self._path)} {_progress(state)}")
         return state
@@ -108,12 +96,10 @@ class Checkpoint:
     def _save(self, state: FitState) -> None:
         identity, saved = json.dumps(self._identity), json.dumps(asdict(state), default=float)
         attributes = {
-            "kind": KIND,
+            "kind": CHECKPOINT,
             "iteration": len(state.loss),
             "identity": identity,
             "state": saved,
-            "text_checksum": _text_checksum(identity, saved),
-            "checksum": self._checksum(),
         }
         shards = {name: rows for name, _, rows in self._tables()}
         write_model(self._group, self._path, attributes, shards)
@@ -125,9 +111,6 @@ class Checkpoint:
             factors = getattr(self._trainer, side)
             yield f"{side}/factors", partition, factors.unpadded
             yield f"{side}/bias", partition, factors.bias
-
-    def _checksum(self) -> str:
-        return "".join(fingerprints.of_array(self._group, *table[1:]) for table in self._tables())
 
     def _check_same_job(self, then: Mapping[str, Any]) -> None:
         for part, now in self._identity.items():
@@ -144,7 +127,8 @@ class Checkpoint:
 
     def _refusal(self, reason: str) -> InputError:
         return InputError(
-            f"the checkpoint {shown(self._path or '')} {reason}. Delete it to start afresh"
+            f"the checkpoint {shown(self._path or '')} {reason}. Delete it to start afresh",
+            file=shown(self._path or ""),
         )
 
 
@@ -170,10 +154,6 @@ def _settings(files: TrainFiles, options: TrainOptions) -> dict[str, Any]:
     init = files.init
     settings["init"] = shown(init) if isinstance(init, str | os.PathLike) else init and "a model"
     return {name: own for name, own in settings.items() if name not in ("explicit", "exchange")}
-
-
-def _text_checksum(*texts: Any) -> int:
-    return zlib.crc32(repr(texts).encode())
 
 
 def _spoken(value: Any) -> str:

@@ -1,7 +1,7 @@
 """A trained ALS model."""
 
 from collections.abc import Callable
-from dataclasses import asdict, fields
+from dataclasses import asdict, astuple, fields
 from typing import Any, Self
 
 import numpy as np
@@ -63,6 +63,8 @@ class AlsModel(FactorModel):
         users = Embeddings.read(tables, "users", known.users, count)
         items = Embeddings.read(tables, "items", known.items, count)
         objective = Objective(**{own.name: tables.attribute(own.name) for own in fields(Objective)})
+        if not np.isfinite(astuple(objective)).all():
+            raise ValueError(f"a constant is not finite in {objective}")
         return cls(known, users.factors, items.factors, objective, tables.nested("training"))
 
     def state(self) -> State:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from alswr.errors import InputError
 from alswr.models.cooccurrence.indicators import Action, ActionHistory
 from alswr.models.cooccurrence.options import CooccurOptions
 from alswr.models.tables import Shard, Tables
@@ -40,9 +39,11 @@ def read_actions(tables: Tables, known: Interactions) -> dict[str, Action]:
         ids, of_items = tables.ids(f"{folder}/id"), None
         if f"{folder}/of_items" in tables:
             of_items = tables.sparse(f"{folder}/of_items", items.partition, ids.total)
-        same_items = tables.rows(f"{folder}/same_items", ids.partition).astype(np.int32)
+        same_items = tables.rows(f"{folder}/same_items", ids.partition, row_shape=()).astype(
+            np.int32
+        )
         if tables.group.sum(np.count_nonzero(same_items >= items.total)):
-            raise InputError(f"the model is damaged: {folder}/same_items points outside its table")
+            raise ValueError(f"{folder}/same_items points outside its table")
         actions[name] = Action(
             ActionHistory(
                 ids, tables.sparse(f"{folder}/history", users.partition, ids.total), of_items
