@@ -7,6 +7,7 @@ from alswr.api.load import as_model
 from alswr.api.outputs import TableOutput, row_count, table_writer
 from alswr.calls import Call, function_of
 from alswr.compat.spark import write_spark_model
+from alswr.datasets.origin import with_origins
 from alswr.errors import InputError
 from alswr.inputs import Place
 from alswr.models.factor_model import FactorModel
@@ -27,7 +28,8 @@ def export(call: Export) -> pl.DataFrame:
         return table_writer(model.group, writing, [call.model, model])(model.export_frames(call.of))
     if not isinstance(model, FactorModel):
         raise InputError(f"Spark has no {model.kind} model; leave out --format to get a table")
-    if call.output is None or call.output == "-" or writing != TableOutput(output=call.output):
+    allowed = TableOutput(output=call.output, replace=call.replace)
+    if call.output is None or call.output == "-" or writing != allowed:
         raise InputError("--format spark writes a folder of Parquet files: give only -o FOLDER")
-    write_spark_model(model, call.output, [call.model])
+    write_spark_model(model, call.output, with_origins([call.model, model]), replace=call.replace)
     return row_count(model.users.total + model.items.total)

@@ -6,6 +6,7 @@ from typing import Any
 from alswr.api.arguments import OnModel
 from alswr.api.load import as_model
 from alswr.calls import Call, function_of
+from alswr.datasets.origin import with_origins
 from alswr.inputs import Place
 from alswr.io.options import WriteOptions
 from alswr.io.output import open_output
@@ -37,7 +38,8 @@ def index(call: Index) -> dict[str, Any]:
         publish(group, engine, documents, call.connections)
         group.say(f"{engine.title} serves {model.items.total:,} items at {shown(to)}")
     else:
-        output = open_output(group, to, call.part(WriteOptions), [call.model, call.items])
+        inputs = with_origins([call.model, model, call.items])
+        output = open_output(group, to, call.part(WriteOptions), inputs)
         documents = Documents.of(model, call.items)
         output.write(documents.block(*span) for span in documents.batches() or [(0, 0)])
         group.say(f"Wrote {model.items.total:,} documents to {shown(to)}")

@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from alswr.datasets.dataset import named_sources
-from alswr.datasets.origin import as_inputs
+from alswr.datasets.origin import with_origins
 from alswr.errors import InputError
-from alswr.inputs import FittedModel, Place
+from alswr.inputs import Place
 from alswr.io.options import WriteOptions
 from alswr.io.output import open_output
 from alswr.io.places import shown
@@ -39,7 +39,7 @@ def table_writer(
         if options.out_table is not None:
             raise InputError("--out-table needs a database URL as the output")
         return partial(_joined, group)
-    sink, heights = open_output(group, options.output, options, _with_origins(inputs)), []
+    sink, heights = open_output(group, options.output, options, with_origins(inputs)), []
 
     def counted(frame: pl.DataFrame) -> pl.DataFrame:
         heights.append(len(frame))
@@ -83,10 +83,3 @@ def _joined(group: Group, frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     with group.agreed():
         held = list(frames)
     return held[0] if len(held) == 1 else pl.concat(held)
-
-
-def _with_origins(inputs: Iterable[object]) -> list[object]:
-    """The inputs, and the tables that any model among them was trained on."""
-    found = list(inputs)
-    models = [own for own in found if isinstance(own, FittedModel)]
-    return found + [place for own in models for place in as_inputs(getattr(own, "origin", None))]

@@ -75,13 +75,15 @@ def _read_side(group: Group, path: str) -> Embeddings:
     return Embeddings(ids, Factors.of(own, np.zeros(len(own))))
 
 
-def write_spark_model(model: FactorModel, path: Place, inputs: Iterable[object] = ()) -> None:
+def write_spark_model(
+    model: FactorModel, path: Place, inputs: Iterable[object] = (), *, replace: bool = False
+) -> None:
     """Collective. Spark only takes dot products, so biases and the mean become two more factors.
 
     A user is (x, bias, 1), and an item is (y, 1, bias + mean).
     """
     group, users, items = model.group, model.user_side.factors, model.item_side.factors
-    folders.check_folder(group, path, inputs, ("metadata", *_TABLES))
+    folders.check_folder(group, path, inputs, ("metadata", *_TABLES), replace=replace)
     with group.agreed():
         ids = _as_int32(model.users, "user"), _as_int32(model.items, "item")
     sides = [[users.unpadded], [items.unpadded]]

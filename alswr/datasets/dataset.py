@@ -112,7 +112,7 @@ def load_dataset(
         actions = {primary: actions[primary], **actions}
     elif needs_primary:
         raise InputError(f"no row has the action {primary!r}; there are {', '.join(actions)}")
-    return Dataset(group, actions, features, origin_of(sources.values(), reading))
+    return Dataset(group, actions, features, origin_of(group, [*sources.values(), items], reading))
 
 
 def load_one_action(

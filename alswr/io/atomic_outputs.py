@@ -8,9 +8,10 @@ from typing import Any
 from alswr.errors import InputError
 from alswr.inputs import Place
 from alswr.io import folders
-from alswr.io.files import check_not_input, replacing
+from alswr.io.files import replacing
 from alswr.io.options import WriteOptions
 from alswr.io.output import Frames, names_folder, open_output
+from alswr.io.overwriting import check_not_input
 from alswr.io.places import explained, is_database, shown
 from alswr.parallel.group import Group
 

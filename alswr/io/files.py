@@ -1,6 +1,7 @@
 """Checks, atomic writes and removal of single files, here or behind a URL. None is collective."""
 
 import os
+import re
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -8,8 +9,12 @@ from pathlib import Path
 from alswr.errors import InputError
 from alswr.inputs import Place
 from alswr.io.filesystems import file_system
-from alswr.io.listing import is_stream, list_files
+from alswr.io.listing import is_stream
+from alswr.io.overwriting import check_not_input
 from alswr.io.places import explained, is_database, local_path, shown
+
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_PAGE_OR_NOTHING = re.compile(rb"\s*(<!doctype html|<html|$)", re.IGNORECASE)
 
 
 def check_writable(path: Place, inputs: Iterable[object] = ()) -> None:
@@ -28,35 +33,28 @@ def check_writable(path: Place, inputs: Iterable[object] = ()) -> None:
             raise IsADirectoryError("it is a folder, and this output is one file")
 
 
-def check_not_input(path: Place, inputs: Iterable[object]) -> None:
-    """Refuse a file or folder that is, or holds, a file of the `inputs`. Frames are skipped."""
-    target = file_system(path).identity(path)
-    for source in inputs:
-        if not isinstance(source, str | os.PathLike) or source == "-" or is_stream(source):
-            continue
-        places = [os.fspath(source).removeprefix("sqlite:///")]
-        if file_system(source).is_local == file_system(path).is_local and not is_database(source):
-            with suppress(InputError):  # the reader reports a missing input
-                places += [file.place for file in list_files(source)]
-        identities = (file_system(place).identity(place) for place in places)
-        if any(f"{identity}/".startswith(f"{target}/") for identity in identities):
-            raise InputError(
-                f"the output {shown(path)} would overwrite the input {shown(source)}",
-                file=shown(path),
-            )
+def check_table_output(path: Place, inputs: Iterable[object] = ()) -> None:
+    """A table replaces any file that the user names, but for an input or a model."""
+    check_writable(path, inputs)
+    if first_bytes(path).startswith(_HDF5_SIGNATURE):
+        raise not_replaced(path, "is a model or another HDF5 file, and this output is a table")
 
 
-def would_overwrite(path: Place, other: Place) -> bool:
-    try:
-        check_not_input(path, [other])
-    except InputError:
-        return True
-    return False
+def check_page_output(path: Place, inputs: Iterable[object] = ()) -> None:
+    """A web page replaces only a web page."""
+    check_writable(path, inputs)
+    if not _PAGE_OR_NOTHING.match(first_bytes(path)):
+        raise not_replaced(path, "is not a web page")
 
 
 def replacing(path: Place) -> AbstractContextManager[Path]:
     """An atomic write: a local path that becomes `path` if the block ends without an error."""
     return file_system(path).replacing(path)
+
+
+def claimed(path: Place) -> AbstractContextManager[None]:
+    """Only one process at a time holds the claim to a file. Any other is refused."""
+    return file_system(path).claimed(path)
 
 
 def local_copy(path: Place) -> AbstractContextManager[Path]:

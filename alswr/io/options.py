@@ -112,7 +112,7 @@ class WriteOptions:
     """The table to write, when the output is a database URL."""
 
     replace: bool = False
-    """Replace the table even though alswr did not make it."""
+    """Replace the folder or the database table even though alswr did not make it."""
 
     def __post_init__(self) -> None:
         if self.out_format is not None:

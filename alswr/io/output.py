@@ -17,7 +17,7 @@ import polars as pl
 from alswr.errors import AlswrError, InputError, import_extra
 from alswr.inputs import Place
 from alswr.io import encoders, folders
-from alswr.io.files import check_writable, replacing
+from alswr.io.files import check_table_output, replacing
 from alswr.io.listing import is_stream
 from alswr.io.options import OutFormat, WriteOptions
 from alswr.io.places import is_database, shown
@@ -74,9 +74,9 @@ def open_output(
                     ".jsonl, or in / for a folder, or give --out-format",
                     file=shown(out),
                 )
-            check_writable(out, inputs)
+            check_table_output(out, inputs)
     if group.broadcast(is_folder):
-        folders.check_folder(group, out, inputs)
+        folders.check_folder(group, out, inputs, replace=options.replace)
         return _Parts(group, out, format or "csv")
     if format == "parquet":
         return _as_frames(group, partial(_save_parquet, out))

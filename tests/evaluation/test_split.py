@@ -117,7 +117,7 @@ def test_neither_output_changes_if_the_second_fails(group, write, folder, monkey
     before = sorted(folder.rglob("*"))
     monkeypatch.setattr(encoders, "write_parquet", full_disk)
     with pytest.raises(InputError, match=r"/test\.parquet: No space left"):
-        alswr.split(events(50), folder / train.split("/")[0], old[1], comm=group.comm)
+        alswr.split(events(50), folder / train.split("/")[0], old[1], comm=group.comm, replace=True)
     group.barrier()
     assert [path.read_text() for path in old] == ["old", "old"]
     assert sorted(folder.rglob("*")) == before

@@ -56,6 +56,7 @@ class Parser(argparse.ArgumentParser):
         self.flag("--output -o", "the folder to write")
         (_spark_flags if job.startswith("spark-") else _hadoop_flags)(self, job)
         self.flag("--threads", "threads for each rank", _whole())
+        self.switch("--replace", "replace an output folder even though alswr did not write it")
         self.switch("--quiet -q", "show only errors")
         self.switch("--help -h", "show this")
 

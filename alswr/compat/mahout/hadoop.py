@@ -25,7 +25,7 @@ from alswr.data.ids import Ids
 from alswr.data.matrix import transpose
 from alswr.data.sparse import SparseRows
 from alswr.errors import ForeignFlagError, InputError
-from alswr.io.files import check_not_input
+from alswr.io.overwriting import check_not_input
 from alswr.io.places import shown
 from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.models.cooccurrence.votes import VoteScorer, rows_used_by
@@ -48,7 +48,7 @@ class Preferences:
 
 def itemsimilarity(group: Group, flags: Flags) -> None:
     """Collective. Write the pairs of similar items, as Mahout's ItemSimilarityJob does."""
-    check_output(group, flags.output, places_of(flags.input))
+    check_output(group, flags, flags.output, places_of(flags.input))
     data = _read(group, flags)
     _write_pairs(flags.output, data.items, _similarities(data, flags, (flags.maxPrefs,) * 2))
 
@@ -57,9 +57,9 @@ def recommenditembased(group: Group, flags: Flags) -> None:
     """Collective. Write each user's recommendations, as Mahout's RecommenderJob does."""
     files = flags.input, flags.usersFile, flags.itemsFile, flags.filterFile, flags.userItemFile
     inputs = [place for text in files for place in places_of(text)]
-    check_output(group, flags.output, inputs)
+    check_output(group, flags, flags.output, inputs)
     if pairs_folder := flags.outputPathForSimilarityMatrix:
-        check_output(group, pairs_folder, inputs)
+        check_output(group, flags, pairs_folder, inputs)
         _check_apart(flags.output, pairs_folder)
     data = _read(group, flags)
     RECOMMENDATIONS.check(data.users, data.items)

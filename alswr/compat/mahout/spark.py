@@ -27,7 +27,7 @@ def spark_itemsimilarity(group: Group, flags: Flags) -> None:
         actions[_CROSS] = flags.input2 or flags.input, flags.filter2
     folders = {name: f"{flags.output.rstrip('/')}/{name}" for name in actions}
     for folder in folders.values():
-        check_output(group, folder, places_of(flags.input) + places_of(flags.input2))
+        check_output(group, flags, folder, places_of(flags.input) + places_of(flags.input2))
 
     sources = {}
     for name in actions if flags.input2 else [_SELF]:
@@ -54,7 +54,7 @@ def spark_itemsimilarity(group: Group, flags: Flags) -> None:
 
 def spark_rowsimilarity(group: Group, flags: Flags) -> None:
     """Collective. Write each row's most similar rows, as Mahout's Spark job does."""
-    check_output(group, flags.output, places_of(flags.input))
+    check_output(group, flags, flags.output, places_of(flags.input))
     batches = read_lines(group, flags.input, partial(row_elements, flags=flags), flags)
     matrix = build_matrices(group, {"": batches}, "last").get("elements")
     if matrix is None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from alswr.compat.mahout.flags import Flags
 from alswr.data.ids import Ids
 from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
@@ -89,11 +90,12 @@ def java_numbers(numbers: pl.Series) -> pl.Series:
     return (odd.str.extract("^(-?)") + mantissas + "E" + powers).fill_null(texts)
 
 
-def check_output(group: Group, folder: str, inputs: list[str]) -> None:
+def check_output(group: Group, flags: Flags, folder: str, inputs: list[str]) -> None:
     """Collective. As in Hadoop, the folders above it need not exist."""
     if is_database(folder):
         raise InputError("Mahout's jobs write a folder, not a database")
-    check_folder(group, group.broadcast(file_system(folder).first_to_make(folder)), inputs)
+    highest = group.broadcast(file_system(folder).first_to_make(folder))
+    check_folder(group, highest, inputs, replace=flags.replace)
 
 
 def write_lines(group: Group, folder: str, prefix: str, blocks: Iterable[pl.Series]) -> None:

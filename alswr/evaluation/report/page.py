@@ -8,7 +8,7 @@ from alswr.errors import import_extra
 from alswr.evaluation.options import ReportOptions
 from alswr.evaluation.report.samples import sample_lists
 from alswr.inputs import Place
-from alswr.io.files import check_writable, replacing
+from alswr.io.files import check_page_output, replacing
 from alswr.io.options import ReadOptions
 from alswr.io.places import shown
 from alswr.io.tables import read_items
@@ -63,7 +63,7 @@ def check_report(
         if group.is_root:
             import_extra("jinja2", "report")
             import_extra("matplotlib", "report")
-            check_writable(path, [*inputs, items])
+            check_page_output(path, [*inputs, items])
     if items is not None:
         read_items(group, items, reading)
 

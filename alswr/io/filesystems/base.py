@@ -71,6 +71,10 @@ class FileSystem(ABC):
         """A local path to write. It becomes `place` if the block ends without an error."""
 
     @abstractmethod
+    def claimed(self, place: Place) -> AbstractContextManager[None]:
+        """A lock on the name of a file. If another process has it, that is an error."""
+
+    @abstractmethod
     def make_folder(self, folder: Place) -> None:
         """Make sure that files can be written in a folder whose parent exists."""
 
@@ -101,6 +105,11 @@ def hidden_beside(path: str) -> str:
     """A new name in the same folder, which readers of part files skip."""
     folder, slash, name = path.rstrip("/").rpartition("/")
     return f"{folder}{slash}.alswr-{secrets.token_hex(4)}-{name[-60:]}"
+
+
+def lock_beside(path: str) -> str:
+    folder, slash, name = path.rpartition("/")
+    return f"{folder}{slash}.alswr-lock-{name[-60:]}"
 
 
 def before_pattern(pattern: str) -> str:

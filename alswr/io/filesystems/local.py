@@ -1,5 +1,7 @@
 """The files that the operating system sees. They need no library."""
 
+import errno
+import fcntl
 import glob
 import os
 import shutil
@@ -10,8 +12,17 @@ from pathlib import Path
 from typing import IO
 
 from alswr.inputs import Place
-from alswr.io.filesystems.base import FileSystem, Matches, before_pattern, delivering, hidden_beside
+from alswr.io.filesystems.base import (
+    FileSystem,
+    Matches,
+    before_pattern,
+    delivering,
+    hidden_beside,
+    lock_beside,
+)
 from alswr.io.places import explained, local_path
+
+_UNSUPPORTED = errno.EINVAL, errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP
 
 
 class LocalFileSystem(FileSystem):
@@ -64,6 +75,24 @@ class LocalFileSystem(FileSystem):
     def replacing(self, place: Place) -> AbstractContextManager[Path]:
         return delivering(place, _pour) if self.is_stream(place) else _renaming(place)
 
+    @contextmanager
+    def claimed(self, place: Place) -> Iterator[None]:
+        """The system frees the lock of a process that is killed."""
+        lock = Path(lock_beside(self.absolute(place)))
+        with lock.open("ab") as held:
+            try:
+                fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                # Its last holder may have deleted it since it was opened.
+                is_free = os.path.samestat(os.fstat(held.fileno()), lock.stat())
+            except OSError as error:
+                is_free = error.errno in _UNSUPPORTED
+            if not is_free:
+                raise OSError("another process is replacing it; run this again")
+            try:
+                yield
+            finally:
+                lock.unlink(missing_ok=True)
+
     def make_folder(self, folder: Place) -> None:
         _path(folder).mkdir(exist_ok=True)
 
@@ -79,8 +108,11 @@ class LocalFileSystem(FileSystem):
         old = hidden_beside(target)
         if Path(target).exists():
             shutil.copymode(target, staging)
+        _sync(Path(staging), Path(target).parent)  # each file was synced as it was written
+        if Path(target).exists():
             Path(target).rename(old)
         Path(staging).rename(target)
+        _sync(Path(target).parent)
         self.remove_folder(old)
 
     def remove(self, place: Place) -> None:
@@ -100,6 +132,23 @@ def _path(place: Place) -> Path:
     return Path(local_path(place))
 
 
+def _sync(*paths: Path) -> None:
+    """Wait for the disk, so that a power cut leaves the old version or the whole new one."""
+    for path in paths:
+        try:
+            handle = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(handle)
+            finally:
+                os.close(handle)
+        except OSError as error:
+            if error.errno not in (
+                *_UNSUPPORTED,
+                errno.EACCES,
+            ):  # as in a folder for dropping files
+                raise
+
+
 def _pour(temporary: Path, place: Place) -> None:
     with temporary.open("rb") as source, _path(place).open("wb") as stream:
         shutil.copyfileobj(source, stream)
@@ -114,9 +163,11 @@ def _renaming(place: Place) -> Iterator[Path]:
             if target.exists():  # a private file's next version is private from its first byte
                 temporary.touch(0o600)
             yield temporary
+            _sync(temporary, target.parent)
             if target.exists():
                 shutil.copymode(target, temporary)
             temporary.replace(target)
+            _sync(target, target.parent)
     finally:
         with suppress(OSError):
             temporary.unlink()

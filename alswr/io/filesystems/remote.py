@@ -12,7 +12,14 @@ from typing import IO, Any
 
 from alswr.errors import import_extra
 from alswr.inputs import Place
-from alswr.io.filesystems.base import FileSystem, Matches, before_pattern, delivering, hidden_beside
+from alswr.io.filesystems.base import (
+    FileSystem,
+    Matches,
+    before_pattern,
+    delivering,
+    hidden_beside,
+    lock_beside,
+)
 from alswr.io.places import explained, scheme
 
 OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "abfs", "az")
@@ -106,6 +113,21 @@ class RemoteFileSystem(FileSystem):
         finally:
             if system.exists(staged):
                 system.rm_file(staged)
+
+    @contextmanager
+    def claimed(self, place: Place) -> Iterator[None]:
+        system, path = fsspec_client(place)
+        with explained("write", place):
+            try:
+                system.pipe_file(lock := lock_beside(path), b"", mode="create")
+            except FileExistsError:
+                raise OSError(
+                    f"another process is replacing it; run this again, or if none is, delete {lock}"
+                ) from None
+            try:
+                yield
+            finally:
+                system.rm_file(lock)
 
     def make_folder(self, folder: Place) -> None:
         """Remote stores make folders as they need them."""

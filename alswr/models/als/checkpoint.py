@@ -13,6 +13,7 @@ from alswr.data import fingerprints
 from alswr.data.matrix import Matrix
 from alswr.errors import InputError, Interrupted
 from alswr.io import files
+from alswr.io.overwriting import would_overwrite
 from alswr.io.places import shown
 from alswr.models.als.fitting import FitState
 from alswr.models.als.holdout import Holdout
@@ -89,7 +90,7 @@ class Checkpoint:
         with self._group.agreed():
             if self._group.is_root:
                 files.remove_unfinished(model_path)
-                if not files.would_overwrite(self._path, model_path):
+                if not would_overwrite(self._path, model_path):
                     files.remove(self._path)
         self._path = None
 

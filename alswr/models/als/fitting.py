@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from alswr.models.als.divergence import check_errors, check_falls
 from alswr.models.als.objective import Objective
 from alswr.models.als.trainer import Trainer
 
@@ -11,6 +12,7 @@ TOLERANCE = 1e-3
 """Training has converged when an iteration lowers the loss by less than this share."""
 MAX_ITERATIONS = 50
 _LEAST_ITERATIONS = 3
+_ROUNDING = 1e-4
 
 
 @dataclass
@@ -49,6 +51,7 @@ def fit(
         started = time.perf_counter()
         loss = trainer.iterate(f"Iteration {number}", number - 1 if state.from_noise else None)
         seconds = group.broadcast(time.perf_counter() - started)
+        check_falls(trainer, loss, state.loss)
         message = f"Iteration {number}: loss {loss:.7g} in {seconds:.2f} s"
         if validate:
             error = validate(trainer)
@@ -63,7 +66,9 @@ def fit(
         state.iteration_seconds.append(seconds)
         observe(state)
     if (loss := trainer.settle_users()) is not None:  # type: ignore[assignment]
+        check_falls(trainer, loss, state.loss)
         state.loss[-1] = loss
+    check_errors(trainer, state.loss[-1])
 
 
 def _is_finished(state: FitState, wanted: int | None) -> bool:
@@ -73,5 +78,7 @@ def _is_finished(state: FitState, wanted: int | None) -> bool:
     if done < _LEAST_ITERATIONS:
         return False
     earlier, previous, last = state.loss[-3:]
+    if last > previous * (1 + _ROUNDING):
+        return False
     # While small vectors are still growing, the falls are slight but get larger.
     return previous - last <= min(TOLERANCE * last, max(earlier - previous, 1e-6 * last))

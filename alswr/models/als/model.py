@@ -9,6 +9,7 @@ import polars as pl
 
 from alswr.data.sparse import SparseRows
 from alswr.datasets.dataset import load_one_action
+from alswr.datasets.origin import joined
 from alswr.inputs import Place
 from alswr.io.options import ReadOptions
 from alswr.linalg.factors import Factors, score_pairs
@@ -107,7 +108,7 @@ class AlsModel(FactorModel):
         dataset = load_one_action(self.group, data, reading)
         trainer = fold_in(self, self.objective, dataset, reading.duplicates or self.duplicates)
         folded = self.of(trainer, self.objective, self.training | asdict(trainer.matrix.summary))
-        folded.origin = self.origin or dataset.origin
+        folded.origin = joined(self.origin, dataset.origin)
         return folded
 
     def solved_for(self, rows: SparseRows) -> Factors:

@@ -8,6 +8,7 @@ import numpy as np
 
 from alswr.data.exchange import Exchange
 from alswr.data.matrix import Matrix
+from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
 from alswr.kernels import hashing
 from alswr.linalg.factors import Factors
@@ -92,6 +93,13 @@ class Trainer:
         with task("Solving users", self._user_step.cost) as advance:
             losses = self._solve(self._user_step, self._for_users, self.items, self.users, advance)
         return self._total(losses)
+
+    def rows_with_items(self) -> tuple[SparseRows, Factors]:
+        """This rank's users' entries, and the items that their columns number."""
+        fetch, items = self._for_users.fetch, self.items
+        return self._for_users.rows, replace(
+            items, vectors=fetch(items.vectors), bias=fetch(items.bias)
+        )
 
     def _balance(self) -> None:
         """Scale one side up and the other down until their penalties are equal.
