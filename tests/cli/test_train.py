@@ -7,6 +7,7 @@ from contextlib import closing
 import h5py
 import pytest
 
+import alswr
 from alswr.cli.main import main
 from tests.support import real_data, run_alswr, run_python
 
@@ -34,12 +35,13 @@ def test_the_demo_beats_its_baselines_without_an_mpi_library():
 
 def test_a_bad_line_ends_every_rank_and_spares_the_old_model(tmp_path):
     (tmp_path / "r.csv").write_text("".join(f"u{n},a,1\n" for n in range(999)) + "u9,a,oops\n")
-    (tmp_path / "m.h5").write_text("yesterday's")
+    alswr.cooccur([("ann", "tea")], output=tmp_path / "m.h5")
+    old = (tmp_path / "m.h5").read_bytes()
     done = run_alswr("train", "r.csv", "-o", "m.h5", "-q", ranks=4, status=2, cwd=tmp_path)
     (message,) = done.stderr.splitlines()
     assert "r.csv" in message and "line 1000" in message.replace("1,000", "1000")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m.h5", "r.csv"]
-    assert (tmp_path / "m.h5").read_text() == "yesterday's"
+    assert (tmp_path / "m.h5").read_bytes() == old
 
 
 @pytest.mark.parametrize(
