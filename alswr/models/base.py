@@ -80,7 +80,10 @@ class Model(Recommender):
         """What a file or a pickle holds. A kind adds its own to these."""
         tables: dict[str, Shard] = {"users/id": self.users, "items/id": self.items}
         tables |= {"seen": self.seen, "items/popularity": self.interactions.popularity}
-        return State({"kind": self.kind, "origin": self.origin}, tables)
+        attributes: dict[str, Any] = {"kind": self.kind, "origin": self.origin}
+        if (recent := self.interactions.recent) is not None:
+            attributes["recent_window"], tables["items/recent"] = recent.window, recent.counts
+        return State(attributes, tables)
 
     @classmethod
     def restored(cls, tables: Tables) -> Self:

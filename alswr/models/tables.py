@@ -11,6 +11,7 @@ from alswr.data.sparse import SparseRows
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition
 from alswr.ranking.interactions import Interactions
+from alswr.ranking.recent import Recent
 
 Shard = np.ndarray | Ids | SparseRows
 
@@ -110,5 +111,8 @@ def read_interactions(tables: Tables) -> Interactions:
         seen = tables.sparse("seen", users.partition, items.total)
     if "items/popularity" not in tables:  # as in the first cooccurrence models
         return Interactions.of(users, items, seen, explicit=tables.attribute("votes") == "mean")
-    popularity = tables.rows("items/popularity", items.partition, row_shape=())
-    return Interactions(users, items, seen, popularity)
+    popularity, recent = tables.rows("items/popularity", items.partition, row_shape=()), None
+    if "items/recent" in tables:
+        counts = tables.rows("items/recent", items.partition, row_shape=())
+        recent = Recent(counts, tuple(tables.nested("recent_window")))
+    return Interactions(users, items, seen, popularity, recent)

@@ -23,6 +23,7 @@ from alswr.models.als.warm_start import WarmStart
 from alswr.parallel.group import Group
 from alswr.parallel.phases import Phases
 from alswr.progress import task
+from alswr.ranking.recent import recent_counts
 
 
 class TrainingJob:
@@ -83,6 +84,7 @@ class TrainingJob:
             raise InputError("--alpha weighs implicit feedback; add --implicit, or leave it out")
         self._merged_by = reading.duplicates or ("sum" if implicit or is_mahout else "last")
         with self._phases.timing("partitioning"), task("Partitioning by user"):
+            self._recent = recent_counts(dataset, explicit=not implicit)
             matrix = dataset.matrix(self._merged_by)
         size = matrix.summary
         merged = f", after merging {size.duplicates:,} repeats by {self._merged_by}"
@@ -139,6 +141,6 @@ class TrainingJob:
             "exchange": trainer.exchange_methods,
             **self._phases.report(),
         }
-        model = AlsModel.of(trainer, objective, training)
+        model = AlsModel.of(trainer, objective, training, self._recent)
         model.origin = self._origin
         return model

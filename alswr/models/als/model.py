@@ -24,6 +24,7 @@ from alswr.models.factor_model import FactorModel
 from alswr.models.tables import State, Tables, read_interactions
 from alswr.parallel.group import Group
 from alswr.ranking.interactions import Interactions
+from alswr.ranking.recent import Recent
 from alswr.ranking.scorer import Queries
 
 _GIVEN_SETTINGS = ("factors", "solver", "seed", "preset")
@@ -52,10 +53,18 @@ class AlsModel(FactorModel):
         self._item_regressors: dict[bool, Regressors] = {}
 
     @classmethod
-    def of(cls, trainer: Trainer, objective: Objective, training: dict[str, Any]) -> Self:
+    def of(
+        cls,
+        trainer: Trainer,
+        objective: Objective,
+        training: dict[str, Any],
+        recent: Recent | None = None,
+    ) -> Self:
         """The model that a trainer has reached."""
         matrix, explicit = trainer.matrix, not objective.implicit
-        known = Interactions.of(matrix.users, matrix.items, matrix.by_user, explicit=explicit)
+        known = Interactions.of(
+            matrix.users, matrix.items, matrix.by_user, explicit=explicit, recent=recent
+        )
         return cls(known, trainer.users, trainer.items, objective, training)
 
     @classmethod

@@ -8,6 +8,7 @@ from alswr.models.cooccurrence.indicators import ActionHistory, find_indicators
 from alswr.models.cooccurrence.model import CooccurrenceModel
 from alswr.models.cooccurrence.options import ActionOptions, CooccurOptions
 from alswr.ranking.interactions import Interactions
+from alswr.ranking.recent import recent_counts
 from alswr.settings import as_list
 
 
@@ -16,6 +17,8 @@ def fit_cooccurrence(
 ) -> CooccurrenceModel:
     """Collective. Count every action's indicators, those of the items' attributes included."""
     group, name = dataset.group, dataset.primary
+    explicit = options.votes == "mean"
+    recent = recent_counts(dataset, explicit=explicit)
     matrices = {action: dataset.matrix(duplicates, action) for action in dataset.actions}
     for action, matrix in matrices.items():
         summary = matrix.summary
@@ -32,8 +35,9 @@ def fit_cooccurrence(
     if unknown := sorted(weights.keys() - events.keys()):
         raise InputError(f"--weight names {unknown[0]!r}; the actions are {', '.join(events)}")
     found, primary = find_indicators(group, dataset.users, events, options), matrices[name]
-    explicit = options.votes == "mean"
-    known = Interactions.of(primary.users, primary.items, primary.by_user, explicit=explicit)
+    known = Interactions.of(
+        primary.users, primary.items, primary.by_user, explicit=explicit, recent=recent
+    )
     model = CooccurrenceModel(known, found, options, weights, primary.summary)
     model.origin = dataset.origin
     return model
