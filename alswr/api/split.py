@@ -41,10 +41,9 @@ def split(call: HoldOut) -> tuple[pl.DataFrame, pl.DataFrame]:
         outputs = Outputs(group, [call.train, call.test], call.part(WriteOptions), [call.data])
     with Spool() as spool:
         with task("Splitting"):
-            batches = read_verbatim(
-                group, call.data, call.part(ReadOptions), needs_time=call.by == "time"
-            )
-            sides = Split(group, batches, call.part(SplitOptions), spool)
+            options, reading = call.part(SplitOptions), call.part(ReadOptions)
+            batches = read_verbatim(group, call.data, reading, needs_time=options.way == "time")
+            sides = Split(group, batches, options, spool)
         if outputs is None:
             with group.agreed():
                 frames = pl.concat(sides.train()), pl.concat(sides.test())
@@ -56,8 +55,13 @@ def split(call: HoldOut) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def _announce(group: Group, sides: Split) -> tuple[pl.DataFrame, pl.DataFrame]:
-    counts = sides.counts(group)
-    group.say(f"{counts['train']:,} rows to train on and {counts['test']:,} to test")
-    if not all(counts.values()):
+    train, test, followers = sides.counts(group)
+    group.say(f"{train:,} rows to train on and {test:,} to test")
+    if followers:
+        group.say(
+            f"{followers:,} of the test rows are other actions that came after a held-out event. "
+            "They would give it away in training, and evaluate does not count them as hits"
+        )
+    if not (train and test):
         group.say("One side is empty: try another --fraction, --by or --seed")
-    return row_count(counts["train"]), row_count(counts["test"])
+    return row_count(train), row_count(test)

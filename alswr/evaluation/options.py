@@ -1,19 +1,27 @@
 """How to hold out rows, how to score a model on them, and the page that sums it up."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Literal
 
 from alswr.errors import InputError
 from alswr.inputs import Place, Table
 from alswr.settings import check_choice, check_number
 
-By = Literal["random", "user", "time"]
+By = Literal["random", "user", "last", "time"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class SplitOptions:
-    by: By = "random"
-    """Hold out random pairs, a random share of each user's items, or the latest rows."""
+    by: By | None = None
+    """Hold out random pairs (the default), a random share of each user's items, each user's last
+    event, or all rows from one moment on."""
+
+    at: str | int | date | None = None
+    """Cut at this date, ISO time or epoch time. It implies --by time."""
+
+    primary: str | int | None = None
+    """The value of --action-col to hold out, such as buy."""
 
     fraction: float = 0.1
     """The share that goes to the test side."""
@@ -22,11 +30,19 @@ class SplitOptions:
     """Another seed gives another random split."""
 
     def __post_init__(self) -> None:
-        check_choice("by", self.by, By)
+        check_choice("by", self.way, By)
         check_number("seed", self.seed, 0, 2**63 - 1, whole=True)
         check_number("fraction", self.fraction, 0, 1)
         if self.fraction in (0, 1):
             raise InputError(f"--fraction {self.fraction} leaves one side empty; try 0.1")
+        if self.at is not None and self.way != "time":
+            raise InputError(f"--at cuts by time, so it cannot be combined with --by {self.by}")
+        if self.fraction != SplitOptions.fraction and (self.at is not None or self.by == "last"):
+            raise InputError("--fraction has no say beside --at or --by last; leave it out")
+
+    @property
+    def way(self) -> By:
+        return self.by or ("random" if self.at is None else "time")
 
 
 @dataclass(frozen=True, kw_only=True)
