@@ -70,7 +70,7 @@ def demo(call: RunDemo) -> Demo:
     rater = trained("an explicit model, to predict ratings", implicit=False)
     model = trained("an implicit model, to predict what gets watched", implicit=True)
     errors, figures = (evaluate(own, Part(test)) for own in (rater, model))
-    figures |= {name: errors[name] for name in ("rmse", "mae", "scored", "unknown")}
+    figures |= {name: errors[name] for name in ("rmse", "mae", "scored", "unknown", "ratings")}
     figures["baseline"] |= {name: errors["baseline"][name] for name in ("rmse", "mae")}
     favourites = gather_frame(group, training.filter(pl.col("user").is_in(_VIEWERS)))
     favourites = favourites.sort("user", "rating", "item", descending=[False, True, False])

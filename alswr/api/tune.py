@@ -5,7 +5,7 @@ from alswr.api.arguments import OnData
 from alswr.api.load import group_of
 from alswr.api.outputs import ModelOutput, model_writer
 from alswr.calls import Call, function_of
-from alswr.errors import import_extra
+from alswr.errors import InputError, import_extra
 from alswr.evaluation.options import ReportOptions
 from alswr.evaluation.report.page import reporting
 from alswr.io.options import ReadOptions
@@ -29,6 +29,8 @@ def tune(call: Tune) -> AlsModel:
     Settings that are given, such as factors=64, are held fixed.
     """
     group, started, reading = group_of(call), time.monotonic(), call.part(ReadOptions)
+    if call.items is not None and call.report is None:
+        raise InputError("--items gives titles to the report; add --report page.html")
     inputs = [call.data, call.validation]
     save = model_writer(group, call.output, [*inputs, call.items])
     report = reporting(group, call.part(ReportOptions), reading, [*inputs, call.output])

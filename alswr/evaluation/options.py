@@ -1,12 +1,13 @@
 """How to hold out rows, how to score a model on them, and the page that sums it up."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
 from alswr.errors import InputError
-from alswr.inputs import Place, Table
-from alswr.settings import check_choice, check_number
+from alswr.inputs import Id, OneOrMore, Place, Table
+from alswr.settings import as_list, check_choice, check_number
 
 By = Literal["random", "user", "last", "time"]
 
@@ -51,17 +52,34 @@ class ReportOptions:
     """Also write one self-contained HTML page, with charts and sample recommendations."""
 
     items: Table | None = None
-    """A table of item ids and titles, which the report shows."""
-
-    def __post_init__(self) -> None:
-        if self.items is not None and self.report is None:
-            raise InputError("--items gives titles to the report; add --report page.html")
+    """A table of item ids and details, such as the titles that the report shows."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateOptions:
-    top: int = 10
-    """The length of the lists that the ranking metrics score."""
+    top: OneOrMore[int | str] = 10
+    """The length of the lists that the ranking metrics score. May be repeated."""
+
+    include_seen: bool = False
+    """Also list items that the user already has, and score test pairs that are in training too."""
+
+    lists: Table | None = None
+    """A table of user, rank, item that any program made, to score beside or without a model."""
+
+    primary: str | int | None = None
+    """The value of --action-col that counts as a hit. By default it is the model's own."""
+
+    allow: Table | Iterable[Id] | Id | None = None
+    """A file of the only items to list: one id a line, or user,item pairs."""
+
+    deny: Table | Iterable[Id] | Id | None = None
+    """A file of items never to list: one id a line, or user,item pairs."""
 
     def __post_init__(self) -> None:
-        check_number("top", self.top, 1, whole=True)
+        for top in self.tops or [0]:
+            check_number("top", top, 1, whole=True)
+
+    @property
+    def tops(self) -> list[int]:
+        given = (int(top) if str(top).isdecimal() else top for top in as_list(self.top))
+        return list(dict.fromkeys(given))

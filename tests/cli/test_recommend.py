@@ -10,7 +10,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import alswr
-from alswr.cli.commands.evaluate import table_of
+from alswr.cli.figures import table_of
 from tests.support import run_alswr
 from tests.support.list_twins import best_by_sorting
 
@@ -84,4 +84,4 @@ def test_evaluate(path, scores, tmp_path):
     assert (found["scored"], found["unknown"]) == (len(test), 0)
     lines = list(table_of(found))
     assert lines == list(table_of(alone))
-    assert lines[1].split() == ["rmse", f"{found['rmse']:.4f}", f"{found['baseline']['rmse']:.4f}"]
+    assert lines[1].split()[1::2] == [f"{own['rmse']:.4f}" for own in (found, found["baseline"])]

@@ -62,7 +62,7 @@ def test_the_command_shows_its_figures_and_keeps_text_as_text(tmp_path, sides, m
     words = "evaluate", *files[:2], "--items", files[2], "--report", files[3], "--json"
     figures, page = json.loads(run_alswr(*words, ranks=2).stdout), Page(files[3])
 
-    assert page.sections == ["metrics", "activity", "learning", "ranks", "samples"]
+    assert page.sections == ["metrics", "compared", "activity", "learning", "ranks", "samples"]
     for label, key in (("RMSE", "rmse"), ("Recall", "recall"), ("Coverage", "coverage")):
         assert page.after(label, 3)[1:] == [f"{f[key]:.4f}" for f in (figures, figures["baseline"])]
     assert not page.tags & {"script", "link", "iframe", "object"}
@@ -110,9 +110,14 @@ def test_tune_reports_its_trials_even_if_no_title_fits(tmp_path, sides):
 
 def test_a_cooccurrence_model_has_no_learning_curve(tmp_path, sides):
     model = alswr.cooccur(sides[0], also={MARKUP.replace("=", ""): sides[1]})
-    alswr.evaluate(model, sides[1], report=tmp_path / "page.html")
-    page = Page(tmp_path / "page.html")
-    assert page.sections == ["metrics", "activity", "actions", "samples"]
+    model.save(path := tmp_path / "<b>.h5")
+    figures = alswr.evaluate([model, path], sides[1], top=[3, 5], report=tmp_path / "page.html")
+    page, row = Page(tmp_path / "page.html"), figures["results"][1]
+    assert page.after(str(path), 2) == [
+        f"{row['precision']:.4f}",
+        f"±{row['standard_error']['precision']:.4f}",
+    ]
+    assert page.sections == ["metrics", "compared", "activity", "actions", "samples"]
     assert "RMSE" not in page.texts and "script" not in page.tags
 
 
@@ -123,7 +128,6 @@ def test_refusals_come_before_the_work(tmp_path, model, monkeypatch):
         ({"report": test}, "would overwrite the input"),
         ({"report": tmp_path / "absent" / "page.html"}, "cannot write"),
         ({"report": page, "items": tmp_path / "absent.csv"}, "absent.csv"),
-        ({"items": test}, "add report="),
     ):
         with pytest.raises(InputError, match=message):
             alswr.evaluate(model, test, **options)

@@ -10,7 +10,9 @@ from polars.testing import assert_frame_equal
 
 from alswr.datasets.dataset import load_dataset
 from alswr.errors import InputError
-from alswr.evaluation.scoring import evaluate
+from alswr.evaluation import scoring
+from alswr.evaluation.contenders import Request
+from alswr.evaluation.options import EvaluateOptions
 from alswr.io.options import ReadOptions
 from alswr.kernels.topk import Lists
 from alswr.linalg.dense_topk import Candidates
@@ -77,7 +79,7 @@ def held(group, rows):
 
 
 class AlwaysThree(Counting):
-    explicit = True
+    explicit, duplicates = True, "last"
 
     def estimates(self, users, items):
         return np.full(len(users), 3.0), None
@@ -232,9 +234,14 @@ def test_refusals(group, options, message):
         Counting(group, PAIRS[:20]).recommend(**options)
 
 
+def evaluate(model, test, top):
+    return scoring.evaluate({"model": model}, test, Request(EvaluateOptions(top=top))).first
+
+
 def test_ranking_metrics_score_what_recommend_lists(model):
     held_out = [(u, i, 1) for u in [*USERS[3:], 99] for i in (u % 14, u % 5, 77)]
     found = evaluate(model, held(model.group, [*held_out, (USERS[0], 1, -1), (99, 2, -1)]), 4)
+    held_out = [row for row in held_out if row[1] not in SEEN.get(row[0], ())]
     users = sorted({row[0] for row in held_out})
     wanted = {user: {i for u, i, _ in held_out if u == user} for user in users}
     for figures, is_model in ((found, True), (found["baseline"], False)):
@@ -254,15 +261,16 @@ def test_ranking_metrics_score_what_recommend_lists(model):
 
 def test_unknown_ids_keep_rmse_finite(group):
     model = AlwaysThree(group, [("u1", "a", 2), ("u2", "b", 4)])
-    found = evaluate(model, held(group, [("u1", "a", 4), ("ghost", "a", 5), ("ghost", "a", 3)]), 5)
+    rows = [("u1", "b", 4), ("ghost", "a", 1), ("ghost", "a", 5), ("spook", "a", 3), ("u1", "a", 2)]
+    found = evaluate(model, held(group, rows), 5)
     assert (found["scored"], found["unknown"]) == (3, 2)
     assert (found["rmse"], found["mae"]) == pytest.approx(((5 / 3) ** 0.5, 1))
     assert [(own["from"], own["mae"], own["scored"]) for own in found["by_activity"]] == [
         (0, 1, 2),
         (1, 1, 1),
     ]
-    # Both of u1's and a's biases settle at −1/7.
-    assert found["baseline"]["mae"] == pytest.approx((9 / 7 + 15 / 7 + 1 / 7) / 3, abs=1e-4)
+    # Both of u1's and a's biases settle at −1/7, and b's at 1/7.
+    assert found["baseline"]["mae"] == pytest.approx((1 + 15 / 7 + 1 / 7) / 3, abs=1e-4)
     with pytest.raises(InputError, match="needs ratings"):
         model.recommend(history={"new": ["a"]})
     with pytest.raises(InputError, match="none of the test's items"):

@@ -65,7 +65,8 @@ def answers(name, model):
 
 
 def figures(name, model):
-    found = alswr.evaluate(model, rows(name, 3), top=3)
+    unseen = rows(name, 3).join(rows(name, 0), ["user", "item"], "anti", maintain_order="left")
+    found = alswr.evaluate(model, unseen, top=3)
     return {key: found[key] for key in ("precision", "recall", "ndcg", "rmse") if key in found}
 
 

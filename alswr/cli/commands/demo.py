@@ -1,11 +1,11 @@
 import alswr
 from alswr.cli.common import Running, RunOptions, started
+from alswr.cli.figures import table_of
 
 
 def demo(*, running: Running = RunOptions()) -> None:
     """See it work in seconds: make up film ratings, train, evaluate and recommend."""
     with started(running) as run:
-        from alswr.cli.commands.evaluate import table_of
         from alswr.io.terminal import show_table
 
         shown = run.call(alswr.demo)

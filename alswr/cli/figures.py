@@ -1,0 +1,46 @@
+"""The table that `evaluate` prints: a column for each model and baseline."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+_OF_LISTS = ("precision", "recall", "hit_rate", "ndcg", "map", "mrr", "coverage")
+
+
+def table_of(figures: dict[str, Any]) -> Iterator[str]:
+    """Its lines, and then notes on how to read them."""
+    sections = []
+    if ratings := figures.get("ratings"):
+        title = f"{ratings[0]['scored']:,} ratings, {ratings[0]['unknown']:,} unknown"
+        sections.append(_section(title, ratings, ("rmse", "mae")))
+    for top, group in groupby(figures["results"], lambda row: row["top"]):
+        rivals = list(group)
+        rows = _section(f"Top {top:,}, {figures['users']:,} users", rivals, _OF_LISTS)
+        if len(rivals) > 1:
+            rows.append(["  ndcg - best", *(_gap(**own["ndcg_against_best"]) for own in rivals)])
+        sections.append(rows)
+    width = max(len(row[0]) for rows in sections for row in rows)
+    for rows in sections:
+        widths = [width, *(max(map(len, column)) for column in list(zip(*rows, strict=True))[1:])]
+        for row in rows:
+            yield "  ".join(map(str.ljust, row, widths)).rstrip()
+    yield f"{figures['pairs']:,} test pairs. After ± comes the standard error."
+    if "recent_days" in figures:
+        yield f"recent: the bestsellers of the last {figures['recent_days']:.3g} days of training."
+
+
+def _section(title: str, rivals: list[dict[str, Any]], names: tuple[str, ...]) -> list[list[str]]:
+    rows = [[title, *(f" {own['name']}" for own in rivals)]]
+    for name in names:
+        if rivals[0][name] is not None:
+            cells = (_cell(own[name], own["standard_error"].get(name)) for own in rivals)
+            rows.append([f"  {name}", *cells])
+    return rows
+
+
+def _cell(value: float, error: float | None) -> str:
+    return f"{value: .4f}" + ("" if error is None else f" ±{error:.4f}")
+
+
+def _gap(difference: float, standard_error: float | None) -> str:
+    return _cell(difference, standard_error) if difference or standard_error else " best"

@@ -1,0 +1,135 @@
+"""The test pairs that everything in one evaluation is judged on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import polars as pl
+
+from alswr.data.building import refuse_repeat
+from alswr.data.cells import holds, marked
+from alswr.data.lookup import places_among
+from alswr.data.options import Duplicates
+from alswr.data.sparse import SparseRows
+from alswr.datasets.dataset import Dataset
+from alswr.errors import InputError
+from alswr.parallel.group import Group
+from alswr.parallel.partition import spans_by_work
+from alswr.ranking.recommender import Recommender
+
+_BLOCK_ENTRIES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What a model knows of this rank's test users."""
+
+    users: np.ndarray
+    """Their numbers in the model, or -1."""
+    items: pl.Series
+    seen: SparseRows
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A row for each of this rank's test users. Columns are places in `items`."""
+
+    group: Group
+    users: pl.Series
+    items: pl.Series
+    relevant: SparseRows
+    ratings: SparseRows | None
+    trained: list[Trained]
+    """One for each model."""
+    in_training: int
+    """How many test pairs some model was trained on, on all ranks."""
+
+    def seen_among(self, items: pl.Series) -> SparseRows:
+        """What any of the models has of each user, as places in these ascending ids."""
+        if len(self.trained) == 1 and self.trained[0].items is items:
+            return self.trained[0].seen
+        rows, columns = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
+        for own in self.trained:
+            places = places_among(items, own.items)[own.seen.columns]
+            rows.append(own.seen.entry_rows()[places >= 0])
+            columns.append(places[places >= 0])
+        return marked(np.concatenate(rows), np.concatenate(columns), len(self.users), len(items))
+
+
+def held_out(
+    models: Sequence[Recommender],
+    dataset: Dataset,
+    duplicates: Duplicates | None,
+    *,
+    include_seen: bool,
+) -> HeldOut:
+    """Collective. Repeats are merged, and values are taken, as training would do it."""
+    group, users, items = dataset.group, dataset.users.local, dataset.items().gathered()
+    events = dataset.events()
+    for model in models:
+        if (places_among(model.all_item_ids(), items) < 0).all():
+            raise InputError(
+                "the model knows none of the test's items; check --user-col and --item-col"
+            )
+
+    @cache
+    def merged(rule: Duplicates) -> SparseRows:
+        rows, repeat = events.merged(group, rule)
+        if rule == "error":
+            refuse_repeat(users, dataset.items(), repeat)
+        return rows
+
+    raters = [model for model in models if model.explicit]
+    others = [model for model in models if not model.explicit]
+    ratings = merged(duplicates or _rule(raters, "last")) if raters else None
+    if ratings is None or others:
+        relevant = merged(duplicates or _rule(others, "sum"))
+        relevant = relevant.where(relevant.values > 0)
+    else:
+        relevant = ratings
+    if not group.sum(len(relevant.columns)):
+        raise InputError("every test pair is a dislike or 0, so a list has nothing to find")
+    if raters and not dataset.has_values():
+        group.say("The test rows have no ratings, so only the lists are scored")
+        ratings = None
+
+    active = np.flatnonzero((relevant if ratings is None else ratings).counts)
+    users, relevant = users.gather(active), relevant.take(active)
+    ratings = None if ratings is None else ratings.take(active)
+    trained = [_trained(model, users) for model in models]
+    repeated = _in_training(trained, items, relevant)
+    count = group.sum(np.count_nonzero(repeated))
+    if not include_seen:
+        relevant = relevant.where(~repeated)
+        ratings = None if ratings is None else ratings.where(~_in_training(trained, items, ratings))
+    if not group.sum(len(relevant.columns)):
+        raise InputError("every test pair is also in training; --include-seen would score them")
+    if count:
+        fate = "count" if include_seen else "are left out; --include-seen would score them"
+        group.say(f"{count:,} test pairs are also in training, and {fate}")
+    elif not models:
+        group.say("Without a model to tell which test pairs are also in training, all count")
+    return HeldOut(group, users, items, relevant, ratings, trained, count)
+
+
+def _rule(models: Sequence[Recommender], usual: Duplicates) -> Duplicates:
+    """The models' own way of merging, if they agree on one."""
+    rules = {model.duplicates for model in models} - {"error"}
+    return rules.pop() if len(rules) == 1 else usual
+
+
+def _trained(model: Recommender, users: pl.Series) -> Trained:
+    numbers = model.users.numbers(users)
+    return Trained(numbers, model.all_item_ids(), model.seen_by(numbers))
+
+
+def _in_training(trained: list[Trained], items: pl.Series, pairs: SparseRows) -> np.ndarray:
+    found = np.zeros(len(pairs.columns), bool)
+    for own in trained:
+        numbers = places_among(own.items, items)
+        for start, stop in spans_by_work(own.seen.starts, _BLOCK_ENTRIES):
+            block, entries = pairs.block(start, stop), slice(*pairs.starts[[start, stop]])
+            cells = block.entry_rows(), numbers[block.columns]
+            found[entries] |= holds(own.seen.block(start, stop), *cells)
+    return found
