@@ -17,6 +17,8 @@ class FoldIn(Call, ReadOptions, ModelOutput, RankOptions, OnData, OnModel):
 @function_of(FoldIn)
 def fold_in(call: FoldIn) -> Any:
     """A copy of a model that also knows the users, items and ratings in `data`."""
-    model = as_model(call.model, call)
+    model = as_model(call.model, call, whole=True)
     save = model_writer(model.group, call.output, [call.data])
-    return save(model.folded_in(call.data, call.part(ReadOptions)))
+    folded = model.folded_in(call.data, call.part(ReadOptions))
+    folded.lineage = model.lineage.updated()
+    return save(folded)

@@ -27,8 +27,13 @@ def group_of(ranks: RankOptions) -> Group:
     return join(ranks.comm, ranks.threads)
 
 
-def as_model(model: Model | Place, ranks: RankOptions, *, only_factors: bool = False) -> Model:
-    """Collective. A model as it is, on its own ranks, or loaded from its path."""
+def as_model(
+    model: Model | Place, ranks: RankOptions, *, only_factors: bool = False, whole: bool = False
+) -> Model:
+    """Collective. A model as it is, on its own ranks, or loaded from its path.
+
+    Only a `whole` one may be saved or added to.
+    """
     if isinstance(model, Model):
         return model
-    return load_model(group_of(ranks), model, only_factors=only_factors)
+    return load_model(group_of(ranks), model, only_factors=only_factors, skips_times=not whole)

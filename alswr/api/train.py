@@ -39,7 +39,10 @@ def train(call: Train) -> AlsModel:
         start = None if files.init is None else _warm_start(group, files.init)
         options = options if start is None else start.adopted_by(options)
         job = TrainingJob(group, call.data, call.part(ReadOptions), options, files.validation)
-        return save(job.train(files, start))
+        model = job.train(files, start)
+        if start is not None:
+            model.lineage.larger = start.losses(model.users, model.training["ratings"])
+        return save(model)
 
 
 def _warm_start(group: Group, init: Any) -> WarmStart:
@@ -51,4 +54,5 @@ def _warm_start(group: Group, init: Any) -> WarmStart:
         init = load_model(group, init, only_factors=True)
     if not isinstance(init, AlsModel):
         raise InputError(f"--init needs an ALS model, and this is a {init.kind} model")
-    return WarmStart(init.user_side, init.item_side, init.objective)
+    ratings, stamps = init.training["ratings"], tuple(init.lineage.stamps.values())
+    return WarmStart(init.user_side, init.item_side, init.objective, ratings, stamps)

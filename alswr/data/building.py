@@ -10,6 +10,7 @@ import polars as pl
 from alswr.data.batch import Batch
 from alswr.data.distributing import EntryBlock, distribute
 from alswr.data.encoding import IdEncoder
+from alswr.data.entry_times import EntryTimes
 from alswr.data.ids import Ids, common_type
 from alswr.data.matrix import Matrix, Summary
 from alswr.data.options import Duplicates
@@ -65,17 +66,25 @@ def collect(group: Group, batches: Iterable[Batch]) -> Entries:
     return found[""]
 
 
-def assemble(group: Group, entries: Entries, duplicates: Duplicates) -> Matrix:
-    """Collective. The second half of `build_matrix`. It empties `entries`."""
+def assemble(
+    group: Group, entries: Entries, duplicates: Duplicates, *, keep_times: bool = False
+) -> Matrix:
+    """Collective. The second half of `build_matrix`. It empties `entries`.
+
+    With `keep_times`, values that have times keep them.
+    """
     users, items = entries.users, entries.items
     needed = entries.fields
-    if duplicates != "last" or "value" not in needed:
+    if (duplicates != "last" and not keep_times) or "value" not in needed:
         needed -= {"time"}
         for block in entries.blocks:
             block.fields.pop("time", None)
     unmerged, times = unmerged_rows(group, entries, needed)
     rows, repeat = merge_rows(group, unmerged, times, duplicates)
-    return summarised(users, items, rows, len(unmerged.columns), repeat, duplicates)
+    matrix = summarised(users, items, rows, len(unmerged.columns), repeat, duplicates)
+    if keep_times and "time" in needed:
+        matrix.times = EntryTimes.of(group, times[: len(rows.columns)])
+    return matrix
 
 
 def unmerged_rows(
@@ -177,7 +186,7 @@ def _encode(group: Group, batch: Batch, users: IdEncoder, items: IdEncoder) -> E
 def merge_rows(
     group: Group, rows: SparseRows, times: np.ndarray, duplicates: Duplicates
 ) -> tuple[SparseRows, tuple[int, int] | None]:
-    """Sort and merge the rows in place. Also returns the first repeated (row, column)."""
+    """Sort and merge the rows and times in place. Also returns the first repeated (row, column)."""
     counts = rows.counts
 
     def merge_block(span: tuple[int, int]) -> tuple[int, int] | None:
@@ -194,7 +203,7 @@ def merge_rows(
         return rows, None
     starts = offsets(counts)
     for start, stop in blocks:
-        for array in (rows.columns, rows.values):
+        for array in (rows.columns, rows.values, times):
             packed = array[rows.starts[start] :][: starts[stop] - starts[start]]
             array[starts[start] : starts[stop]] = packed
     kept = slice(starts[-1])

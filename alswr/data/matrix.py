@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from alswr.data.distributing import BLOCK_ENTRIES, EntryBlock, distribute
+from alswr.data.entry_times import EntryTimes
 from alswr.data.ids import Ids
 from alswr.data.sparse import SparseRows
 from alswr.kernels import grouping
@@ -31,6 +32,8 @@ class Matrix:
     by_user: SparseRows
     """This rank's users. Columns are global item numbers."""
     summary: Summary
+    times: EntryTimes | None = None
+    """Of the entries of `by_user`, if they were asked for."""
     _by_item: SparseRows | None = field(default=None, init=False, repr=False)
 
     def by_item(self) -> SparseRows:
@@ -45,7 +48,9 @@ class Matrix:
         """The summary stays that of the input."""
         if not self.summary.value_min <= 0 <= self.summary.value_max:
             return self
-        return replace(self, by_user=self.by_user.where(self.by_user.values != 0))
+        keep = self.by_user.values != 0
+        times = self.times and replace(self.times, steps=self.times.steps[keep])
+        return replace(self, by_user=self.by_user.where(keep), times=times)
 
 
 def column_counts(group: Group, local: SparseRows) -> np.ndarray:

@@ -64,9 +64,11 @@ class Dataset:
         """The values that this rank read, in blocks."""
         return [block.fields["value"] for block in self._entries(action).blocks]
 
-    def matrix(self, duplicates: Duplicates, action: str | None = None) -> Matrix:
+    def matrix(
+        self, duplicates: Duplicates, action: str | None = None, *, keep_times: bool = False
+    ) -> Matrix:
         """Collective. An action's users × items, with repeated pairs merged."""
-        return assemble(self.group, self._entries(action), duplicates)
+        return assemble(self.group, self._entries(action), duplicates, keep_times=keep_times)
 
     def events(self, action: str | None = None) -> Events:
         """Collective. An action's rows for this rank's users, in order of time."""

@@ -92,8 +92,9 @@ def sort_and_merge(
 ) -> int:
     """Sort each row by column and merge its repeats, packing the rows down towards starts[0].
 
-    Writes the new `counts`. `times` may be empty. `merged` has room for the longest row, and
-    `scratch` for it twice, plus RADIX. Returns a repeated pair as row << 32 | column, or -1.
+    Writes the new `counts`. `times` may be empty; a pair keeps its latest. `merged` has room for
+    the longest row, and `scratch` for it twice, plus RADIX. Returns a repeated pair as
+    row << 32 | column, or -1.
     """
     write, repeated = starts[0], -1
     for row in range(len(counts)):
@@ -127,11 +128,15 @@ def sort_and_merge(
                 merged[count] = row_values[latest]
             else:
                 merged[count] = total if rule == SUM else total / run
+            if len(times):
+                spare[count] = times[start + latest]
             columns[write + count] = column
             count += 1
             i += run
         for i in range(count):
             values[write + i] = merged[i]
+        for i in range(count if len(times) else 0):
+            times[write + i] = spare[i]
         counts[row] = count
         write += count
     return repeated

@@ -4,7 +4,7 @@ import copy
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
@@ -20,6 +20,7 @@ from alswr.inputs import Actions, Id, Place, Table
 from alswr.io.options import ReadOptions
 from alswr.models.explanation import explanation
 from alswr.models.file import write_model
+from alswr.models.lineage import Lineage
 from alswr.models.options import ExplainOptions
 from alswr.models.prediction import predictions
 from alswr.models.search_votes import SearchVotes
@@ -92,6 +93,10 @@ class Model(Recommender):
         model.origin = tables.nested("origin") if "origin" in tables else None
         return model
 
+    @cached_property
+    def lineage(self) -> Lineage:
+        return Lineage()
+
     @property
     def settings(self) -> dict[str, Any]:
         """The hyperparameters that it was fitted with, whether given or chosen."""
@@ -116,7 +121,8 @@ class Model(Recommender):
     @method_of(Save)
     def save(self, call: Save) -> None:
         """Write the model as one HDF5 file, which loads on any number of ranks."""
-        write_model(self.group, call.path, *self.state())
+        guard = partial(self.lineage.guard, call.path)
+        self.lineage.note(call.path, write_model(self.group, call.path, *self.state(), guard))
         self._after_save(call.path)
 
     @method_of(Predict)

@@ -30,7 +30,7 @@ MISREAD = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 class ModelFile:
     """The `Tables` of an open file. Creating it is collective."""
 
-    only_factors = False
+    only_factors = skips_times = False
 
     def __init__(self, group: Group, path: Place, file: Any, stamp: str) -> None:
         self.group, self.path, self._file, self.stamp = group, path, file, stamp

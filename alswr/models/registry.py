@@ -36,17 +36,22 @@ def kinds() -> list[str]:
     return list(_KINDS)
 
 
-def load_model(group: Group, path: Place, *, only_factors: bool = False) -> Model:
-    """Collective. Open a saved model. One with `only_factors` must never reach a caller."""
+def load_model(
+    group: Group, path: Place, *, only_factors: bool = False, skips_times: bool = False
+) -> Model:
+    """Collective. Open a saved model. One that lacks a part must never reach a caller."""
     with open_model(group, path) as file:
         kind = _class_of(str(file.attribute("kind")), path)
         file.only_factors = only_factors and kind.scores_without_seen
+        file.skips_times = skips_times or only_factors
         try:
-            return kind.restored(file)
+            model = kind.restored(file)
         except MISREAD as error:  # attributes are the same on all ranks, so all of them fail
             if isinstance(error, InputError) and error.file:
                 raise
             raise damaged(path, repr(error)) from error
+    model.lineage.note(path, file.stamp)
+    return model
 
 
 def _class_of(kind: str, path: Place) -> type[Model]:

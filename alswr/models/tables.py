@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import polars as pl
 
+from alswr.data.entry_times import EntryTimes
 from alswr.data.ids import Ids
 from alswr.data.sparse import SparseRows
 from alswr.parallel.group import Group
@@ -29,6 +30,8 @@ class Tables(Protocol):
     group: Group
     only_factors: bool
     """The one answer that is wanted needs no seen items, which are most of a model of factors."""
+    skips_times: bool
+    """The model will be neither saved nor added to, so it need not know when items were seen."""
 
     def __contains__(self, name: str) -> bool: ...
 
@@ -60,7 +63,7 @@ class Tables(Protocol):
 class HeldTables:
     """`Tables` in memory, for the ranks that they came from. They can be pickled and copied."""
 
-    only_factors = False
+    only_factors = skips_times = False
     group: Group
 
     def __init__(self, state: State) -> None:
@@ -116,3 +119,20 @@ def read_interactions(tables: Tables) -> Interactions:
         counts = tables.rows("items/recent", items.partition, row_shape=())
         recent = Recent(counts, tuple(tables.nested("recent_window")))
     return Interactions(users, items, seen, popularity, recent)
+
+
+def with_times(state: State, times: EntryTimes | None) -> State:
+    """The state, and the times of its `seen` entries."""
+    if times is None:
+        return state
+    scale = {"zero": times.zero, "unit": times.unit}
+    # They go first, so that damage to a file's end hits what every command reads.
+    return State(state.attributes | {"times": scale}, {"seen/times": times.steps, **state.tables})
+
+
+def read_times(tables: Tables, seen: SparseRows) -> EntryTimes | None:
+    """Collective. What `with_times` added."""
+    if tables.skips_times or "times" not in tables:
+        return None
+    steps = tables.rows("seen/times", tables.group.partition(len(seen.columns)), row_shape=())
+    return EntryTimes(steps, **tables.nested("times"))

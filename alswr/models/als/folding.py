@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from alswr.data.entry_times import EntryTimes
 from alswr.data.merging import merged
 from alswr.data.options import Duplicates
 from alswr.datasets.dataset import Dataset
@@ -13,14 +14,21 @@ from alswr.models.factor_model import FactorModel
 
 
 def fold_in(
-    model: FactorModel, objective: Objective, dataset: Dataset, merged_by: Duplicates
+    model: FactorModel,
+    objective: Objective,
+    dataset: Dataset,
+    merged_by: Duplicates,
+    times: EntryTimes | None = None,
 ) -> Trainer:
-    """Collective. Only new items, and users with new rows, get new vectors."""
+    """Collective. Only new items, and users with new rows, get new vectors.
+
+    `times` are those of the model's own entries.
+    """
     group = model.group
     if model.explicit and not dataset.has_values():
         raise InputError("the model was trained on ratings, so the new rows need ratings too")
-    fresh = dataset.matrix(merged_by)
-    matrix = merged(group, model.users, model.items, model.seen, fresh, merged_by)
+    fresh = dataset.matrix(merged_by, keep_times=merged_by == "last" or times is not None)
+    matrix = merged(model.users, model.items, model.seen, times, fresh, merged_by)
     matrix = matrix if model.explicit else matrix.without_zeros()
 
     trainer = Trainer(matrix, TrainOptions(factors=model.item_side.factors.count))

@@ -85,7 +85,7 @@ class TrainingJob:
         self._merged_by = reading.duplicates or ("sum" if implicit or is_mahout else "last")
         with self._phases.timing("partitioning"), task("Partitioning by user"):
             self._recent = recent_counts(dataset, explicit=not implicit)
-            matrix = dataset.matrix(self._merged_by)
+            matrix = dataset.matrix(self._merged_by, keep_times=self._merged_by == "last")
         size = matrix.summary
         merged = f", after merging {size.duplicates:,} repeats by {self._merged_by}"
         group.say(

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from alswr.data.entry_times import EntryTimes
 from alswr.data.sparse import SparseRows
 from alswr.datasets.dataset import load_one_action
 from alswr.datasets.origin import joined
@@ -21,7 +22,7 @@ from alswr.models.als.objective import Objective
 from alswr.models.als.trainer import Trainer
 from alswr.models.embeddings import Embeddings
 from alswr.models.factor_model import FactorModel
-from alswr.models.tables import State, Tables, read_interactions
+from alswr.models.tables import State, Tables, read_interactions, read_times, with_times
 from alswr.parallel.group import Group
 from alswr.ranking.interactions import Interactions
 from alswr.ranking.recent import Recent
@@ -42,11 +43,14 @@ class AlsModel(FactorModel):
         items: Factors,
         objective: Objective,
         training: dict[str, Any],
+        times: EntryTimes | None = None,
     ) -> None:
         super().__init__(known, users, items)
         self.objective = objective
         self.training = training
         """What `train --json` prints."""
+        self.times = times
+        """Of the `seen` entries, so that fold-in lets the later rating win."""
         self.explicit, self.duplicates = not objective.implicit, training["merged_by"]
         self.mean, self.has_bias = objective.mean, bool(objective.bias_reg)
         self.after_save: Callable[[Place], None] = lambda path: None
@@ -65,7 +69,7 @@ class AlsModel(FactorModel):
         known = Interactions.of(
             matrix.users, matrix.items, matrix.by_user, explicit=explicit, recent=recent
         )
-        return cls(known, trainer.users, trainer.items, objective, training)
+        return cls(known, trainer.users, trainer.items, objective, training, matrix.times)
 
     @classmethod
     def read(cls, tables: Tables) -> Self:
@@ -75,10 +79,11 @@ class AlsModel(FactorModel):
         objective = Objective(**{own.name: tables.attribute(own.name) for own in fields(Objective)})
         if not np.isfinite(astuple(objective)).all():
             raise ValueError(f"a constant is not finite in {objective}")
-        return cls(known, users.factors, items.factors, objective, tables.nested("training"))
+        training, times = tables.nested("training"), read_times(tables, known.seen)
+        return cls(known, users.factors, items.factors, objective, training, times)
 
     def state(self) -> State:
-        attributes, tables = super().state()
+        attributes, tables = with_times(super().state(), self.times)
         attributes |= {name: self.training[name] for name in _GIVEN_SETTINGS}
         return State({**attributes, **asdict(self.objective), "training": self.training}, tables)
 
@@ -115,7 +120,8 @@ class AlsModel(FactorModel):
 
     def folded_in(self, data: Any, reading: ReadOptions) -> Self:
         dataset = load_one_action(self.group, data, reading)
-        trainer = fold_in(self, self.objective, dataset, reading.duplicates or self.duplicates)
+        merged_by = reading.duplicates or self.duplicates
+        trainer = fold_in(self, self.objective, dataset, merged_by, self.times)
         folded = self.of(trainer, self.objective, self.training | asdict(trainer.matrix.summary))
         folded.origin = joined(self.origin, dataset.origin)
         return folded

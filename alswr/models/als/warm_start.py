@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from alswr.data.ids import Ids
 from alswr.errors import InputError
 from alswr.models.als.initialization import SearchSpace
 from alswr.models.als.objective import Objective
@@ -19,6 +20,19 @@ class WarmStart:
     items: Embeddings
     objective: Objective | None
     """None for a model that Spark saved."""
+    ratings: int = 0
+    stamps: tuple[str, ...] = ()
+    """Of the files that held the model."""
+
+    def losses(self, users: Ids, ratings: int) -> dict[str, str]:
+        """Collective. The `Lineage.larger` of a model with these users, and so many ratings."""
+        total = self.users.ids.total
+        kept = users.group.sum(int((self.users.ids.numbers(users.local) >= 0).sum()))
+        if 2 * kept < total:
+            return dict.fromkeys(self.stamps, f"{total - kept:,} of its {total:,} users")
+        if 2 * ratings < self.ratings:
+            return dict.fromkeys(self.stamps, f"most of its {self.ratings:,} ratings")
+        return {}
 
     def adopted_by(self, options: TrainOptions) -> TrainOptions:
         """The options, with the earlier model's size and kind where they leave those open."""
@@ -48,7 +62,10 @@ class WarmStart:
         if not objective.bias_reg:
             trainer.users.bias[:] = trainer.items.bias[:] = 0
         if not users:
-            raise InputError("the --init model has none of the data's users; check --user-col")
+            raise InputError(
+                "the --init model has none of the data's users; check --user-col, "
+                "or use fold-in to add new users to it"
+            )
         trainer.group.say(
             f"Starting from the vectors of {users:,} of {matrix.users.total:,} users "
             f"and {items:,} of {matrix.items.total:,} items"
