@@ -7,7 +7,7 @@ from types import ModuleType
 
 SWITCHES = frozenset(
     {"bias", "details", "explicit", "header", "implicit", "include_seen", "nonnegative"}
-    | {"plan", "replace", "show_query", "unsigned"}
+    | {"plan", "quotes", "replace", "show_query", "unsigned"}
 )
 """The options that take no value on the command line."""
 
@@ -16,6 +16,7 @@ _QUOTED = r"""(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`)"""
 _FLAG = r"(?<![^\s(])(?P<flag>--[a-z]+(?:-[a-z]+)*|-o)(?=[,.:;?)]?(?:\s|$))"
 # The word after an option is its value only in these forms. Otherwise the sentence goes on.
 _CHOICES = "none|any|time|user|users|items|random|cg|mahout|implicit|spark|mean|last|llr"
+_CHOICES += "|basket|adjacency|matrix|parquet|csv"
 _VALUE = rf"{_QUOTED}|(?:{_CHOICES}|FILE|FOLDER)\b|-?\d(?:[\w:.+-]*\w)?|\w+\.html|, or \."
 _REFUSED_VALUE = r"[^;]+?(?=: there is no such)|%.*?(?=: )|\S+(?=: | is )"
 

@@ -1,21 +1,26 @@
 """The entry point: finds the ranks, runs one command, and turns failures into exit statuses."""
 
+import errno
 import gc
 import importlib
 import os
 import pkgutil
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
 from alswr.cli import commands
 from alswr.cli.flags import with_flags
 from alswr.errors import AlswrError, InputError
+from alswr.parallel.exhaustion import is_out_of_memory, out_of_memory, supervise_if_limited
 from alswr.parallel.launcher import Launcher
 
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -23,8 +28,12 @@ def main(words: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make millions of lasting objects, which the collector would scan again and again.
     gc.set_threshold(200_000)
+    if words is None:
+        supervise_if_limited()
     comm = None
     try:
+        if sys.stdout is None:
+            sys.stdout = Path(os.devnull).open("w")  # noqa: SIM115
         if Launcher.find() is not None:
             from alswr.parallel.world import launched_world
 
@@ -36,9 +45,16 @@ def main(words: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail(comm, "interrupted", _INTERRUPTED, patience=1)
     except BrokenPipeError:
-        # A reader such as `head` has had enough. Python would complain again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()  # a reader such as `head` has had enough
         return _fail(comm, None, _BROKEN_PIPE, patience=1)
+    except BaseException as error:  # a panic in Polars is no Exception
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            _drop_output()
+            problem = f"cannot write {error.filename or 'the output'}: {error.strerror}"
+            return _fail(comm, f"error: {problem}", InputError.exit_status, patience=1)
+        if not is_out_of_memory(error):
+            raise
+        return _fail(comm, f"error: {out_of_memory()}", AlswrError.exit_status, patience=1)
     gc.freeze()
     return 0
 
@@ -57,12 +73,37 @@ def _run(words: Sequence[str], *, speaks: bool) -> None:
     for name in set(names).intersection(asked) or names:
         module = importlib.import_module(f"{commands.__name__}.{name}")
         app.command(with_flags(getattr(module, name)))
+    if set(names).intersection(asked) and "--" not in words:
+        words = _with_values_attached(app[asked[0].replace("_", "-")], words)
     try:
         command, arguments, _ = app.parse_args(words, print_error=False, exit_on_error=False)
     except CycloptsError as error:
         raise InputError(str(error)) from None
     if speaks or command not in (app.help_print, app.version_print):
         command(*arguments.args, **arguments.kwargs)
+
+
+def _with_values_attached(command: App, words: Sequence[str]) -> Sequence[str]:
+    """Turns `--user -Xa9` into `--user=-Xa9`, unless the value is itself one of the options."""
+    if not any(a.startswith("-") and b.startswith("-") for a, b in pairwise(words)):
+        return words
+    arguments = command.assemble_argument_collection()
+    options = {name: own for own in arguments for name in own.names if name.startswith("-")}
+    known = {*options, *command.help_flags, "-"}
+    attached = list(words[:1])
+    for word in words[1:]:
+        option = options.get(attached[-1])
+        is_value = word.startswith("-") and word.partition("=")[0] not in known
+        if option is not None and is_value and not option.is_flag():
+            attached[-1] = f"{option.name}={word}"
+        else:
+            attached.append(word)
+    return attached
+
+
+def _drop_output() -> None:
+    """Python would try again to write what is left, and complain, as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(comm: object, message: str | None, status: int, patience: float) -> int:

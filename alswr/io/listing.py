@@ -1,80 +1,42 @@
-"""The files that a path, folder, glob or URL names, and their bytes."""
+"""The files that a path, folder, glob or URL names."""
 
-import atexit
-import importlib
 import os
-import shutil
-import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+import re
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
 from urllib.parse import unquote
 
 from alswr.errors import InputError
 from alswr.inputs import Place
+from alswr.io.file import File, spooled
 from alswr.io.filesystems import file_system
+from alswr.io.filesystems.base import Matches
+from alswr.io.lakes import current_files
 from alswr.io.places import explained, local_path, shown
+from alswr.parallel.launcher import Launcher
 
-_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-_COMPRESSIONS = {
-    b"\x1f\x8b": "gzip",
-    b"\x28\xb5\x2f\xfd": _ZSTD,
-    b"\xfd7zXZ\x00": "lzma",
-    **{b"BZh%d1AY&SY" % level: "bz2" for level in range(1, 10)},
-}
-
-
-@dataclass(frozen=True)
-class File:
-    name: str
-    """What messages call it."""
-    place: str
-    size: int
-    partitions: dict[str, str] = field(default_factory=dict)
-    """The columns that Hive keeps in folder names, such as dt=2024-01-31."""
-    private: bool = False
-    """Only the root can open it."""
-
-    @contextmanager
-    def open(self, ahead: int = 1 << 13) -> Iterator[IO[bytes]]:
-        """A small read of a remote file fetches `ahead` bytes."""
-        with (
-            explained("read", self.place),
-            file_system(self.place).open(self.place, ahead) as stream,
-        ):
-            yield stream
-
-    def compression(self) -> str | None:
-        """The module that unpacks it."""
-        with self.open() as stream:
-            start = stream.read(10)
-        return next((name for mark, name in _COMPRESSIONS.items() if start.startswith(mark)), None)
-
-    @contextmanager
-    def unpacked(self) -> Iterator[IO[bytes]]:
-        compression = self.compression()
-        with ExitStack() as stack:
-            stream: Any = stack.enter_context(self.open(1 << 20))
-            if compression:
-                module = importlib.import_module(compression)
-                # Each decompressor has errors of its own.
-                stack.enter_context(explained("unpack", self.place, (Exception,)))
-                stream = stack.enter_context(module.open(stream))
-            yield stream
+_SHEET = re.compile(r"(.+?\.(?:xls[xmb]?|ods))#(.+)", re.IGNORECASE)
+_NO_VALUE = ("__HIVE_DEFAULT_PARTITION__", "")
+_PIPE_BYTES = 1 << 16
 
 
 def list_files(place: Place) -> list[File]:
     """The data files in name order, without the markers and temporary files of Hadoop jobs."""
     with explained("read", place):
         if os.fspath(place) == "-" or is_stream(place):
-            return [_spooled("/dev/stdin" if os.fspath(place) == "-" else local_path(place))]
-        found = _data_files(*file_system(place).find(place))
+            return [_piped("/dev/stdin" if os.fspath(place) == "-" else local_path(place))]
+        system = file_system(place)
+        if (named := _SHEET.fullmatch(os.fspath(place))) and not (
+            system.is_local and system.exists(place)
+        ):
+            return [replace(file, sheet=named[2]) for file in list_files(named[1])]
+        matches = system.find(place)
+        if matches.base is None:
+            return [File(shown(name), name, size) for name, size in matches.sizes.items()]
+        found = current_files(place, matches, _data_files(matches, matches.base))
     if not found:
         raise InputError(f"{shown(place)} has no data files", file=shown(place))
-    return sorted(found, key=lambda file: file.place)
+    return found
 
 
 def is_stream(place: Place) -> bool:
@@ -82,22 +44,27 @@ def is_stream(place: Place) -> bool:
     return file_system(place).is_stream(place)
 
 
-def _data_files(sizes: dict[str, int], base: str | None, prefix: str) -> list[File]:
-    if base is None:
-        return [File(shown(name), name, size) for name, size in sizes.items()]
+def _data_files(matches: Matches, base: str) -> list[File]:
     files = []
-    for name, size in sizes.items():
-        steps = PurePosixPath(name).relative_to(base).parts
+    for name, size in sorted(matches.sizes.items()):
+        steps, place = PurePosixPath(name).relative_to(base).parts, matches.prefix + name
         hidden = any(step.startswith(("_", ".")) and "=" not in step for step in steps)
-        if not hidden and not name.endswith((".crc", "_$folder$", "._COPYING_", "/")):
-            pairs = [unquote(step).split("=", 1) for step in steps[:-1] if "=" in step]
-            files.append(File(shown(prefix + name), prefix + name, size, dict(pairs)))
+        is_lock = PurePosixPath(name).name.startswith("~$")  # Excel's, beside an open workbook
+        if not (hidden or is_lock or name.endswith((".crc", "_$folder$", "._COPYING_", "/"))):
+            pairs = [map(unquote, step.split("=", 1)) for step in steps[:-1] if "=" in step]
+            partitions = {key: None if value in _NO_VALUE else value for key, value in pairs}
+            files.append(File(shown(place), place, size, partitions))
     return files
 
 
-def _spooled(name: str) -> File:
-    handle, copy = tempfile.mkstemp(prefix="alswr-")
-    atexit.register(Path(copy).unlink, missing_ok=True)
-    with Path(name).open("rb") as stream, os.fdopen(handle, "wb") as spool:
-        shutil.copyfileobj(stream, spool)
-        return File(name, copy, spool.tell(), private=True)
+def _piped(name: str) -> File:
+    with Path(name).open("rb") as stream:
+        file = spooled(name, stream)
+    launcher = Launcher.find() if name == "/dev/stdin" and file.size > _PIPE_BYTES else None
+    # That launcher dies once its pipe is full, and what has arrived then looks like a whole input.
+    if launcher is not None and launcher.name == "MPICH's mpiexec":
+        raise InputError(
+            f"{launcher.name} cannot be trusted with more than 64 KiB of standard input; "
+            "give a file, or a named pipe made with mkfifo"
+        )
+    return file

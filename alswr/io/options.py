@@ -12,8 +12,19 @@ from alswr.settings import check_choice
 
 Decimal = Literal[".", ","]
 Format = Literal[
-    "csv", "tsv", "parquet", "jsonl", "mtx", "npz", "netflix", "yahoo", "basket", "adjacency"
+    "csv",
+    "tsv",
+    "parquet",
+    "jsonl",
+    "mtx",
+    "npz",
+    "netflix",
+    "yahoo",
+    "basket",
+    "adjacency",
+    "matrix",
 ]
+FirstColumn = Literal["ids", "counts", "values"]
 
 _SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "spaces": " ", "\\s+": " "}
 
@@ -51,7 +62,16 @@ class ReadOptions:
     """How times are written, such as %d/%m/%Y. ISO dates and epoch times need none."""
 
     format: Format | None = None
-    """The file format. The content decides, except for basket and adjacency lines."""
+    """The file format. The content decides, except for basket, adjacency and matrix."""
+
+    missing: str | float | None = None
+    """What marks a missing cell in a matrix, such as 99, or none. Empty cells always are."""
+
+    first_column: FirstColumn | None = None
+    """What a matrix's first column holds. Counts are skipped. By default the content decides."""
+
+    quotes: bool | None = None
+    """Whether quotes enclose fields, or are text. By default the content decides."""
 
     duplicates: Duplicates | None = None
     """What a repeated pair becomes. By default explicit keeps the last, and implicit sums."""
@@ -69,6 +89,10 @@ class ReadOptions:
         for name, choices in (("duplicates", Duplicates), ("decimal", Decimal), ("format", Format)):
             if getattr(self, name) is not None:
                 check_choice(name, getattr(self, name), choices)
+        if self.first_column is not None:
+            check_choice("first_column", self.first_column, FirstColumn)
+        if self.format != "matrix" and (self.missing, self.first_column) != (None, None):
+            raise InputError("--missing and --first-column are only for --format matrix")
         if self.sep is not None and (not self.sep or set(self.sep) & set('"\r\n')):
             raise InputError(f"--sep cannot be {self.sep!r}")
         if self.table is not None and self.query is not None:

@@ -9,9 +9,10 @@ import polars as pl
 from alswr import progress
 from alswr.errors import InputError
 from alswr.inputs import Place
+from alswr.io.file import File
 from alswr.io.formats.base import Reader, Request
 from alswr.io.formats.choice import inspect
-from alswr.io.listing import File, list_files
+from alswr.io.listing import list_files
 from alswr.io.places import shown
 from alswr.io.source import Piece, Rows, Source, Wanted
 from alswr.parallel.group import Group
@@ -87,4 +88,4 @@ def _with_partitions(frame: pl.DataFrame, file: File) -> pl.DataFrame:
     added = {name: value for name, value in file.partitions.items() if name not in frame.columns}
     if not added or not frame.width:
         return frame
-    return frame.with_columns(pl.lit(value).alias(name) for name, value in added.items())
+    return frame.with_columns(pl.lit(value, pl.String).alias(name) for name, value in added.items())

@@ -12,8 +12,9 @@ from alswr.data.batch import Batch
 from alswr.errors import ForeignFlagError, InputError
 from alswr.io.columns.names import role_of
 from alswr.io.columns.values import to_ids, to_numbers, to_text
+from alswr.io.file import File
 from alswr.io.folders import is_folder
-from alswr.io.listing import File, list_files
+from alswr.io.listing import list_files
 from alswr.io.places import local_path, shown
 from alswr.io.source import Location, Piece, Rows, run_pieces
 from alswr.io.text.blocks import Block, Text, decoded, read_blocks

@@ -39,3 +39,8 @@ class Reader(ABC):
 def block_pieces(blocks: Iterator[Block], parse: Callable[[Block], Rows]) -> Iterator[Piece | None]:
     for block in blocks:
         yield Piece((block.line,), partial(parse, block)) if block.text else None
+
+
+def line_ids(lines: pl.Series, later_part: str | None) -> pl.Series:
+    """Users who are named by their line. Those of later files carry the file's name."""
+    return lines if later_part is None else f"{later_part}:" + lines.cast(pl.String)

@@ -1,61 +1,82 @@
 """Lines of many items: a basket a line, or a user and then that user's items."""
 
+import re
 from collections.abc import Iterator
 
 import polars as pl
 
-from alswr.io.formats.base import Reader, Request, block_pieces
+from alswr.io.formats.base import Reader, Request, block_pieces, line_ids
 from alswr.io.source import SAMPLE_ROWS, Location, Piece, Rows, Wanted
 from alswr.io.text.blocks import Block, Text, decoded, read_blocks
+from alswr.io.text.dialect import NO_SEPARATOR, SEPARATORS
 from alswr.parallel.group import Group
+
+# As NetworkX writes them. A line such as "#tea #jam" alone is a basket of tags.
+_COMMENTS = re.compile(r"(?:#\S.*\n)?(?:#(?:[ \t\r].*)?\n)+")
 
 
 class Baskets(Reader):
     def __init__(self, text: Text, head: str, request: Request, first: Reader | None) -> None:
-        self.text, self.header = text, bool(request.options.header)
-        self.has_user = request.options.format == "adjacency"
-        self.description = "a user and items a line" if self.has_user else "a basket a line"
-        self.separators: str = (
-            first.separators
-            if isinstance(first, Baskets)
-            else request.options.separator() or self._separators(head)
-        )
-        # Line numbers name the baskets, so those of later files carry the file's name.
-        self.prefix = f"{text.file.name}:" if first else ""
-        self.sample = self._parse(Block(head.lstrip("\ufeff").encode(), 1)).frame.head(SAMPLE_ROWS)
+        self.text, self.is_later, options = text, first is not None, request.options
+        self.has_user = options.format == "adjacency"
+        self.quoted = options.quotes is not False
+        head = head.lstrip("\ufeff")
+        comments = _COMMENTS.match(head)
+        self.skipped = (comments[0].count("\n") if comments else 0) + bool(options.header)
+        self.separators: list[str]
+        if separator := options.separator():
+            self.separators = [separator]
+        elif isinstance(first, Baskets):
+            self.separators = first.separators
+        else:
+            self.separators = self._separators(head.split("\n")[self.skipped :])
+        last = SEPARATORS.get(self.separators[-1], repr(self.separators[-1]))
+        kind = "a user and items" if self.has_user else "a basket"
+        self.description = f"{kind} a line, {last}-separated"
+        self.sample = self._parse(Block(head.encode(), 1)).frame.head(SAMPLE_ROWS)
 
     def pieces(self, group: Group, wanted: Wanted) -> Iterator[Piece | None]:
         return block_pieces(read_blocks(group, self.text), self._parse)
 
-    def _separators(self, head: str) -> str:
-        """One tab a line may set the user apart from items that are separated otherwise."""
-        lines = head.split("\n")
-        lead = "\t" if self.has_user and all(line.count("\t") < 2 for line in lines) else ""
-        return lead + next((mark for mark in "\t,;|" if mark in head and mark != lead), " ")
+    def _separators(self, lines: list[str]) -> list[str]:
+        """The commonest mark outside quotes. One tab a line may also set the user apart."""
+        text = re.sub(r'"[^"\n]*"', "", "\n".join(line.strip() for line in lines))
+        leads = self.has_user and "\t" in text and all(line.count("\t") < 2 for line in lines)
+        if "\t" in text and not leads:
+            return ["\t"]
+        mark = max(",;|", key=text.count)
+        return [*"\t" * leads, mark if mark in text else " "]
 
     def _parse(self, block: Block) -> Rows:
-        name = self.text.file.name
-        lines = pl.Series([decoded(block, name)]).str.split("\n").explode()
-        marks = pl.escape_regex(self.separators.replace(" ", " \t"))
-        item = pl.col("item")
-        if b'"' in block.text or len(self.separators) > 1 or b"\t" in block.text:
-            cells = item.str.extract_all(rf' *"(?:[^"]|"")*"|[^{marks}]+')
-        else:
-            cells = item.str.split(self.separators)
-        frame = pl.DataFrame({"item": lines}).with_row_index("line", block.line)
-        frame = frame.filter(pl.col("line") > int(self.header)).with_columns(cells).explode("item")
-        frame = frame.with_columns(item.str.strip_chars()).filter(item != "")
-        if b'"' in block.text:
-            bare = item.str.extract(r'^"(.*)"$').str.replace_all('""', '"', literal=True)
-            frame = frame.with_columns(pl.coalesce(bare, item))
-        line = pl.col("line")
-        if self.has_user:
-            is_first = line.ne_missing(line.shift())
-            frame = frame.with_columns(user=pl.when(is_first).then(item).forward_fill()).filter(
-                ~is_first
+        name, text = self.text.file.name, decoded(block, self.text.file.name)
+        marks = "".join(mark if len(mark) == 1 else NO_SEPARATOR for mark in self.separators)
+        if len(self.separators[0]) > 1:
+            text = text.replace(self.separators[0], NO_SEPARATOR)
+        marks = marks.replace(" ", " \t") if "\t" in text else marks
+        has_quotes = self.quoted and '"' in text
+        item, line = pl.col("item"), pl.col("line")
+        if has_quotes or len(marks) > 1:
+            quoted = r' *"(?:[^"]|"")*"[^MARKS]*|' * has_quotes
+            cells = item.str.extract_all(
+                f"{quoted}[^MARKS]+".replace("MARKS", pl.escape_regex(marks))
             )
         else:
+            cells = item.str.split(marks)
+        frame = pl.DataFrame({"item": pl.Series([text]).str.split("\n").explode()})
+        frame = frame.with_row_index("line", block.line).filter(line > self.skipped)
+        frame = frame.with_columns(cells).explode("item").with_columns(item.str.strip_chars())
+        if has_quotes:
+            bare = item.str.extract(r'^"(.*)"$').str.replace_all('""', '"', literal=True)
+            frame = frame.with_columns(pl.coalesce(bare, item))
+        if self.has_user:
+            # Spaces may lead a line, but another empty first cell is a missing user.
+            frame = frame.filter(item != "") if " " in marks else frame
+            is_first = line.ne_missing(line.shift())
+            frame = frame.with_columns(user=pl.when(is_first).then(item).forward_fill())
+            frame = frame.filter(~is_first & (item != ""))
+        else:
+            frame = frame.filter(item != "")
             frame = frame.with_columns(
-                user=self.prefix + line.cast(pl.String) if self.prefix else line
+                user=line_ids(frame["line"], name if self.is_later else None)
             )
         return Rows(frame["user", "item"], lambda row: Location.of_line(name, frame[row, "line"]))

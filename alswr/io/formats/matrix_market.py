@@ -17,7 +17,7 @@ from alswr.io.text.fields import parse_fields
 from alswr.parallel.group import Group
 
 _TOP = re.compile(
-    r"\ufeff?%%MatrixMarket +matrix +coordinate +(real|double|integer|pattern) +"
+    r"\ufeff?%%MatrixMarket +matrix +coordinate +(real|double|(?:unsigned-)?integer|pattern) +"
     r"(general|symmetric|skew-symmetric)\s*\n(?:(?:%.*|\s*)\n)*+"
     r"[ \t]*(\d{1,18})[ \t]+(\d{1,18})[ \t]+(\d{1,18})[ \t\r]*\n",
     re.IGNORECASE | re.ASCII,

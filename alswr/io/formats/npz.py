@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from alswr.errors import InputError
+from alswr.io.file import File
 from alswr.io.formats.base import Reader
-from alswr.io.listing import File
 from alswr.io.memory import expand_pointers, sparse_rows
 from alswr.io.places import explained
 from alswr.io.source import BATCH_ROWS, SAMPLE_ROWS, Location, Piece, Rows, Wanted, share_of_rows
@@ -52,8 +52,8 @@ class Npz(Reader):
         with self._archive() as archive:
             if not {"format.npy", "shape.npy", "data.npy"} <= set(archive.namelist()):
                 raise InputError(
-                    f"{file.name} is a zip archive or a workbook, and no sparse matrix from "
-                    "scipy.sparse.save_npz; unpack it, or save it as CSV",
+                    f"{file.name} is a zip archive, and neither a workbook nor a sparse matrix "
+                    "from scipy.sparse.save_npz; unpack it first",
                     file=file.name,
                 )
             self.kind = _Array(archive, "format").read(0, 1).astype(str).item()

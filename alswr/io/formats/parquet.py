@@ -8,9 +8,9 @@ from itertools import accumulate
 import polars as pl
 
 from alswr.errors import import_extra
+from alswr.io.file import File
 from alswr.io.filesystems import file_system
 from alswr.io.formats.base import Reader
-from alswr.io.listing import File
 from alswr.io.places import explained
 from alswr.io.source import BATCH_ROWS, SAMPLE_ROWS, Piece, Rows, Wanted, numbered_rows
 from alswr.parallel.group import Group
@@ -18,11 +18,11 @@ from alswr.parallel.partition import spans
 
 
 class Parquet(Reader):
-    description = "Parquet"
     is_typed = True
 
     def __init__(self, file: File) -> None:
         self.file = file
+        self.description = "Delta Lake" if file.columns else "Parquet"
         self.is_local = file_system(file.place).is_local
         with self._explained():
             if not self.is_local:
@@ -30,8 +30,10 @@ class Parquet(Reader):
                     footer = import_extra("pyarrow.parquet", "remote").read_metadata(stream)
                 sizes = (footer.row_group(at).num_rows for at in range(footer.num_row_groups))
                 self.starts = [0, *accumulate(sizes)]
+                self.stored = footer.schema.to_arrow_schema().names
             else:
                 self.starts = [0, self._scan().select(pl.len()).collect().item()]
+                self.stored = self._scan().collect_schema().names() if file.columns else []
         self.sample = self._load(0, SAMPLE_ROWS, None).frame
 
     def pieces(self, group: Group, wanted: Wanted) -> Iterator[Piece | None]:
@@ -44,12 +46,19 @@ class Parquet(Reader):
             yield Piece(mine[0], partial(self._load, *mine[0], columns)) if mine else None
 
     def _load(self, start: int, stop: int, columns: list[str] | None) -> Rows:
+        table = self.file.columns
+        if table is not None:  # a column that the table gained later is not in its older files
+            table = {name: table[name] for name in (table if columns is None else columns)}
+            columns = [stored for stored in table.values() if stored in self.stored]
         with self._explained():
             if not self.is_local:
                 frame = self._fetch(start, stop, columns)
             else:
                 chosen = pl.all() if columns is None else pl.selectors.by_name(columns)
                 frame = self._scan().select(chosen).slice(start, stop - start).collect()
+        if table is not None:
+            absent = pl.Series(dtype=pl.Null).extend_constant(None, frame.height)
+            frame = pl.DataFrame({n: frame.get_column(s, default=absent) for n, s in table.items()})
         return Rows(frame, numbered_rows(self.file.name, start + 1, self.file.name))
 
     def _scan(self) -> pl.LazyFrame:

@@ -14,7 +14,7 @@ from typing import IO, Any
 import numpy as np
 
 from alswr.errors import InputError
-from alswr.io.listing import File
+from alswr.io.file import File
 from alswr.io.source import Location
 from alswr.io.text.quotes import NEWLINE, last_record_ends, record_ends
 from alswr.parallel.group import Group

@@ -1,13 +1,23 @@
 """Works out from a file's first lines how its rows are written."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from alswr.errors import InputError
 from alswr.io.columns.names import by_position
 from alswr.io.source import SAMPLE_ROWS
 from alswr.io.text.header import TITLE_LINES, count_comments, find_header, names_both_ids
-from alswr.io.text.records import Record, is_cut, is_number, is_quoted, split_records, usual_width
+from alswr.io.text.records import (
+    Record,
+    is_cut,
+    is_number,
+    is_quoted,
+    numeric_columns,
+    split_records,
+    usual_width,
+    writes_quotes,
+)
+from alswr.io.text.swallowed import swallowed_lines
 
 NO_SEPARATOR = "\x1f"
 SEPARATORS = {
@@ -33,11 +43,24 @@ class Dialect:
     """The bytes above the first row."""
     line: int = 1
     """The first row's line number."""
+    numeric: tuple[int, ...] | None = None
+    """The columns of numbers, by which rows are known between stray quotes. None trusts quotes."""
+    remark: str = ""
+
+    def quoting(self) -> bytes | None:
+        """What `read_blocks` needs to keep quoted line breaks within a block."""
+        return self.separator.encode() if self.quoted else None
+
+    def swallowed(self, text: bytes) -> tuple[int, int] | None:
+        """The first and last line, from 0, of rows that stray quotes would make one."""
+        if self.numeric is None or not self.quoted or b'"' not in text:
+            return None
+        return swallowed_lines(text, self.separator, len(self.names), self.numeric)
 
     def describe(self) -> str:
         name = SEPARATORS.get(self.separator, repr(self.separator))
         kind = "one column" if self.separator == NO_SEPARATOR else f"{name}-separated"
-        return f"{kind}, {'with a' if self.header else 'no'} header"
+        return f"{kind}, {'with a' if self.header else 'no'} header{self.remark}"
 
 
 def sniff(
@@ -48,6 +71,7 @@ def sniff(
     expected: Collection[str] = (),
     spaces: bool = True,
     guess: bool = True,
+    quotes: bool | None = None,
 ) -> tuple[Dialect, list[list[str]]]:
     """The dialect, and the first rows. `expected` are column names that the user gave.
 
@@ -55,7 +79,10 @@ def sniff(
     """
     split_by: dict[str, list[Record]] = {}
     separator = separator or _choose_separator(name, head, spaces, split_by)
-    quoted = is_quoted(head, separator)
+    quoted = (
+        is_quoted(head, separator) if quotes is None else quotes and len(separator.encode()) == 1
+    )
+    split_by = split_by if quotes is None else {}
     # There may be thousands of later parts, and a few rows of each are enough to find its header.
     limit = SAMPLE_ROWS if guess or head.lstrip()[:1] in "#%/" else TITLE_LINES + 10
     records = split_by.get(separator, [])[:limit] or split_records(head, separator, quoted, limit)
@@ -79,7 +106,14 @@ def sniff(
             [cells[0].lstrip("#% ") if records[at].is_comment else cells[0], *cells[1:]]
         )
     above = head[: rows[0].start] if rows else head
-    dialect = Dialect(separator, quoted, names, cells, len(above.encode()), above.count("\n") + 1)
+    skip, line = len(above.encode()), above.count("\n") + 1
+    numeric = None if quotes else tuple(numeric_columns(rows, len(names)))
+    dialect = Dialect(separator, quoted, names, cells, skip, line, numeric)
+    if dialect.swallowed(head.encode()[skip:]) and not writes_quotes(head, separator):
+        dialect, cells_of_rows = sniff(
+            name, head, separator, header, expected, spaces, guess, False
+        )
+        return replace(dialect, remark=", stray quotes kept as text"), cells_of_rows
     return dialect, [row.cells for row in rows if row.cells != cells]
 
 

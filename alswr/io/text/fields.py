@@ -19,6 +19,11 @@ _SPARE = [NO_SEPARATOR * count for count in range(1, 9)]
 
 def parse_fields(name: str, block: Block, dialect: Dialect, wanted: Wanted) -> Rows:
     """The rows that are not blank. A column is String unless all of it has the wanted type."""
+    return _without_filler(split_fields(name, block, dialect, wanted), dialect)
+
+
+def split_fields(name: str, block: Block, dialect: Dialect, wanted: Wanted) -> Rows:
+    """Like `parse_fields`, with a row for every record."""
     text, separator = _normalized(name, block, dialect)
     has_quotes = dialect.quoted and b'"' in text
 
@@ -54,10 +59,17 @@ def parse_fields(name: str, block: Block, dialect: Dialect, wanted: Wanted) -> R
             lambda row: (
                 f"there are more than the {len(dialect.names)} fields of the other lines; "
                 "a field that holds the separator needs quotes"
+                + ("" if dialect.header else ", and lines of items need --format basket")
             ),
         )
         rows = Rows(rows.frame[dialect.names], place)
-    rows = _without_filler(rows, dialect)
+    is_joined = has_quotes and rows.frame.height < text.count(b"\n")
+    if is_joined and (lines := dialect.swallowed(block.text)):
+        raise Location.of_line(name, block.line + lines[0]).error(
+            f"a quote opens here and closes on line {block.line + lines[1]}, but these lines look "
+            'like rows; write a quote that is text as in "12"" single", or give --no-quotes if '
+            "all quotes are text, or --quotes if this is one field"
+        )
     return Rows(unguarded(rows.frame), rows.place) if b"'" in text else rows
 
 

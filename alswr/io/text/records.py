@@ -65,6 +65,13 @@ def is_quoted(head: str, separator: str) -> bool:
     return len(separator.encode()) == 1 and rest.count('"') <= fields
 
 
+def writes_quotes(head: str, separator: str) -> bool:
+    """Whether its writer may quote fields: it is CSV, or one line has a quoted field."""
+    sep = re.escape(separator)
+    field = rf'(?:^\ufeff?|{sep})"(?:[^"\n]++|"")*+"(?:{sep}|\r?$)'
+    return separator in (",", ";", " ") or re.search(field, head, re.MULTILINE) is not None
+
+
 def usual_width(records: Sequence[Record]) -> tuple[int, float]:
     """The commonest number of cells, and the share of the records that have it."""
     rows = [record for record in records if not record.is_comment] or records
