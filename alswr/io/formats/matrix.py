@@ -10,12 +10,14 @@ from alswr.io.formats.base import Reader, Request, block_pieces, line_ids
 from alswr.io.formats.matrix_shape import find_shape, is_missing
 from alswr.io.source import SAMPLE_ROWS, Piece, Rows, Wanted
 from alswr.io.text.blocks import Block, Text, read_blocks
-from alswr.io.text.dialect import sniff
+from alswr.io.text.dialect import Dialect, sniff
 from alswr.io.text.fields import split_fields
 from alswr.parallel.group import Group
 
 
 class Matrix(Reader):
+    dialect: Dialect
+
     def __init__(self, text: Text, head: str, request: Request, first: Reader | None) -> None:
         """A later part has the shape of the `first`, with or without its header."""
         options, name = request.options, text.file.name
