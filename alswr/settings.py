@@ -47,12 +47,12 @@ def check_choice(name: str, value: object, literal: Any) -> None:
         raise InputError(f"{flag(name)} must be one of {', '.join(choices)}, not {value!r}")
 
 
-def named_numbers(option: str, given: Any) -> dict[str, float]:
+def named_numbers(option: str, given: Any, low: float = 0) -> dict[str, float]:
     """From a dict, or from NAME=X texts."""
     if not isinstance(given, Mapping):
         given = dict(_named_number(option, text) for text in as_list(given))
     for number in given.values():
-        check_number(option, number, 0, 10**6)
+        check_number(option, number, low, 10**6)
     return {str(name): float(number) for name, number in given.items()}
 
 

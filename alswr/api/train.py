@@ -1,4 +1,5 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
 
 from alswr.api.arguments import OnData
@@ -6,6 +7,7 @@ from alswr.api.load import group_of
 from alswr.api.outputs import ModelOutput, model_writer
 from alswr.calls import Call, function_of
 from alswr.compat.spark import is_spark_model, read_spark_sides
+from alswr.datasets.weighting import Weighting
 from alswr.errors import InputError
 from alswr.io.options import ReadOptions
 from alswr.models.als.job import TrainingJob
@@ -36,8 +38,10 @@ def train(call: Train) -> AlsModel:
             inputs = [call.data, files.validation, files.init]
             check_model_output(files.checkpoint, inputs, CHECKPOINT)
     with stopping.deferred(files.checkpoint is not None):
-        start = None if files.init is None else _warm_start(group, files.init)
-        options = options if start is None else start.adopted_by(options)
+        start = None
+        if files.init is not None:
+            start, weighting = _warm_start(group, files.init)
+            options = _weighted_alike(start.adopted_by(options), weighting)
         job = TrainingJob(group, call.data, call.part(ReadOptions), options, files.validation)
         model = job.train(files, start)
         if start is not None:
@@ -45,14 +49,27 @@ def train(call: Train) -> AlsModel:
         return save(model)
 
 
-def _warm_start(group: Group, init: Any) -> WarmStart:
+def _warm_start(group: Group, init: Any) -> tuple[WarmStart, Weighting]:
     if not isinstance(init, Model):
         with group.agreed():
             is_spark = is_spark_model(init)
         if is_spark:
-            return WarmStart(*read_spark_sides(group, init), None)
+            return WarmStart(*read_spark_sides(group, init), None), Weighting()
         init = load_model(group, init, only_factors=True)
     if not isinstance(init, AlsModel):
         raise InputError(f"--init needs an ALS model, and this is a {init.kind} model")
     ratings, stamps = init.training["ratings"], tuple(init.lineage.stamps.values())
-    return WarmStart(init.user_side, init.item_side, init.objective, ratings, stamps)
+    return WarmStart(
+        init.user_side, init.item_side, init.objective, ratings, stamps
+    ), init.weighting
+
+
+def _weighted_alike(options: TrainOptions, earlier: Weighting) -> TrainOptions:
+    """The options, with the earlier model's half-life and weights where they leave those open."""
+    if options.half_life is None and earlier.half_life:
+        options = replace(options, half_life=timedelta(seconds=earlier.half_life))
+    if options.weight is None and earlier.weights:
+        is_named = options.primary is not None or len(earlier.hits) > 1
+        primary = options.primary if is_named else earlier.primary
+        options = replace(options, weight=earlier.weights, primary=primary)
+    return options

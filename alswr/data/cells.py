@@ -3,6 +3,7 @@
 import numpy as np
 
 from alswr.data.sparse import SparseRows
+from alswr.parallel.partition import spans_by_work
 
 
 def holds(matrix: SparseRows, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -10,6 +11,15 @@ def holds(matrix: SparseRows, rows: np.ndarray, columns: np.ndarray) -> np.ndarr
     cells = np.append(_cells(matrix.entry_rows(), matrix.columns), np.iinfo(np.int64).max)
     wanted = _cells(rows, columns)
     return cells[np.searchsorted(cells, wanted)] == wanted
+
+
+def shared_entries(pairs: SparseRows, matrix: SparseRows) -> np.ndarray:
+    """Which entries of `pairs` a matrix of the same rows has too. It may be far the larger."""
+    found = np.zeros(len(pairs.columns), bool)
+    for start, stop in spans_by_work(matrix.starts, 1 << 20):
+        block, entries = pairs.block(start, stop), slice(*pairs.starts[[start, stop]])
+        found[entries] = holds(matrix.block(start, stop), block.entry_rows(), block.columns)
+    return found
 
 
 def marked(rows: np.ndarray, columns: np.ndarray, height: int, width: int) -> SparseRows:

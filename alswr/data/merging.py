@@ -31,8 +31,8 @@ def merged(
     """
     group = users.group
     tables = (users, items, rows), (later.users, later.items, later.by_user)
-    all_users, user_numbers = _union(group, [(ids, own.counts) for ids, _, own in tables])
-    all_items, item_numbers = _union(group, [(ids, _counts(ids, own)) for _, ids, own in tables])
+    all_users, user_numbers = union_of(group, [(ids, own.counts) for ids, _, own in tables])
+    all_items, item_numbers = union_of(group, [(ids, _counts(ids, own)) for _, ids, own in tables])
     clocks: list[EntryTimes | int | None] = [None, None]
     if times:
         clocks = [times, later.times or times.latest(group)]
@@ -48,12 +48,12 @@ def merged(
     )
 
 
-def _union(group: Group, sides: list[tuple[Ids, np.ndarray]]) -> tuple[Ids, list[np.ndarray]]:
-    """From ids and their numbers of entries: one dictionary, and each side's numbers in it."""
+def union_of(group: Group, sides: list[tuple[Ids, np.ndarray]]) -> tuple[Ids, list[np.ndarray]]:
+    """Collective. From ids and their entry counts: one dictionary, and their numbers in it."""
     ids = pl.concat([own.local.to_frame() for own, _ in sides], how="vertical_relaxed")
     union, numbers = number_ids(group, ids.to_series(), np.concatenate([n for _, n in sides]))
     union = replace(union, given_type=common_type([own.given_type for own, _ in sides]))
-    return union, np.split(numbers, [len(sides[0][0].local)])
+    return union, np.split(numbers, np.cumsum([len(own.local) for own, _ in sides[:-1]], dtype=int))
 
 
 def _counts(items: Ids, rows: SparseRows) -> np.ndarray:

@@ -122,7 +122,9 @@ def load_one_action(
 ) -> Dataset:
     """Collective. The same, for a job that cannot tell actions apart."""
     if reading.action_col is not None:
-        raise InputError("this learns from one action; --action-col is for cooccur")
+        raise InputError(
+            "this model learns from one action; train it with --weight to use --action-col"
+        )
     return load_dataset(group, data, reading, screen=screen)
 
 

@@ -1,12 +1,12 @@
 """The moment at which a split by time parts the rows."""
 
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import date
 
 import numpy as np
 import polars as pl
 
-from alswr.data.batch import TICKS_PER_SECOND
+from alswr.datasets.moments import shown_moment
 from alswr.errors import InputError
 from alswr.evaluation.verdicts import Log, Verdict
 from alswr.io.columns.times import time_formats, to_times
@@ -33,16 +33,17 @@ def from_one_moment_on(log: Log, cut: int | None, fraction: float) -> Verdict:
     if cut is None:
         cut = _nearest_moment(log, fraction)
     else:
-        ends = [(own["_time"].min(), own["_time"].max()) for own in log.spool.frames()]
-        moments = np.concatenate(
-            [np.array(own, np.int64).ravel() for own in log.group.gather_all(ends)]
-        )
-        if not moments.min() < cut <= moments.max():
+        ends = [
+            end for own in log.spool.frames() for end in (own["_time"].min(), own["_time"].max())
+        ]
+        moments = log.group.allgatherv(np.array(ends, np.int64))
+        first, last = moments.min(), moments.max()
+        if not first < cut <= last:
             raise InputError(
-                f"the rows run from {_shown(moments.min())} to {_shown(moments.max())}, so a cut "
-                f"at {_shown(cut)} leaves one side empty; choose another --at"
+                f"the rows run from {shown_moment(first)} to {shown_moment(last)}, so a cut at "
+                f"{shown_moment(cut)} leaves one side empty; choose another --at"
             )
-    log.group.say(f"Holding out the rows from {_shown(cut)} on")
+    log.group.say(f"Holding out the rows from {shown_moment(cut)} on")
     return lambda frame: (frame["_time"] >= cut).to_numpy()
 
 
@@ -61,11 +62,3 @@ def _nearest_moment(log: Log, fraction: float) -> int:
         raise InputError("--by time cannot part rows that have the same time; try --by user")
     earlier = np.cumsum(counts[:-1])
     return int(moments[1 + np.abs(earlier - (1 - fraction) * counts.sum()).argmin()])
-
-
-def _shown(moment: int) -> str:
-    seconds = moment / TICKS_PER_SECOND
-    try:
-        return (datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)).isoformat(" ")
-    except OverflowError:  # such a number only orders the rows
-        return f"{seconds:g} s"

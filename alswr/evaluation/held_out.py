@@ -1,24 +1,22 @@
 """The test pairs that everything in one evaluation is judged on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 import polars as pl
 
 from alswr.data.building import refuse_repeat
-from alswr.data.cells import holds, marked
+from alswr.data.cells import marked, shared_entries
 from alswr.data.lookup import places_among
 from alswr.data.options import Duplicates
 from alswr.data.sparse import SparseRows
 from alswr.datasets.dataset import Dataset
 from alswr.errors import InputError
+from alswr.evaluation.hits import NET
 from alswr.parallel.group import Group
-from alswr.parallel.partition import spans_by_work
 from alswr.ranking.recommender import Recommender
-
-_BLOCK_ENTRIES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,10 @@ def held_out(
     ratings = merged(duplicates or _rule(raters, "last")) if raters else None
     if ratings is None or others:
         relevant = merged(duplicates or _rule(others, "sum"))
-        relevant = relevant.where(relevant.values > 0)
+        liked = relevant.values > 0
+        if NET in dataset.actions:
+            liked &= dataset.events(NET).merged(group, "sum")[0].values > 0
+        relevant = relevant.where(liked)
     else:
         relevant = ratings
     if not group.sum(len(relevant.columns)):
@@ -127,9 +128,6 @@ def _trained(model: Recommender, users: pl.Series) -> Trained:
 def _in_training(trained: list[Trained], items: pl.Series, pairs: SparseRows) -> np.ndarray:
     found = np.zeros(len(pairs.columns), bool)
     for own in trained:
-        numbers = places_among(own.items, items)
-        for start, stop in spans_by_work(own.seen.starts, _BLOCK_ENTRIES):
-            block, entries = pairs.block(start, stop), slice(*pairs.starts[[start, stop]])
-            cells = block.entry_rows(), numbers[block.columns]
-            found[entries] |= holds(own.seen.block(start, stop), *cells)
+        numbers = places_among(own.items, items)[pairs.columns]
+        found |= shared_entries(replace(pairs, columns=numbers), own.seen)
     return found

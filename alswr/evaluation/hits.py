@@ -6,10 +6,14 @@ from typing import Any
 
 from alswr.datasets.dataset import PRIMARY, Dataset, load_dataset
 from alswr.datasets.primary import primary_among
+from alswr.datasets.weighting import combined
 from alswr.errors import InputError
 from alswr.io.options import ReadOptions
 from alswr.models.base import Model
 from alswr.parallel.group import Group
+
+NET = "net"
+"""The same pairs as the hits, with the weighted values of all actions, dislikes included."""
 
 
 def load_hits(
@@ -19,9 +23,25 @@ def load_hits(
     dataset = load_dataset(group, data, reading, needs_primary=False)
     if list(dataset.actions) == [PRIMARY] and given in (None, *(own.primary for own in models)):
         return dataset
-    own = sorted({model.primary for model in models} - {PRIMARY})
-    if given is None and len(own) > 1:
-        raise InputError(f"the models recommend {' and '.join(own)}; choose one with --primary")
-    primary = primary_among(group, dataset.actions, own[0] if given is None and own else given)
-    group.say(f"The test rows of the action {primary!r} count as hits")
-    return replace(dataset, actions={primary: dataset.actions[primary]})
+    hits = _hits(dataset, models, given)
+    group.say(f"The test rows of {' and '.join(map(repr, hits))} count as hits")
+    weights = next((own.weighting.weights for own in models if own.weighting.weights), {})
+    weights = {name: weights.get(name, 0) for name in dataset.actions}
+    if len(hits) == 1 and min(weights.values()) >= 0:
+        return replace(dataset, actions={PRIMARY: dataset.actions[hits[0]]})
+    found = combined(dataset, {name: float(name in hits) for name in weights}, PRIMARY)
+    if min(weights.values()) >= 0:
+        return found
+    return replace(found, actions=found.actions | combined(dataset, weights, NET).actions)
+
+
+def _hits(dataset: Dataset, models: Sequence[Model], given: str | int | None) -> list[str]:
+    own = {tuple(model.weighting.hits or [model.primary]) for model in models} - {(PRIMARY,)}
+    if given is not None or not own:
+        return [primary_among(dataset.group, dataset.actions, given)]
+    if len(own) > 1:
+        names = " and ".join(sorted({name for hits in own for name in hits}))
+        raise InputError(f"the models recommend {names}; choose one with --primary")
+    hits = own.pop()
+    present = [name for name in hits if name in dataset.actions]
+    return present or [primary_among(dataset.group, dataset.actions, hits[0])]

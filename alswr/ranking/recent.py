@@ -8,6 +8,7 @@ from alswr.data.batch import TICKS_PER_SECOND
 from alswr.data.distributing import EntryBlock
 from alswr.data.ids import Ids
 from alswr.datasets.dataset import Dataset
+from alswr.datasets.moments import time_span
 
 _DAY = 86_400 * TICKS_PER_SECOND
 _LONGEST_WINDOW = 30 * _DAY
@@ -30,14 +31,10 @@ class Recent:
         counts = np.append(items.group.allgatherv(self.counts, items.partition), np.int32(0))
         return Recent(counts[items.numbers(others.local)], self.window)
 
-
-def time_span(dataset: Dataset, action: str | None = None) -> tuple[int, int]:
-    """Collective. The first and last moment of an action that has times."""
-    group, blocks = dataset.group, dataset.actions[action or dataset.primary].blocks
-    times = [block.fields["time"] for block in blocks if len(block.rows)]
-    ends = group.threads.map(lambda own: (int(own.min()), int(own.max())), times)
-    moments = [moment for theirs in group.gather_all(ends) for pair in theirs for moment in pair]
-    return min(moments), max(moments)
+    def extended(self, later: "Recent") -> "Recent":
+        """With the counts of further rows, on the same items."""
+        window = self.window[0], max(self.window[1], later.window[1])
+        return Recent(self.counts + later.counts, window)
 
 
 def recent_counts(

@@ -20,6 +20,7 @@ from alswr.data.sparse import SparseRows
 from alswr.datasets.dataset import PRIMARY
 from alswr.datasets.histories import read_histories
 from alswr.datasets.id_lists import asked_ids
+from alswr.datasets.weighting import Weighting
 from alswr.errors import InputError
 from alswr.inputs import Id, OneOrMore, Table
 from alswr.io.options import ReadOptions
@@ -61,6 +62,8 @@ class Recommender(ABC):
     primary = PRIMARY
     secondary: Mapping[str, Ids] = MappingProxyType({})
     """The other actions' ids."""
+    weighting = Weighting()
+    """How actions and ages scale the values of fresh rows."""
 
     def __init__(self, known: Interactions) -> None:
         self.interactions, self.group = known, known.users.group
@@ -180,7 +183,9 @@ class Recommender(ABC):
         given = read_histories(self.group, self.primary, history, also, reading)
         actions = {self.primary: self.items, **self.secondary}
         duplicates = reading.duplicates or self.duplicates
-        return History.of(given, actions, duplicates, explicit=self.explicit)
+        return History.of(
+            self.weighting.histories(given), actions, duplicates, explicit=self.explicit
+        )
 
     def seen_by(self, users: np.ndarray | None) -> SparseRows:
         """The stored rows of these user numbers. An unknown user, -1, has an empty one."""

@@ -152,6 +152,8 @@ def _settings(files: TrainFiles, options: TrainOptions) -> dict[str, Any]:
     """Those that can change the model, each in one spelling."""
     settings = asdict(options) | {"factors": options.factor_count}
     settings["implicit"] = options.wants_implicit
+    settings |= {"half_life": options.half_life_seconds, "weight": options.weights() or None}
+    settings["primary"] = None if options.primary is None else str(options.primary)
     init = files.init
     settings["init"] = shown(init) if isinstance(init, str | os.PathLike) else init and "a model"
     return {name: own for name, own in settings.items() if name not in ("explicit", "exchange")}

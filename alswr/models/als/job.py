@@ -1,15 +1,20 @@
 """From an input to a trained ALS model: the steps that `train` and `tune` share."""
 
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from typing import Any
 
+from alswr.data.batch import Batch
+from alswr.data.cells import shared_entries
 from alswr.data.matrix import Matrix
-from alswr.datasets.dataset import load_dataset, load_one_action
+from alswr.datasets.dataset import load_dataset
 from alswr.datasets.feedback import is_implicit
+from alswr.datasets.weighting import Weighting
 from alswr.errors import InputError
 from alswr.io.options import ReadOptions
 from alswr.models.als.checkpoint import Checkpoint
+from alswr.models.als.feeding import Feed, check_weighting
 from alswr.models.als.fitting import FitState, Observer, fit
 from alswr.models.als.holdout import Holdout, hiding
 from alswr.models.als.hyperparameters import choose, describe, users_to_rank
@@ -23,7 +28,6 @@ from alswr.models.als.warm_start import WarmStart
 from alswr.parallel.group import Group
 from alswr.parallel.phases import Phases
 from alswr.progress import task
-from alswr.ranking.recent import recent_counts
 
 
 class TrainingJob:
@@ -69,12 +73,17 @@ class TrainingJob:
 
     def _read(self, data: Any, options: TrainOptions) -> Matrix:
         group, reading, is_mahout = self._group, self._reading, options.preset == "mahout"
+        weighting = Weighting.of(options.weights(), options.primary, options.half_life_seconds)
+
+        def screen(batches: Iterator[Batch]) -> Iterator[Batch]:
+            return while_they_fit(group, weighting.without_dropped(batches), options)
+
         with self._phases.timing("reading"):
-            dataset = load_one_action(
-                group, data, reading, screen=lambda batches: while_they_fit(group, batches, options)
-            )
+            dataset = load_dataset(group, data, reading, needs_primary=False, screen=screen)
+        if not dataset.actions:
+            raise InputError("every row has an action whose --weight is 0")
         self._origin = dataset.origin
-        wanted = options.wants_implicit
+        wanted = True if len(dataset.actions) > 1 else options.wants_implicit
         self._implicit = implicit = is_implicit(dataset) if wanted is None else wanted
         if not implicit and not dataset.has_values():
             raise InputError(
@@ -82,9 +91,12 @@ class TrainingJob:
             )
         if not implicit and options.alpha != "auto":
             raise InputError("--alpha weighs implicit feedback; add --implicit, or leave it out")
+        check_weighting(dataset, weighting, explicit=not implicit)
         self._merged_by = reading.duplicates or ("sum" if implicit or is_mahout else "last")
         with self._phases.timing("partitioning"), task("Partitioning by user"):
-            self._recent = recent_counts(dataset, explicit=not implicit)
+            dataset, self._weighting, self._recent = Feed.of(
+                dataset, weighting, explicit=not implicit
+            )
             matrix = dataset.matrix(self._merged_by, keep_times=self._merged_by == "last")
         size = matrix.summary
         merged = f", after merging {size.duplicates:,} repeats by {self._merged_by}"
@@ -101,13 +113,21 @@ class TrainingJob:
     def _read_validation(self, matrix: Matrix, data: Any) -> Holdout:
         group = self._group
         with self._phases.timing("reading"):
-            dataset = load_dataset(group, data, self._reading)
+            primary = self._weighting.primary
+            given = load_dataset(group, data, self._reading, primary=primary, needs_primary=False)
+        if (dataset := self._weighting.of_hits(given)) is None:
+            raise InputError(f"no row of --validation has the action {primary!r}")
         if not self._implicit and not dataset.has_values():
             raise InputError("--validation needs ratings, and it has no value column")
-        known = dataset.within(matrix.users, matrix.items).matrix(self._merged_by)
-        holdout = Holdout.beside(matrix, known.by_user, implicit=self._implicit)
+        known = dataset.within(matrix.users, matrix.items).matrix(self._merged_by).by_user
+        seen = shared_entries(known, matrix.by_user)
+        if count := group.sum(int(seen.sum())):
+            group.say(f"{count:,} pairs of --validation are also in training, and are left out")
+        holdout = Holdout.beside(matrix, known.where(~seen), implicit=self._implicit)
         if not holdout.size:
-            raise InputError("no row of --validation has both a user and an item that are trained")
+            raise InputError(
+                "no row of --validation has both a user and an item that are trained, in a new pair"
+            )
         return holdout
 
     def _holdout(self, ranked_users: int) -> AbstractContextManager[Holdout]:
@@ -130,6 +150,7 @@ class TrainingJob:
             **asdict(matrix.summary),
             "value_mean": self._space.mean,
             "merged_by": self._merged_by,
+            **({} if self._weighting == Weighting() else {"weighting": asdict(self._weighting)}),
             "factors": options.factor_count,
             **asdict(objective),
             **{name: getattr(options, name) for name in ("solver", "seed", "preset")},

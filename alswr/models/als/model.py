@@ -1,7 +1,7 @@
 """A trained ALS model."""
 
 from collections.abc import Callable
-from dataclasses import asdict, astuple, fields
+from dataclasses import asdict, astuple, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,12 +9,14 @@ import polars as pl
 
 from alswr.data.entry_times import EntryTimes
 from alswr.data.sparse import SparseRows
-from alswr.datasets.dataset import load_one_action
+from alswr.datasets.dataset import load_dataset, load_one_action
 from alswr.datasets.origin import joined
+from alswr.datasets.weighting import Weighting
 from alswr.inputs import Place
 from alswr.io.options import ReadOptions
 from alswr.linalg.factors import Factors, score_pairs
 from alswr.models.als.explaining import contributions
+from alswr.models.als.feeding import Feed
 from alswr.models.als.folding import fold_in
 from alswr.models.als.gramian import Regressors, prepare_regressors
 from alswr.models.als.halfstep import FEW_ROWS, HalfStep, needs_eigenbasis
@@ -52,6 +54,8 @@ class AlsModel(FactorModel):
         self.times = times
         """Of the `seen` entries, so that fold-in lets the later rating win."""
         self.explicit, self.duplicates = not objective.implicit, training["merged_by"]
+        self.weighting = Weighting(**training.get("weighting", {}))
+        self.primary = self.weighting.primary
         self.mean, self.has_bias = objective.mean, bool(objective.bias_reg)
         self.after_save: Callable[[Place], None] = lambda path: None
         self._item_regressors: dict[bool, Regressors] = {}
@@ -97,7 +101,9 @@ class AlsModel(FactorModel):
             "bias_reg" if self.explicit else "alpha",
         ]
         names += ["nonnegative", "iterations", "solver", "seed", "preset"]
-        return {name: self.training[name] for name in names}
+        weighting = {"half_life": self.weighting.half_life, "weights": self.weighting.weights}
+        chosen = {name: self.training[name] for name in names}
+        return chosen | {name: own for name, own in weighting.items() if own}
 
     def facts(self) -> dict[str, Any]:
         return {"kind": self.kind, **self.training}
@@ -119,12 +125,41 @@ class AlsModel(FactorModel):
         return pl.DataFrame({"item": ids, "contribution": shares}), float(score)
 
     def folded_in(self, data: Any, reading: ReadOptions) -> Self:
-        dataset = load_one_action(self.group, data, reading)
+        feed = self._feed(data, reading)
+        dataset, model = feed.dataset, self._as_of(feed.weighting)
         merged_by = reading.duplicates or self.duplicates
-        trainer = fold_in(self, self.objective, dataset, merged_by, self.times)
-        folded = self.of(trainer, self.objective, self.training | asdict(trainer.matrix.summary))
+        trainer = fold_in(model, self.objective, dataset, merged_by, self.times)
+        recent = feed.added_to(self.interactions.recent, self.items, trainer.matrix.items)
+        training = model.training | asdict(trainer.matrix.summary)
+        folded = self.of(trainer, self.objective, training, recent)
         folded.origin = joined(self.origin, dataset.origin)
         return folded
+
+    def _feed(self, data: Any, reading: ReadOptions) -> Feed:
+        weighting, recent = self.weighting, self.interactions.recent
+        if weighting.weights:
+            given = load_dataset(
+                self.group,
+                data,
+                reading,
+                primary=self.primary,
+                needs_primary=False,
+                screen=weighting.without_dropped,
+            )
+        else:
+            given = load_one_action(self.group, data, reading)
+        since = None if recent is None else recent.window[0]
+        return Feed.of(given, weighting, explicit=self.explicit, since=since)
+
+    def _as_of(self, later: Weighting) -> Self:
+        """With the stored values as much older as the clock has moved on."""
+        if (age := (later.latest or 0) - (self.weighting.latest or 0)) == 0:
+            return self
+        values = later.faded(self.seen.values, age)
+        known = replace(self.interactions, seen=replace(self.seen, values=values))
+        factors = self.user_side.factors, self.item_side.factors
+        training = self.training | {"weighting": asdict(later)}
+        return type(self)(known, *factors, self.objective, training)
 
     def solved_for(self, rows: SparseRows) -> Factors:
         objective, items, threads = self.objective, self.all_item_factors(), self.group.threads

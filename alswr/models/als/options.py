@@ -1,12 +1,13 @@
 """The settings of an ALS model, of tuning one, and of planning for one."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Literal
 
 from alswr.data.options import ExchangeMethod
 from alswr.errors import InputError
-from alswr.inputs import FittedModel, Place, Table
-from alswr.settings import check_choice, check_number, seconds_in
+from alswr.inputs import FittedModel, Place, Table, Weights
+from alswr.settings import check_choice, check_number, named_numbers, seconds_in
 
 MAX_FACTORS = 1024
 
@@ -30,6 +31,16 @@ class TrainOptions:
 
     alpha: float | Literal["auto"] = "auto"
     """Implicit confidence is 1 + α·|value|. With auto it is chosen on held-out data."""
+
+    half_life: str | float | timedelta | None = None
+    """Halve an implicit event's value for each such span of its age: 12h, 30d, or none."""
+
+    weight: Weights | None = None
+    """NAME=X: count the events of this value of --action-col X times. Give one for each action:
+    0 drops it, and a negative X makes it a dislike."""
+
+    primary: str | int | None = None
+    """The action that counts as a hit in tests. By default it is the heaviest."""
 
     reg_power: float | None = None
     """A row with n ratings has the penalty λ·n^power. For a numeric λ: 1 if explicit, else 0."""
@@ -75,6 +86,24 @@ class TrainOptions:
             raise InputError("--nonnegative is always solved exactly; leave out --solver cg")
         if self.preset == "implicit" and self.wants_implicit is False:
             raise InputError("--preset implicit has no explicit model")
+        if self.half_life not in (None, "none") and not self.half_life_seconds:
+            raise InputError(f"--half-life must be a time such as 30d, not {self.half_life!r}")
+        if weights := self.weights():
+            if self.wants_implicit is False:
+                raise InputError(
+                    "--weight and --primary weigh implicit events; leave out --explicit"
+                )
+            if weights.get(str(self.primary), max(weights.values())) <= 0:
+                raise InputError("the action to recommend needs a --weight above 0")
+
+    def weights(self) -> dict[str, float]:
+        """The primary action's is 1 unless it is given."""
+        usual = {} if self.primary is None else {str(self.primary): 1.0}
+        return usual | named_numbers("weight", self.weight, -(10**6))
+
+    @property
+    def half_life_seconds(self) -> float | None:
+        return seconds_in(self.half_life) or None
 
     @property
     def factor_count(self) -> int:
@@ -84,7 +113,8 @@ class TrainOptions:
     def wants_implicit(self) -> bool | None:
         """None if the data is to decide."""
         wanted = self.implicit if self.explicit is None else not self.explicit
-        return True if wanted is None and self.preset == "implicit" else wanted
+        is_implied = self.preset == "implicit" or bool(self.weights())
+        return True if wanted is None and is_implied else wanted
 
 
 @dataclass(frozen=True, kw_only=True)
