@@ -23,11 +23,11 @@ def cooccur(call: Cooccur) -> CooccurrenceModel:
     """Find what goes with each item, in its own action and in any others."""
     group, reading = group_of(call), call.part(ReadOptions)
     save = model_writer(group, call.output, [call.data, call.items, *other_actions(call.also)])
-    if reading.action_col is not None and call.primary is None:
+    if reading.names_actions and call.primary is None:
         raise InputError("--action-col needs --primary, the action to recommend, such as buy")
     primary = PRIMARY if call.primary is None else str(call.primary)
     dataset = load_dataset(
         group, call.data, reading, primary=primary, also=call.also, items=call.items
     )
     settings = call.part(CooccurOptions), call.part(ActionOptions)
-    return save(fit_cooccurrence(dataset, *settings, reading.duplicates or "last"))
+    return save(fit_cooccurrence(dataset, *settings, reading.duplicates))

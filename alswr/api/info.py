@@ -33,9 +33,14 @@ def info(call: Info) -> dict[str, Any]:
         if call.plan:
             raise InputError("--plan needs the ratings to be trained on, and this is a model")
         return as_model(source, call, only_factors=True).facts()
-    dataset = load_dataset(group, source, replace(reading, action_col=None))
+    dataset = load_dataset(group, source, replace(reading, action_col="none"))
     matrix = dataset.matrix(reading.duplicates or "last")
-    facts = {**asdict(matrix.summary), "has_values": dataset.has_values(), **_shape(matrix)}
+    facts = {
+        **asdict(matrix.summary),
+        "guests": dataset.guests,
+        "has_values": dataset.has_values(),
+        **_shape(matrix),
+    }
     if call.plan:
         facts["plan"] = plan(matrix, call.ranks or group.size, TrainOptions(factors=call.factors))
     return facts

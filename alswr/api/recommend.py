@@ -9,6 +9,7 @@ from alswr.calls import Call, function_of
 from alswr.io.options import ReadOptions
 from alswr.parallel.options import RankOptions
 from alswr.ranking.options import RecommendOptions, RuleOptions
+from alswr.ranking.request import refuse_missing_user
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,6 +22,7 @@ class Recommend(
 @function_of(Recommend)
 def recommend(call: Recommend) -> pl.DataFrame:
     """Each user's best items: this rank's part of a table of user, rank, item, score, source."""
+    refuse_missing_user(call.given)
     model, reading = as_model(call.model, call), call.part(ReadOptions)
     inputs = [call.model, model, call.users, call.history, call.allow, call.deny, call.items]
     write = table_writer(

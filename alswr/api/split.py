@@ -32,7 +32,7 @@ def split(call: HoldOut) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Hold out some rows. The result is this rank's rows to train on, and those to test on.
 
     With `train` and `test` they are written in bounded memory, and each frame holds only the
-    number of `rows`.
+    number of `rows`. If rows without a user were skipped, the first also has that of `guests`.
     """
     if (call.train is None) != (call.test is None):
         raise InputError("give both train and test, or neither to get two frames")
@@ -51,7 +51,8 @@ def split(call: HoldOut) -> tuple[pl.DataFrame, pl.DataFrame]:
             return frames
         with task("Writing"):
             outputs.write(sides.train(), sides.test())
-        return _announce(group, sides)
+        train, test = _announce(group, sides)
+        return train.with_columns(guests=batches.guests) if batches.guests else train, test
 
 
 def _announce(group: Group, sides: Split) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -1,15 +1,20 @@
 """Ids as callers give them, found among a model's. Nothing here communicates."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import polars as pl
 
 from alswr.data.ids import as_integers, positions
 from alswr.errors import InputError
+
+_PRINTABLE_UTF8 = (  # over hex digits, where T is a byte that continues a character
+    "^(?:[2-6].|7[^f]|(?:c[^01]|d.|e0[ab].|ed[89].|e[^0d]T|f0[9ab].T|f[1-3]TT|f48.T)T)*$"
+).replace("T", "[89ab].")
 
 
 def id_series(values: Sequence[Any]) -> pl.Series:
@@ -28,13 +33,25 @@ def id_series(values: Sequence[Any]) -> pl.Series:
 
 def _plain_id(value: Any) -> int | str:
     """pandas makes floats of the ids in a row that holds a rating too."""
-    if isinstance(value, str):
+    if isinstance(value, str | UUID):
         return str(value)
+    if isinstance(value, bytes):
+        return binary_ids(pl.Series([value]))[0]
     if isinstance(value, np.integer) or type(value) is int:
         return int(value)
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 2**53:
         return int(value)
     raise InputError(f"an id must be an integer or text, not {value!r}")
+
+
+def binary_ids(cells: pl.Series) -> pl.Series:
+    """Printable text as itself, which old writers store as bytes; else a UUID, or 0x and hex."""
+    digits = pl.first().bin.encode("hex")
+    is_text = digits.str.contains(_PRINTABLE_UTF8) & ~digits.str.contains("^20|20$")
+    text = pl.when(is_text).then(pl.first()).cast(pl.String)
+    dashed = digits.str.replace("^(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-")
+    other = pl.when(pl.first().bin.size() == 16).then(dashed).otherwise("0x" + digits)
+    return cells.to_frame().select(text.fill_null(other)).to_series()
 
 
 def picked(name: str, series: pl.Series, places: np.ndarray) -> pl.Series:
@@ -63,11 +80,16 @@ def place_of(ascending: pl.Series, wanted: Any) -> int:
     return place if place < len(ascending) and ascending[place] == wanted else -1
 
 
-def places_in(distinct: pl.Series, ids: pl.Series) -> np.ndarray:
-    """Like `places_among`, in a series of any order."""
+def finder(distinct: pl.Series) -> Callable[[pl.Series], np.ndarray]:
+    """Like `places_among`, for a series of any order, which is sorted once."""
     distinct = distinct.cast(pl.Int64 if distinct.dtype.is_signed_integer() else pl.String)
     order = distinct.arg_sort()
-    return np.append(order.to_numpy().astype(np.int32), -1)[places_among(distinct[order], ids)]
+    ascending, places = distinct[order], np.append(order.to_numpy(), -1).astype(np.int32)
+    return lambda ids: places[places_among(ascending, ids)]
+
+
+def places_in(distinct: pl.Series, ids: pl.Series) -> np.ndarray:
+    return finder(distinct)(ids)
 
 
 def typed_like(known: pl.Series, ids: pl.Series) -> pl.Series:

@@ -1,7 +1,7 @@
 """The interactions that a command works on, and the one loader that reads them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,15 +15,16 @@ from alswr.data.matrix import Matrix
 from alswr.data.options import Duplicates
 from alswr.datasets.origin import Origin, origin_of
 from alswr.errors import InputError
+from alswr.io.columns.choice import Known
+from alswr.io.columns.roles import MOST_ACTIONS
 from alswr.io.options import ReadOptions
-from alswr.io.ratings import read_ratings
+from alswr.io.ratings import Ratings, read_ratings
 from alswr.io.tables import read_items
 from alswr.parallel.group import Group
 from alswr.settings import as_list
 
 PRIMARY = "primary"
 """The name of an input's action, unless it is given another."""
-_MOST_ACTIONS = 100
 
 Screen = Callable[[Iterator[Batch]], Iterator[Batch]]
 
@@ -42,6 +43,12 @@ class Dataset:
     item_features: pl.DataFrame | None = None
     """Whole on every rank: the ids as `item`, then the details."""
     origin: Origin | None = None
+    guests: int = 0
+    """How many rows were skipped, as they name no user."""
+    action_col: str | None = None
+    """The column that told the actions apart, or "none" if the caller said that none does."""
+    inputs: Mapping[str, Ratings] = field(default_factory=dict)
+    """What each action was read from."""
 
     @property
     def primary(self) -> str:
@@ -60,6 +67,15 @@ class Dataset:
     def has_times(self, action: str | None = None) -> bool:
         return "time" in self._entries(action).fields
 
+    def value_col(self, action: str | None = None) -> str | None:
+        read = self.inputs.get(action or self.primary)
+        return read.layout.columns.get("value") if read else None
+
+    def merged_by(self, usual: Duplicates, action: str | None = None) -> Duplicates:
+        """The rule for repeated pairs. A sparse matrix's add up, unless --duplicates is given."""
+        read = self.inputs.get(action or self.primary)
+        return "sum" if read and read.source.sums and not read.options.duplicates else usual
+
     def values(self, action: str | None = None) -> list[np.ndarray]:
         """The values that this rank read, in blocks."""
         return [block.fields["value"] for block in self._entries(action).blocks]
@@ -68,7 +84,8 @@ class Dataset:
         self, duplicates: Duplicates, action: str | None = None, *, keep_times: bool = False
     ) -> Matrix:
         """Collective. An action's users × items, with repeated pairs merged."""
-        return assemble(self.group, self._entries(action), duplicates, keep_times=keep_times)
+        rule = self.merged_by(duplicates, action)
+        return assemble(self.group, self._entries(action), rule, keep_times=keep_times)
 
     def events(self, action: str | None = None) -> Events:
         """Collective. An action's rows for this rank's users, in order of time."""
@@ -94,38 +111,50 @@ def load_dataset(
     items: Any = None,
     needs_primary: bool = True,
     screen: Screen = iter,
+    known: Known = Known(),
 ) -> Dataset:
     """Collective. Read the primary action from `data`, and others from `also`.
 
     With --action-col, the first input holds any number of actions. `items` is a table of features.
-    Each input's batches pass through `screen`.
+    Each input's batches pass through `screen`. What a model has `known` helps to find the columns.
     """
-    features = None if items is None else read_items(group, items, reading)
     sources = named_sources(primary, data, also)
-    first, plain = next(iter(sources)), replace(reading, action_col=None)
-    batches = {
-        name: screen(read_ratings(group, source, reading if name == first else plain))
-        for name, source in sources.items()
-    }
-    if reading.action_col is not None:
+    plain = replace(reading, action_col="none" if reading.action_col == "none" else None)
+    (first, source), *others = sources.items()
+    log = read_ratings(group, source, reading, known if first == primary else Known())
+    inputs = {first: log} | {name: read_ratings(group, own, plain) for name, own in others}
+    batches = {name: screen(iter(own)) for name, own in inputs.items()}
+    action_col = None if log.layout.sole_action else log.layout.columns.get("action")
+    if action_col is not None:
         batches[first] = _checked_log(group, batches[first], sources.keys() - {first})
     actions = collect_actions(group, batches)
     if primary in actions:
         actions = {primary: actions[primary], **actions}
     elif needs_primary:
         raise InputError(f"no row has the action {primary!r}; there are {', '.join(actions)}")
-    return Dataset(group, actions, features, origin_of(group, [*sources.values(), items], reading))
+    features = None
+    if items is not None:
+        features = read_items(group, items, reading, next(iter(actions.values())).items.gathered())
+    return Dataset(
+        group,
+        actions,
+        features,
+        origin_of(group, [*sources.values(), items], reading),
+        guests=sum(own.guests for own in inputs.values()),
+        action_col=action_col or plain.action_col,  # type: ignore[arg-type]
+        inputs={name: inputs.get(name, log) for name in actions},
+    )
 
 
 def load_one_action(
-    group: Group, data: Any, reading: ReadOptions, screen: Screen = iter
+    group: Group, data: Any, reading: ReadOptions, screen: Screen = iter, known: Known = Known()
 ) -> Dataset:
     """Collective. The same, for a job that cannot tell actions apart."""
-    if reading.action_col is not None:
+    if reading.names_actions:
         raise InputError(
             "this model learns from one action; train it with --weight to use --action-col"
         )
-    return load_dataset(group, data, reading, screen=screen)
+    return load_dataset(group, data, reading, screen=screen, known=known)
 
 
 def named_sources(primary: str, history: Any, also: Any) -> dict[str, Any]:
@@ -144,14 +173,14 @@ def _checked_log(group: Group, batches: Iterable[Batch], taken: set[str]) -> Ite
     """Collective. Passes batches on. A wrong --action-col must not make an action of each value."""
     names: set[str] = set()
     for batch in batches:
-        if len(names) <= _MOST_ACTIONS:
-            names.update(batch.rows["action"].unique().head(_MOST_ACTIONS + 1))
-        if len(names) <= _MOST_ACTIONS:
+        if len(names) <= MOST_ACTIONS:
+            names.update(batch.rows["action"].unique().head(MOST_ACTIONS + 1))
+        if len(names) <= MOST_ACTIONS:
             yield batch
     names = names.union(*group.gather_all(names))
-    if len(names) > _MOST_ACTIONS:
+    if len(names) > MOST_ACTIONS:
         raise InputError(
-            f"--action-col holds more than the limit of {_MOST_ACTIONS} actions; "
+            f"--action-col holds more than the limit of {MOST_ACTIONS} actions; "
             "is it the right column?"
         )
     spellings: dict[str, str] = {}

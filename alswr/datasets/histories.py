@@ -12,6 +12,8 @@ from alswr.data.lookup import id_series
 from alswr.data.sparse import SparseRows
 from alswr.datasets.dataset import load_dataset, named_sources
 from alswr.errors import InputError
+from alswr.io.columns.choice import Known
+from alswr.io.columns.names import role_of
 from alswr.io.options import ReadOptions
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition, offsets
@@ -33,7 +35,12 @@ class Histories(NamedTuple):
 
 
 def read_histories(
-    group: Group, primary: str, history: Any, also: Any, reading: ReadOptions
+    group: Group,
+    primary: str,
+    history: Any,
+    also: Any,
+    reading: ReadOptions,
+    known: Known = Known(),
 ) -> Histories:
     """Collective. Users of tables come in the order of their ids, and those of dicts in their own.
 
@@ -46,7 +53,9 @@ def read_histories(
         return _from_dicts(group, by_user or {primary: {None: ()}})
     if any(own is not None for own in by_user.values()):
         raise InputError("give every action's history as a dict, or none of them")
-    dataset = load_dataset(group, history, reading, primary=primary, also=also, needs_primary=False)
+    dataset = load_dataset(
+        group, history, reading, primary=primary, also=also, needs_primary=False, known=known
+    )
     actions = {
         name: NamedEvents(
             dataset.events(name), dataset.items(name).gathered(), dataset.has_values(name)
@@ -61,10 +70,40 @@ def _by_user(source: Any) -> Mapping | None:
     if isinstance(source, Mapping):
         if "user" in source and "item" in source:  # a table's columns, as for any other input
             return None
-        return {None: source} if isinstance(next(iter(source.values()), ()), float) else source
+        if isinstance(next(iter(source.values()), ()), float):
+            return {None: source}
+        return {user: _unlabelled(own) for user, own in source.items()}
     if isinstance(source, list | tuple | set | range):
         return None if any(isinstance(row, list | tuple) for row in source) else {None: source}
-    return {None: list(source)} if len(getattr(source, "shape", ())) == 1 else None
+    return {None: _unlabelled(source)} if len(getattr(source, "shape", ())) == 1 else None
+
+
+def _unlabelled(history: Any) -> Any:
+    """A pandas Series as {item: value}, or as [item] if its labels only number a table's rows."""
+    if type(history) in (dict, list) or not hasattr(history, "iloc"):
+        return history
+    if history.ndim != 1:
+        raise InputError("give one table of all users' histories, not a table for each user")
+    labels, cells = history.index, history.tolist()
+    roles = role_of(str(labels.name)), role_of(str(history.name))
+    is_numbered = labels.name is None and labels.tolist() == list(range(len(labels)))
+    if roles[1] == "item" or history.dtype.kind not in "biuf":
+        return cells
+    if (
+        "item" in roles
+        or "value" in roles
+        or history.dtype.kind == "f"
+        or labels.dtype.kind not in "iu"
+    ):
+        if not labels.is_unique:
+            raise InputError(f"a history's Series has item {labels[labels.duplicated()][0]} twice")
+        return dict(zip(labels.tolist(), cells, strict=True))
+    if is_numbered:
+        return cells
+    raise InputError(
+        "a Series of integers could hold items, or the values of the items in its index; "
+        "give its to_list() or its to_dict()"
+    )
 
 
 def _from_dicts(group: Group, sources: Mapping[str, Any]) -> Histories:

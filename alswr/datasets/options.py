@@ -48,7 +48,7 @@ _LONGEST_NGRAM = 16
 @dataclass(frozen=True, kw_only=True)
 class TableOptions:
     id_col: str | int | None = None
-    """The column that names documents or embeddings. Without one, rows are numbered from 0."""
+    """The column that names documents or embeddings. With none, rows are numbered from 0."""
 
     vector_col: str | int | None = None
     """The column of embeddings. By default it is the table's only column of lists."""

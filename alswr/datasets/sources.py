@@ -9,18 +9,21 @@ import polars as pl
 
 from alswr.data.batch import Batch, id_type_name
 from alswr.data.ids import Ids, number_ids
+from alswr.data.matrix import Matrix
 from alswr.data.routing import fetch_rows
 from alswr.data.sparse import SparseRows
-from alswr.datasets.dataset import load_dataset
+from alswr.datasets.dataset import Dataset, load_dataset
+from alswr.datasets.feedback import has_returns
 from alswr.datasets.options import Side, TableOptions, TextOptions
 from alswr.datasets.text import Corpus, term_rows
 from alswr.errors import InputError
+from alswr.io.columns.choice import Choice, Known
 from alswr.io.columns.names import find_column
-from alswr.io.columns.values import are_float_ids
+from alswr.io.columns.values import are_integers, id_texts
 from alswr.io.files import local_copy
 from alswr.io.options import ReadOptions
 from alswr.io.places import explained
-from alswr.io.tables import id_column, read_typed_table
+from alswr.io.tables import read_typed_table
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition
 
@@ -40,7 +43,7 @@ def interactions(
     group: Group, sources: Sequence[Any], reading: ReadOptions, of: Side
 ) -> list[LabeledRows]:
     """Collective. Items by their users, or users by their items, over the same columns."""
-    if reading.action_col is not None:
+    if reading.names_actions:
         raise InputError("--action-col is for cooccur, whose model similar can then list")
 
     def swapped(batches: Iterator[Batch]) -> Iterator[Batch]:
@@ -53,12 +56,20 @@ def interactions(
     swap = of == "users" and len(sources) > 1
     also = dict(zip(["against"], sources[1:], strict=False))
     dataset = load_dataset(group, sources[0], reading, also=also, screen=swapped if swap else iter)
-    matrices = [dataset.matrix(reading.duplicates or "last", name) for name in dataset.actions]
+    matrices = [_kept(dataset, name, reading) for name in dataset.actions]
     if merged := sum(matrix.summary.duplicates for matrix in matrices):
         group.say(f"Merged {merged:,} repeated pairs")
     if of == "users" and not swap:
         return [LabeledRows(matrix.users, matrix.by_user) for matrix in matrices]
     return [LabeledRows(matrix.items, matrix.by_item()) for matrix in matrices]
+
+
+def _kept(dataset: Dataset, action: str, reading: ReadOptions) -> Matrix:
+    """Collective. An action's matrix. Of purchases and returns, only what the users kept."""
+    if not has_returns(dataset, action):
+        return dataset.matrix(reading.duplicates or "last", action)
+    matrix = dataset.matrix(reading.duplicates or "sum", action)
+    return replace(matrix, by_user=matrix.by_user.where(matrix.by_user.values > 0))
 
 
 def documents(
@@ -164,17 +175,19 @@ def _row_ids(
 ) -> tuple[Ids, np.ndarray]:
     """Collective. The ids of a table's rows, which must differ, and each row's number."""
     share = group.partition(len(table))
-    name = (
-        id_column(table.columns)
-        if layout.id_col is None
-        else find_column(table.columns, layout.id_col, "--id-col")
-    )
-    if layout.id_col is None and name in taken:
-        group.say("Rows are numbered from 0; --id-col would name them")
+    name = "none" if layout.id_col == "none" and "none" not in table.columns else None
+    if name is None and layout.id_col is not None:
+        name = find_column(table.columns, layout.id_col, "--id-col")
+    name = name or Choice(table, Known(), "--id-col").key("item", table.columns)
+    is_numbered = name not in table.columns or (layout.id_col is None and name in taken)
+    content = f"{', '.join(taken)} of each row"
+    if is_numbered:
+        group.say(f"Comparing {content}. Rows are numbered from 0; --id-col would name them")
         return number_ids(group, pl.Series(np.arange(share.start, share.stop)), work)
-    names = _text(table[name]).str.strip_chars().fill_null("")
-    if all(group.gather_all(names.is_empty() or are_float_ids(names))):
-        names = names.str.strip_suffix(".0")
+    group.say(f"Comparing {content}: id = {name}")
+    cells = table[name] if table[name].dtype == pl.Binary else _text(table[name])
+    integers = all(group.gather_all(cells.is_empty() or are_integers(cells)))
+    names = id_texts(cells, integers).fill_null("")
     with group.agreed():
         if (names == "").any():
             row = share.start + (names == "").arg_true()[0] + 1
@@ -182,5 +195,8 @@ def _row_ids(
     ids, numbers = number_ids(group, names, work)
     if ids.total < share.total:
         repeated = ids.names(np.bincount(group.allgatherv(numbers)).argmax(0, keepdims=True))
-        raise InputError(f"column {name} has the id {repeated[0]} twice; is it the right --id-col?")
+        raise InputError(
+            f"column {name} has the id {repeated[0]} twice; is it the right --id-col? "
+            "--id-col none numbers the rows"
+        )
     return replace(ids, given_type=id_type_name(table[name].dtype) if is_typed else None), numbers

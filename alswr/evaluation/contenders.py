@@ -54,7 +54,7 @@ class Request(NamedTuple):
         )
         allowed = allowed_by_rules(group, details, self.rules)
         return candidate_filter_for(
-            group, asked, test.users, test.seen_among(items), items, allowed
+            group, asked, test.users, test.seen_among(items), items, allowed, self.reading
         )
 
 

@@ -8,6 +8,7 @@ from alswr.datasets.dataset import PRIMARY, Dataset, load_dataset
 from alswr.datasets.primary import primary_among
 from alswr.datasets.weighting import combined
 from alswr.errors import InputError
+from alswr.io.columns.choice import Known
 from alswr.io.options import ReadOptions
 from alswr.models.base import Model
 from alswr.parallel.group import Group
@@ -20,7 +21,8 @@ def load_hits(
     group: Group, models: Sequence[Model], data: Any, reading: ReadOptions, given: str | int | None
 ) -> Dataset:
     """Collective. The test rows of the action that --primary names, or else of the models' own."""
-    dataset = load_dataset(group, data, reading, needs_primary=False)
+    known = models[0].known() if models else Known()
+    dataset = load_dataset(group, data, reading, needs_primary=False, known=known)
     if list(dataset.actions) == [PRIMARY] and given in (None, *(own.primary for own in models)):
         return dataset
     hits = _hits(dataset, models, given)

@@ -79,7 +79,13 @@ class _Frame:
         self.frame, self.height = frame, frame.height
 
     def rows(self, start: int, stop: int, columns: list[str] | None = None) -> pl.DataFrame:
-        return self.frame[start:stop, columns or self.frame.columns]
+        part = self.frame[start:stop, columns or self.frame.columns]
+        return part.with_columns(_from_objects(own) for own in part if own.dtype == pl.Object)
+
+
+def _from_objects(cells: pl.Series) -> pl.Series:
+    """Python's own objects, such as UUIDs, as text."""
+    return pl.Series(cells.name, [None if own is None else str(own) for own in cells], pl.String)
 
 
 class _Pandas:
@@ -113,8 +119,14 @@ class _Sparse:
     def __init__(self, matrix: Any, first_row: int) -> None:
         if matrix.ndim != 2:
             raise InputError("a sparse matrix must have two dimensions")
-        self.matrix = matrix if matrix.format in ("csr", "csc", "coo") else matrix.tocsr()
-        self.height, self.first_row = int(self.matrix.nnz), first_row
+        # CSR sums repeats far sooner than COO does, but it takes memory for each empty row.
+        if matrix.format not in ("csr", "csc") and matrix.shape[0] < 8 * matrix.nnz:
+            matrix = matrix.tocsr()
+        matrix = matrix if matrix.format in ("csr", "csc") else matrix.tocoo()
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        self.matrix, self.height, self.first_row = matrix, int(matrix.nnz), first_row
 
     def rows(self, start: int, stop: int, columns: list[str] | None = None) -> pl.DataFrame:
         matrix, stop = self.matrix, min(stop, self.height)

@@ -1,6 +1,7 @@
 """How to read an input table, and how to write an output."""
 
 import codecs
+import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Literal
@@ -8,7 +9,8 @@ from typing import Literal
 from alswr.data.batch import TICKS_PER_SECOND
 from alswr.data.options import Duplicates
 from alswr.errors import InputError
-from alswr.settings import check_choice
+from alswr.inputs import OneOrMore
+from alswr.settings import as_list, check_choice
 
 Decimal = Literal[".", ","]
 Format = Literal[
@@ -44,7 +46,11 @@ class ReadOptions:
     """The column of times: a name, a position from 0, or none."""
 
     action_col: str | int | None = None
-    """The column that names each row's action, such as view or buy."""
+    """The column that names each row's action, such as view or buy; or none."""
+
+    key_col: OneOrMore[str] | None = None
+    """TABLE=COLUMN: the column of ids in items, users, allow or deny, such as items=sku. Pairs have
+    two, as in deny=0,1. May be repeated."""
 
     sep: str | None = None
     """The separator, such as ';', '::', tab or space. By default the content decides."""
@@ -102,6 +108,20 @@ class ReadOptions:
         except LookupError:
             raise InputError(f"--encoding {self.encoding} is unknown; try latin-1") from None
         self.since_ticks()
+        for text in as_list(self.key_col):
+            if not re.fullmatch(r"(items|users)=.+|(allow|deny)=[^,]+(,[^,]+)?", str(text)):
+                raise InputError(
+                    f"--key-col must be like 'items=COLUMN' or 'deny=USER,ITEM', not {text!r}"
+                )
+
+    @property
+    def names_actions(self) -> bool:
+        return self.action_col not in (None, "none")
+
+    def keys_of(self, table: str) -> tuple[str, ...]:
+        """The columns that --key-col gives for that option's table."""
+        given = dict(text.split("=", 1) for text in as_list(self.key_col)).get(table)
+        return tuple(given.split(",", table in ("allow", "deny"))) if given else ()
 
     def separator(self) -> str | None:
         if self.sep is None:

@@ -9,6 +9,7 @@ import polars as pl
 from alswr import progress
 from alswr.errors import InputError
 from alswr.inputs import Place
+from alswr.io.columns.roles import check_later_part
 from alswr.io.file import File
 from alswr.io.formats.base import Reader, Request
 from alswr.io.formats.choice import inspect
@@ -29,7 +30,9 @@ def open_files(group: Group, place: Place, request: Request) -> Source:
             file, reader = files[number], first
             if number:
                 with readers.agreed():
-                    reader = inspect(file, request, first) if readers.is_root else None
+                    if readers.is_root:
+                        reader = inspect(file, request, first)
+                        check_later_part(file.name, reader.sample, sample.columns, request.options)
                 reader = readers.broadcast(reader)
             for piece in reader.pieces(readers, wanted) if reader.sample.width else ():
                 yield piece and Piece((number, *piece.order), partial(_load, piece, file, wanted))
@@ -48,7 +51,7 @@ def open_files(group: Group, place: Place, request: Request) -> Source:
     sample = _with_partitions(first.sample, files[0])
     partitions = tuple(sample.columns[first.sample.width :])
     name, description = shown(place), count + first.description
-    return Source(name, description, sample, pieces, partitions, name, first.is_typed)
+    return Source(name, description, sample, pieces, partitions, name, first.is_typed, first.sums)
 
 
 def _from_first_rows(files: list[File], request: Request) -> tuple[list[File], Reader]:

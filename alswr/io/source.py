@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NoReturn, TypeVar
 
@@ -85,6 +86,19 @@ class Source:
     """The path or URL, for errors. Data in memory has none."""
     is_typed: bool = False
     """Whether the types of its columns are the user's choice, as those of text are not."""
+    sums: bool = False
+    """Whether its format says that repeated pairs add up, as those of sparse matrices do."""
+
+    def check_has_rows(self) -> None:
+        if self.sample.is_empty():
+            raise InputError(f"{self.name} is empty: it has no rows of data", file=self.file)
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise error.with_message(f"{self.name}: {error.message}", file=self.file) from None
 
 
 def numbered_rows(name: str, first: int, file: str | None = None) -> Callable[[int], Location]:

@@ -1,26 +1,26 @@
-"""Readers of general tables: documents, embeddings, item details and lists of ids."""
+"""Readers of general tables: documents, embeddings and item details."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
+from alswr.data.lookup import places_among
 from alswr.errors import InputError
-from alswr.inputs import Part
-from alswr.io.columns.names import by_position, is_index, named_for, plain
-from alswr.io.columns.values import are_float_ids, to_ids
+from alswr.io.columns.choice import Choice, Known
+from alswr.io.columns.names import by_position, find_column, is_index
+from alswr.io.columns.values import are_integers, to_ids
 from alswr.io.formats.base import Request
 from alswr.io.opening import open_source
 from alswr.io.options import ReadOptions
 from alswr.io.repeats import one_row_each
-from alswr.io.source import Rows, Source, run_pieces
+from alswr.io.source import SAMPLE_ROWS, Rows, Source, numbered_rows, run_pieces
 from alswr.parallel.frames import gather_frame
 from alswr.parallel.group import Group
 from alswr.parallel.ordering import common_blank, in_key_order
-
-_ID_NAMES = ("id", "docid", "documentid", "key")
 
 
 def read_table(
@@ -40,128 +40,90 @@ def read_typed_table(
     `names` are the columns that the user asked for: a first row that holds one is the header.
     """
     given = tuple(name for name in names if isinstance(name, str))
-    source = _open(group, data, Request(options, given))
-    columns = _filled_columns(source)
-    if len(columns) > 1 and is_index(columns[0]) and not is_index(id_column(columns)):
-        columns = columns[1:]
-    return _read(
-        group, source, columns, lambda rows: _trimmed(rows.frame[columns])
-    ), source.is_typed
+    source = open_source(group, data, Request(options, given))
+    table = _read(group, source)
+    group.say(f"Reading {source.name} ({source.description})")
+    key = Choice(table, Known(), "--id-col").key("item", table.columns)
+    is_numbered = is_index(table.columns[0]) and not is_index(key)
+    return table[:, 1:] if is_numbered else table, source.is_typed
 
 
-def read_items(group: Group, data: Any, options: ReadOptions | None = None) -> pl.DataFrame:
+def read_items(
+    group: Group, data: Any, options: ReadOptions = ReadOptions(), item_ids: pl.Series | None = None
+) -> pl.DataFrame:
     """Collective. `read_item_rows`, with each item's rows joined into one."""
-    return one_row_each(read_item_rows(group, data, options))
+    return one_row_each(read_item_rows(group, data, options, item_ids))
 
 
-def read_item_rows(group: Group, data: Any, options: ReadOptions | None = None) -> pl.DataFrame:
+def read_item_rows(
+    group: Group, data: Any, options: ReadOptions = ReadOptions(), item_ids: pl.Series | None = None
+) -> pl.DataFrame:
     """Collective. Item details, whole on every rank: `item` (String), then the rest.
 
-    Of the `options`, which describe the ratings, only the encoding applies.
+    `item_ids` are all of a model's, in order.
     """
-    encoding = (options or ReadOptions()).encoding
-    source = _open(group, data, Request(ReadOptions(encoding=encoding), spaces=False))
-    columns = _filled_columns(source)
-    key = id_column(columns)
+    known = Known({} if item_ids is None else {"item": partial(places_among, item_ids)})
+    source, keys = open_side_table(group, data, "items", options, known), options.keys_of("items")
+    table = gather_frame(group, _read(group, source))
+    choice, columns = Choice(table, known, "--key-col 'items=COLUMN'"), table.columns
+    with source.named_in_errors():
+        key = find_column(columns, keys[0], "--key-col") if keys else choice.key("item", columns)
+    group.say(f"Reading {source.name} ({source.description}): item = {key}")
     details = {column: column for column in columns if column != key and not is_index(column)}
     if columns == by_position(len(columns)):  # as in MovieLens
         details |= zip(details, ("title", "genres")[: 2 if len(details) < 3 else 1], strict=False)
     details |= {column: "item_name" for column in details if column == "item"}
+    if len(set(details.values())) < len(details):
+        details["item"] = "item_item"
+    rows = Rows(table, numbered_rows(source.name, 1, source.file))
+    ids = to_ids(rows, key, "item", are_integers(table[key].head(SAMPLE_ROWS))).cast(pl.String)
+    return pl.DataFrame([ids.alias("item"), *(table[old].alias(details[old]) for old in details)])
 
-    def convert(rows: Rows) -> pl.DataFrame:
-        found = (rows.frame[old].alias(new) for old, new in details.items())
-        return _trimmed(pl.DataFrame([_text_ids(source, rows, key, "item"), *found]))
 
-    return gather_frame(group, _read(group, source, [key, *details], convert))
+def open_side_table(
+    group: Group, data: Any, name: str, options: ReadOptions, known: Known
+) -> Source:
+    """Collective. The table of the option `name`. A first row with a model's id is no header.
 
-
-def read_id_list(group: Group, data: Any) -> pl.DataFrame:
-    """Collective. Ids as String, whole on every rank: a column `id`, or `user` and `item`.
-
-    The list may be empty.
+    Of the `options`, which describe the ratings, only the encoding and --key-col apply.
     """
-    is_table = hasattr(data, "columns") or isinstance(data, str | os.PathLike | Part | dict)
-    if not is_table:
-        group, data = Group(None, 1), _listed(data)
-    source = open_source(group, data, Request(ReadOptions(), spaces=False))
-    if source.sample.is_empty():
-        return pl.DataFrame(schema={"id": pl.String})
-    columns = [c for c in source.sample.columns if not is_index(c) and source.sample[c].count()]
-    columns = columns or source.sample.columns
-    users, items = named_for("user", columns), named_for("item", columns)
-    if users and items:
-        roles = {"user": users[0], "item": items[0]}
-    elif len(columns) == 1 or users or items or plain(columns[0]) in _ID_NAMES:
-        roles = {"id": (users or items or columns)[0]}
-    else:
-        roles = {"user": columns[0], "item": columns[1]}
 
-    def convert(rows: Rows) -> pl.DataFrame:
-        return pl.DataFrame(_text_ids(source, rows, column, role) for role, column in roles.items())
+    def opened(header: bool | None) -> Source:
+        own = ReadOptions(encoding=options.encoding, header=header)
+        return open_source(group, data, Request(own, options.keys_of(name), spaces=False))
 
-    return gather_frame(group, _read(group, source, list(roles.values()), convert))
-
-
-def id_column(columns: Sequence[str]) -> str:
-    """The column that most likely names a table's rows."""
-    items = named_for("item", columns)
-    marked = [column for column in items if plain(column).endswith("id")]
-    general = [column for column in columns if plain(column) in _ID_NAMES]
-    others = [column for column in columns[:2] if plain(column).endswith("id")]
-    return (marked or general or items or others or columns)[0]
-
-
-def _filled_columns(source: Source) -> list[str]:
-    """All but the one that a separator at the end of each line makes."""
-    *columns, last = source.sample.columns
-    is_filler = columns and last.startswith("Unnamed: ") and not source.sample[last].count()
-    return columns if is_filler else [*columns, last]
-
-
-def _text_ids(source: Source, rows: Rows, column: str, role: str) -> pl.Series:
-    ids = to_ids(rows, column, role, are_float_ids(source.sample[column]))
-    return ids.cast(pl.String).alias(role)
-
-
-def _trimmed(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(pl.col(pl.String).str.strip_chars())
-
-
-def _listed(ids: Any) -> pl.DataFrame:
-    """A Python collection of ids or of pairs."""
-    if isinstance(ids, pl.Series):
-        return ids.to_frame("id")
-    entries = ids.tolist() if hasattr(ids, "tolist") else ids
-    entries = list(entries) if isinstance(entries, Iterable) else [entries]
-    if entries and all(isinstance(entry, list | tuple) and len(entry) == 2 for entry in entries):
-        columns = dict(zip(("user", "item"), zip(*entries, strict=True), strict=True))
-    else:
-        columns = {"id": tuple(entries)}
-    return pl.DataFrame(
-        pl.Series(name, [_typed(entry) for entry in column], pl.String)
-        for name, column in columns.items()
-    )
-
-
-def _typed(entry: object) -> str | None:
-    if isinstance(entry, float | np.floating) and float(entry).is_integer():
-        return str(int(entry))
-    return None if entry is None else str(entry)
-
-
-def _open(group: Group, data: Any, request: Request) -> Source:
-    source = open_source(group, data, request)
-    if source.sample.is_empty():
-        raise InputError(f"{source.name} is empty: it has no rows of data", file=source.file)
-    group.say(f"Reading {source.name} ({source.description})")
+    # A pipe can be read only once.
+    is_file = group.broadcast(isinstance(data, str | os.PathLike) and Path(data).is_file())
+    try:
+        source = opened(None)
+    except InputError as error:
+        if error.option != "header":
+            raise
+        if not is_file:
+            problem = error.message.partition(";")[0]
+            remedy = f"start it with a row of usual names, or name one with --key-col '{name}=NAME'"
+            raise error.with_message(f"{problem}; {remedy}") from None
+        source = opened(True)
+    columns = source.sample.columns
+    if is_file and not source.is_typed and columns != by_position(len(columns)):
+        cells = pl.Series(columns[:2], dtype=pl.String)
+        if not options.keys_of(name) and any((f(cells) >= 0).any() for f in known.ids.values()):
+            return opened(False)
     return source
 
 
-def _read(
-    group: Group, source: Source, columns: list[str], convert: Callable[[Rows], pl.DataFrame]
-) -> pl.DataFrame:
-    """Collective. The converted rows in the input's order, shared evenly."""
-    mine = dict(run_pieces(group, source.pieces(dict.fromkeys(columns, pl.String)), convert))
+def _read(group: Group, source: Source) -> pl.DataFrame:
+    """Collective. The trimmed rows in the input's order, shared evenly."""
+    source.check_has_rows()
+    *columns, last = source.sample.columns
+    # A separator at the end of each line makes one column more.
+    if not (columns and last.startswith("Unnamed: ") and not source.sample[last].count()):
+        columns.append(last)
+
+    def trimmed(rows: Rows) -> pl.DataFrame:
+        return rows.frame[columns].with_columns(pl.col(pl.String).str.strip_chars())
+
+    mine = dict(run_pieces(group, source.pieces(dict.fromkeys(columns, pl.String)), trimmed))
     try:
         blank = common_blank(group, list(mine.values()))
     except pl.exceptions.PolarsError as error:

@@ -1,25 +1,23 @@
 """Reads ratings that are to be written out again, so that no digit of theirs is rounded away."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
-from alswr.data.batch import TICK, Batch
+from alswr.data.batch import TICK
 from alswr.errors import InputError
 from alswr.io.columns.layout import Layout
 from alswr.io.options import ReadOptions
-from alswr.io.ratings import batches_of, open_ratings
+from alswr.io.ratings import Ratings, read_ratings
 from alswr.io.source import Rows
 from alswr.parallel.group import Group
 
 
-def read_verbatim(
-    group: Group, data: Any, options: ReadOptions, *, needs_time: bool
-) -> Iterator[Batch]:
-    """Collective. Like `read_ratings`, with `value` unrounded, and `typed_time` beside `time`."""
-    source, layout = open_ratings(group, data, options)
+def read_verbatim(group: Group, data: Any, options: ReadOptions, *, needs_time: bool) -> Ratings:
+    """Collective. Like `read_ratings`, with any actions, `value` unrounded, and `typed_time`."""
+    ratings = read_ratings(group, data, options)
+    source, layout = ratings.source, replace(ratings.layout, sole_action=None)
     if needs_time and "time" not in layout.columns:
         raise InputError(
             f"--by time needs times, and {source.name} has none; give --time-col", file=source.file
@@ -28,7 +26,7 @@ def read_verbatim(
     formats = layout.time_formats
     is_plain = not formats or (options.date_format is None and formats[0] == "%Y-%m-%d")
     layout = _Verbatim(**vars(replace(layout, wanted=wanted)), times_are_plain=is_plain)
-    return batches_of(group, source, layout, options)
+    return replace(ratings, layout=layout)
 
 
 @dataclass(frozen=True, kw_only=True)

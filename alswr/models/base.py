@@ -12,6 +12,7 @@ import polars as pl
 
 from alswr.calls import Call, method_of
 from alswr.data.ids import Ids
+from alswr.datasets.dataset import Dataset
 from alswr.datasets.options import Side
 from alswr.datasets.origin import Origin
 from alswr.datasets.sources import LabeledRows
@@ -71,6 +72,8 @@ class Model(Recommender):
     scores_without_seen: ClassVar[bool] = False
     """Whether it can predict, compare and export without its users' stored items."""
     origin: Origin | None = None
+    guests = 0
+    """How many rows of its training data were skipped, as they name no user."""
 
     @classmethod
     @abstractmethod
@@ -82,6 +85,7 @@ class Model(Recommender):
         tables: dict[str, Shard] = {"users/id": self.users, "items/id": self.items}
         tables |= {"seen": self.seen, "items/popularity": self.interactions.popularity}
         attributes: dict[str, Any] = {"kind": self.kind, "origin": self.origin}
+        attributes |= self._input_notes()
         if (recent := self.interactions.recent) is not None:
             attributes["recent_window"], tables["items/recent"] = recent.window, recent.counts
         return State(attributes, tables)
@@ -91,11 +95,22 @@ class Model(Recommender):
         """`read`, and then what all kinds share."""
         model = cls.read(tables)
         model.origin = tables.nested("origin") if "origin" in tables else None
+        for name in model._input_notes():
+            if name in tables:
+                setattr(model, name, tables.attribute(name))
         return model
 
     @cached_property
     def lineage(self) -> Lineage:
         return Lineage()
+
+    def remember(self, dataset: Dataset) -> None:
+        """Note where its training data came from, and how that was read."""
+        self.origin, self.guests = dataset.origin, dataset.guests
+        self.action_col = dataset.action_col
+
+    def _input_notes(self) -> dict[str, Any]:
+        return {"action_col": self.action_col, "guests": self.guests or None}
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The table of predictions for given pairs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,10 @@ def predictions(
     """Collective. This rank's part of a table of user, item, prediction, known."""
     group, item_ids = model.group, model.all_item_ids()
     pairs = _pairs_frame(pairs) if isinstance(pairs, list | tuple) else pairs
-    table = in_input_order(group, read_ratings(group, pairs, reading), ("user", "item"))
+    reading = reading if reading.names_actions else replace(reading, action_col="none")
+    # Predictions are matched to the pairs by their order, so no row may be skipped.
+    rows = replace(read_ratings(group, pairs, reading, model.known()), skips_guests=False)
+    table = in_input_order(group, rows, ("user", "item"))
     parts = []
     for start, stop in spans(max(group.gather_all(len(table))), _ROUND_PAIRS):
         block = table[start:stop]

@@ -29,11 +29,12 @@ class Catalog:
     @classmethod
     def read(cls, group: Group, data: Any, reading: ReadOptions, item_ids: pl.Series) -> "Catalog":
         """Collective. Read a table of details, and find the model's items in it."""
-        table = read_items(group, data, reading)
+        table = read_items(group, data, reading, item_ids)
         rows = places_in(table["item"], item_ids)
         if (rows < 0).all():
             raise InputError(
-                f"--items has none of the model's items, such as {item_ids[0]}, in its id column"
+                f"--items has none of the model's items, such as {item_ids[0]}, in its id column; "
+                "--key-col 'items=COLUMN' names another"
             )
         return cls(table, rows)
 

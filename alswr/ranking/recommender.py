@@ -23,6 +23,7 @@ from alswr.datasets.id_lists import asked_ids
 from alswr.datasets.weighting import Weighting
 from alswr.errors import InputError
 from alswr.inputs import Id, OneOrMore, Table
+from alswr.io.columns.choice import Known
 from alswr.io.options import ReadOptions
 from alswr.kernels.topk import Lists
 from alswr.linalg.candidate_filter import CandidateFilter
@@ -35,7 +36,7 @@ from alswr.ranking.history import History
 from alswr.ranking.interactions import Interactions
 from alswr.ranking.options import RecommendOptions, RuleOptions
 from alswr.ranking.popular import FinishedLists, Popular
-from alswr.ranking.request import candidate_filter_for
+from alswr.ranking.request import candidate_filter_for, refuse_missing_user
 from alswr.ranking.scorer import Queries, Scorer
 
 _BLOCK_ENTRIES = 1 << 19
@@ -64,6 +65,8 @@ class Recommender(ABC):
     """The other actions' ids."""
     weighting = Weighting()
     """How actions and ages scale the values of fresh rows."""
+    action_col: str | None = None
+    """The --action-col that it was trained with, which its tests and histories may have too."""
 
     def __init__(self, known: Interactions) -> None:
         self.interactions, self.group = known, known.users.group
@@ -114,6 +117,7 @@ class Recommender(ABC):
 
         Without `users` or `history` it serves everybody. All ranks pass the same arguments.
         """
+        refuse_missing_user(call.given)
         parts = call.part(RecommendOptions), call.part(RuleOptions), call.part(ReadOptions)
         frames = list(self.stream(*parts))
         return frames[0] if len(frames) == 1 else pl.concat(frames)
@@ -124,6 +128,11 @@ class Recommender(ABC):
             ids = self.items.gathered()
             self._item_ids = ids, self.items.as_given(ids)
         return self._item_ids[as_given]
+
+    def known(self, *, users: bool = True) -> Known:
+        """What tells the columns of a table apart. Fresh histories need not have its `users`."""
+        ids = {"item": self.items.numbers} | ({"user": self.users.numbers} if users else {})
+        return Known(ids, (self.primary, *self.secondary), self.action_col)
 
     def rows_of(self, queries: Queries) -> SparseRows:
         """The items that each query's user has in the primary action, with their values."""
@@ -154,15 +163,22 @@ class Recommender(ABC):
             history = self.read_history(options.history, options.also, reading)
             users, known = history.users, history.has_items()
             limits = candidate_filter_for(
-                group, options, users, history.rows[self.primary], item_ids, allowed
+                group,
+                options,
+                users,
+                history.rows[self.primary],
+                item_ids,
+                allowed,
+                reading,
+                self.users,
             )
             history = history if known.all() else history.where(known)
             blocks = self._lists(Queries(history=history), known, limits)
         else:
-            users, numbers = self._asked_users(options)
+            users, numbers = self._asked_users(options, reading)
             known = np.ones(len(users), bool) if numbers is None else numbers >= 0
             limits = candidate_filter_for(
-                group, options, users, self.seen_by(numbers), item_ids, allowed
+                group, options, users, self.seen_by(numbers), item_ids, allowed, reading, self.users
             )
             blocks = self.stored_lists(numbers, limits)
         if unknown := group.sum(len(known) - np.count_nonzero(known)):
@@ -180,7 +196,9 @@ class Recommender(ABC):
 
     def read_history(self, history: Any, also: Any, reading: ReadOptions) -> History:
         """Fresh interactions in this model's numbers."""
-        given = read_histories(self.group, self.primary, history, also, reading)
+        given = read_histories(
+            self.group, self.primary, history, also, reading, self.known(users=False)
+        )
         actions = {self.primary: self.items, **self.secondary}
         duplicates = reading.duplicates or self.duplicates
         return History.of(
@@ -231,11 +249,14 @@ class Recommender(ABC):
 
         return blocks()
 
-    def _asked_users(self, options: RecommendOptions) -> tuple[pl.Series, np.ndarray | None]:
+    def _asked_users(
+        self, options: RecommendOptions, reading: ReadOptions
+    ) -> tuple[pl.Series, np.ndarray | None]:
         """This rank's share of the users to serve, and their numbers unless they are its own."""
         if options.user is None and options.users is None:
             return self.users.as_given(self.users.local), None
-        users = typed_like(self.users.local, asked_ids(self.group, options.user, options.users))
+        asked = asked_ids(self.group, options.user, options.users, reading, self.known())
+        users = typed_like(self.users.local, asked)
         users = self.users.as_given(users)
         if self.group.size > 1:
             share = Partition.even(len(users), self.group.rank, self.group.size)

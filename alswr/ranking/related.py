@@ -1,6 +1,7 @@
 """Neighbours under the rules of `recommend`."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from alswr.data.lookup import places_among
 from alswr.datasets.id_lists import id_table
 from alswr.datasets.options import Side
 from alswr.errors import InputError
+from alswr.io.columns.choice import Known
 from alswr.io.options import ReadOptions
 from alswr.ranking.catalog import Catalog, allowed_by_rules
 from alswr.ranking.options import NeighborLimits, RuleOptions
@@ -35,7 +37,9 @@ def ruled_neighbors(
     for option, data in (("--allow", limits.allow), ("--deny", limits.deny)):
         if data is None:
             continue
-        table = id_table(group, data)
+        table = id_table(
+            group, data, option[2:], reading, Known({"item": partial(places_among, ids)})
+        )
         if "id" not in table.columns:
             raise InputError(f"in similar, {option} takes one item a line, as there are no users")
         named = np.isin(np.arange(len(ids)), places_among(ids, table["id"]))

@@ -1,15 +1,30 @@
-"""From a caller's options to the limits on lists, and the details shown beside them."""
+"""From a caller's options to the limits on lists."""
+
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
 
 from alswr.data.cells import marked, with_cells
-from alswr.data.lookup import places_among, places_in
+from alswr.data.ids import Ids
+from alswr.data.lookup import finder, places_among
 from alswr.data.sparse import SparseRows
 from alswr.datasets.id_lists import id_table
+from alswr.errors import InputError
+from alswr.io.columns.choice import Known
+from alswr.io.options import ReadOptions
 from alswr.linalg.candidate_filter import CandidateFilter
+from alswr.parallel.frames import exchange_frames
 from alswr.parallel.group import Group
 from alswr.ranking.options import RecommendOptions
+
+
+def refuse_missing_user(given: Mapping[str, object]) -> None:
+    """A server whose visitor has no id must not be answered with every user's list."""
+    others = ("user", "users", "history", "also", "for_item")
+    if "user" in given and all(given.get(name) is None for name in others):
+        raise InputError("--user is None; give an id, or leave it out to serve everybody")
 
 
 def candidate_filter_for(
@@ -19,27 +34,68 @@ def candidate_filter_for(
     seen: SparseRows,
     item_ids: pl.Series,
     allowed: np.ndarray | None,
+    reading: ReadOptions = ReadOptions(),
+    model_users: Ids | None = None,
 ) -> CandidateFilter:
     """Collective. The limits for this rank's users, whose rows in `seen` are in the same order."""
     height, width = len(users), len(item_ids)
     left_out = SparseRows.empty(height, width) if options.include_seen else seen
     only = None
-    for data, allows in ((options.allow, True), (options.deny, False)):
+    for name, data in (("allow", options.allow), ("deny", options.deny)):
         if data is None:
             continue
-        table = id_table(group, data)
-        columns = places_among(item_ids, table["id" if "id" in table.columns else "item"])
-        if allows and not (columns >= 0).any():
-            group.say("The model knows none of the items in --allow, so every list is empty")
+        allows, table = (
+            name == "allow",
+            _listed(group, data, name, reading, users, item_ids, model_users),
+        )
         if "id" in table.columns:
-            named = np.zeros(width, bool)
-            named[columns[columns >= 0]] = True
-            allowed = (named == allows) if allowed is None else allowed & (named == allows)
-            continue
-        rows = places_in(users, table["user"])
-        here = (rows >= 0) & (columns >= 0)
-        if allows:
-            only = marked(rows[here], columns[here], height, width)
+            named = np.zeros(width + 1, bool)  # unknown ids, -1, land in the last
+            named[places_among(item_ids, table["id"])] = True
+            passes, is_used = named[:-1] == allows, named[:-1].any()
+            allowed = passes if allowed is None else allowed & passes
         else:
-            left_out = with_cells(left_out, rows[here], columns[here])
+            rows, columns = _own_cells(group, table, height)
+            is_used = group.sum(len(rows))
+            if allows:
+                only = marked(rows, columns, height, width)
+            else:
+                left_out = with_cells(left_out, rows, columns)
+        if allows and not is_used:
+            group.say("The model knows none of the items in --allow, so every list is empty")
     return CandidateFilter(min(options.top, width), left_out, allowed, only)
+
+
+def _listed(
+    group: Group,
+    data: object,
+    name: str,
+    reading: ReadOptions,
+    users: pl.Series,
+    item_ids: pl.Series,
+    model_users: Ids | None,
+) -> pl.DataFrame:
+    """Collective. Ids, or some of the pairs as places among all ranks' users and the items."""
+    served = users if group.size == 1 else pl.concat(group.gather_all(users), how="vertical")
+    find_users: Callable[[], Callable[[pl.Series], np.ndarray]] = cache(partial(finder, served))
+
+    def any_user(ids: pl.Series) -> np.ndarray:
+        places = find_users()(ids)
+        return places if model_users is None else np.maximum(places, model_users.numbers(ids))
+
+    def numbered(pairs: pl.DataFrame) -> pl.DataFrame:
+        rows, columns = find_users()(pairs["user"]), places_among(item_ids, pairs["item"])
+        known = (rows >= 0) & (columns >= 0)
+        return pl.DataFrame({"row": rows[known], "column": columns[known]})
+
+    known = Known({"user": any_user, "item": partial(places_among, item_ids)})
+    return id_table(group, data, name, reading, known, numbered)
+
+
+def _own_cells(group: Group, pairs: pl.DataFrame, height: int) -> tuple[np.ndarray, np.ndarray]:
+    """Collective. Each pair goes to the rank that serves its user."""
+    share = group.partition(height)
+    if group.size > 1:
+        ends, row = np.cumsum([0, *share.counts]).tolist(), pl.col("row")
+        parts = [pairs.filter(row >= ends[n], row < ends[n + 1]) for n in range(group.size)]
+        pairs = pl.concat([pairs.clear(), *exchange_frames(group, parts)])
+    return pairs["row"].to_numpy() - np.int32(share.start), pairs["column"].to_numpy()

@@ -3,7 +3,6 @@ import io
 import logging
 from datetime import UTC, datetime
 
-import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +10,7 @@ from hypothesis import strategies as st
 from alswr.errors import InputError
 from alswr.io.options import ReadOptions
 from alswr.io.ratings import read_ratings
-from alswr.io.tables import read_id_list, read_items, read_table
+from alswr.io.tables import read_items, read_table
 from alswr.io.text import blocks
 from tests.support import real_data
 from tests.support.reading import ALONE, rows_of
@@ -72,7 +71,7 @@ def test_a_first_row_of_data_is_kept(write, first):
 
 @pytest.mark.parametrize(
     "odd",
-    ["007", "+7", "-0", "-07", "NA", "null", "7.0", "1e3", "9223372036854775808", "0x7", "\u0667"],
+    ["007", "+7", "-0", "-07", "NA", "null", "7.5", "1e3", "9223372036854775808", "0x7", "\u0667"],
 )
 @pytest.mark.parametrize("line", [0, 1500])
 def test_ids_are_kept_as_typed(write, odd, line):
@@ -96,7 +95,7 @@ def test_plain_integers_take_the_fast_path(write):
         (HEADED + "4,10,1e60\n", "line 5: the value .* is not a finite"),
         (HEADED + "4,10\n", "line 5: the value is missing"),
         ("1,10\n" + BODY, "line 1: the value is missing"),
-        (HEADED + " ,10,1\n", "line 5: the user is missing"),
+        (HEADED + "4, ,1\n", "line 5: the item is missing"),
         (HEADED + "4,10,3,5\n", "line 5: there are more than the 3 fields"),
         (HEADED + "4,10,3,,5\n", "line 5: there are more than the 3 fields"),
         (HEADED + '"4\n4",10,1\n5,10,x\n', "line 7: the value 'x'"),
@@ -236,24 +235,6 @@ def test_documents(write):
 def test_any_cell_can_name_a_column(write):
     table = read_table(ALONE, write("t", "user,*,^a$,user,item\n1,2,3,4,5\n"), ReadOptions())
     assert table.rows() == [("1", "2", "3", "4", "5")]
-
-
-def test_id_lists(write):
-    def listed(data):
-        return read_id_list(ALONE, data).to_dict(as_series=False)
-
-    assert listed(write("l", "book\r\n\r\nToy Story\r\n007")) == {
-        "id": ["book", "Toy Story", "007"]
-    }
-    assert listed(write("l", "ghost\n1\n2\n")) == {"id": ["ghost", "1", "2"]}
-    assert (
-        listed(write("l", "movieId,title\n1,Up\n"))
-        == listed(write("l", "user\n1"))
-        == {"id": ["1"]}
-    )
-    assert listed(write("l", "u,a\n")) == listed([("u", "a")]) == {"user": ["u"], "item": ["a"]}
-    assert listed(write("l", "")) == listed([]) == {"id": []}
-    assert listed([10, "10", 10.0]) == listed(pl.Series([10] * 3)) == {"id": ["10"] * 3}
 
 
 @pytest.mark.parametrize(

@@ -157,8 +157,8 @@ def test_tables_in_memory(data):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (pd.DataFrame({"user": [1, None], "item": [1, 2]}), "row 1: the user is missing"),
-        (pd.DataFrame({"user": [1, "a", None], "item": 1}), "row 2: the user is missing"),
+        (pd.DataFrame({"item": [1, None], "user": [1, 2]}), "row 1: the item is missing"),
+        (pd.DataFrame({"item": [1, "a", None], "user": 1}), "row 2: the item is missing"),
         ({"user": [2.0**53], "item": [1]}, "no exact id"),
         ({"user": [1], "item": [1], "rating": [float("inf")]}, "not a finite"),
         (np.ones((2, 2)), "not ndarray"),

@@ -29,4 +29,7 @@ def split(
     with started(running) as run:
         sides = run.call(alswr.split, input, train, test, options, reading, writing)
         if run.json:
-            run.print_json({"train": sides[0].item(), "test": sides[1].item()})
+            train_side, test_side = (side.row(0, named=True) for side in sides)
+            run.print_json(
+                {"train": train_side.pop("rows"), "test": test_side["rows"], **train_side}
+            )

@@ -49,7 +49,7 @@ def read_lines(
 
 
 def whole_ids(lines: Rows) -> pl.DataFrame:
-    return to_text(lines, "line", lines.frame["line"]).to_frame("id")
+    return to_text(lines, "line").to_frame("id")
 
 
 def preferences(lines: Rows, *, values: bool) -> pl.DataFrame:
@@ -154,7 +154,7 @@ def _ids(rows: Rows) -> pl.DataFrame:
 
 def _values(rows: Rows) -> pl.Series:
     """A missing value is 1."""
-    cells = to_text(rows, "value", rows.frame["value"]).fill_null("1")
+    cells = to_text(rows, "value").fill_null("1")
     values = to_numbers(cells, None)
     rows.refuse(
         ~values.is_finite().fill_null(False),

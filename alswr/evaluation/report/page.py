@@ -65,7 +65,7 @@ def check_report(
             import_extra("matplotlib", "report")
             check_page_output(path, [*inputs, items])
     if items is not None:
-        read_items(group, items, reading)
+        read_items(group, items, reading or ReadOptions())
 
 
 def write_report(

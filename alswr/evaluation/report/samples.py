@@ -20,7 +20,7 @@ _NO_TITLES = pl.DataFrame(schema={"item": pl.String, "title": pl.String})
 def sample_lists(model: Recommender, items: Any, reading: ReadOptions) -> list[dict[str, Any]]:
     """Collective. For each user, `has` and `gets` are rows of item, title and a number."""
     group, item_ids = model.group, model.all_item_ids()
-    titles = _titles(_NO_TITLES if items is None else read_items(group, items, reading))
+    titles = _titles(_NO_TITLES if items is None else read_items(group, items, reading, item_ids))
     # This is no error, which would throw away the work that the page is about.
     if items is not None and not titles["item"].is_in(item_ids.cast(pl.String).implode()).any():
         group.say(f"--items has no title for any of the model's items, such as {item_ids[0]}")

@@ -1,11 +1,14 @@
 """The usual names of columns."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from alswr.errors import InputError
 
-_USERS = "user customer visitor reviewer member client shopper listener reader account person"
+_USERS = (
+    "user customer visitor reviewer member client shopper listener reader account person buyer "
+    "viewer subscriber"
+)
 _ITEMS = (
     "item movie product film book artist song track article anime game business recipe video app "
     "venue location poi content news post album joke beer"
@@ -42,11 +45,27 @@ _NAMES = {
         "time datetime eventtime createdat ratedat updatedat invoicedate",
         "date dt eventdate ratingdate reviewdate reviewtime orderdate purchasedate",
     ],
+    "action": [
+        "action actiontype actionname event eventtype eventname behavior behaviortype behaviour "
+        "behaviourtype interactiontype activity activitytype"
+    ],
     "other": [
         "id docid documentid doc document title name text body description genre genres category "
-        "tag tags year month day hour age action event eventtype type behavior"
+        "tag tags year month day hour age type reason note comment price stock rank priority"
     ],
 }
+_RATINGS = "rating ratings stars overall bookrating userrating reviewscore"
+_COUNTS = (
+    "count counts plays playcount listencount listens quantity qty units clicks views visits "
+    "purchases orders amount duration seconds minutes hours playtime watchtime"
+)
+_ACTIONS = (
+    "view viewed pageview pv click clicked cart addtocart removefromcart buy bought purchase "
+    "purchased transaction checkout fav favorite wishlist like dislike play skip return refund"
+)
+RATING_NAMES, COUNT_NAMES, ACTION_WORDS = (
+    frozenset(words.split()) for words in (_RATINGS, _COUNTS, _ACTIONS)
+)
 _TIERS = {role: [frozenset(line.split()) for line in lines] for role, lines in _NAMES.items()}
 
 
@@ -61,9 +80,26 @@ def role_of(name: str) -> str | None:
 
 
 def named_for(role: str, columns: Sequence[str]) -> list[str]:
-    """The columns whose names fit a role best."""
-    fits = ([column for column in columns if plain(column) in tier] for tier in _TIERS[role])
+    """The columns whose names fit a role best. Failing all, blocked_item is an item's too."""
+    tiers = _TIERS[role]
+    fits = [[column for column in columns if plain(column) in tier] for tier in tiers]
+    if role in ("user", "item"):
+        ends = {role, f"{role}id"}
+        fits.append([c for c in columns if ends & {plain(end) for end in _endings(c)}])
     return next(filter(None, fits), [])
+
+
+def _endings(name: str) -> list[str]:
+    return [name[word.start() :] for word in re.finditer(r"[_ .-]|(?<=[a-z])[A-Z]", name)]
+
+
+def is_id_name(name: str) -> bool:
+    return plain(name).endswith("id")
+
+
+def described(columns: Mapping[str, str]) -> str:
+    """Each role's column, for the log."""
+    return ", ".join(f"{role} = {'column ' * c.isdecimal()}{c}" for role, c in columns.items())
 
 
 def is_index(name: str) -> bool:

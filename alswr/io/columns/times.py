@@ -1,5 +1,6 @@
 """Times in any usual form, as microseconds since the epoch. Those without a zone are UTC."""
 
+import numpy as np
 import polars as pl
 
 from alswr.data.batch import TICK, TICKS_PER_SECOND
@@ -14,14 +15,16 @@ _ISO = [
 _CLOCKS = (*_ISO_CLOCKS, " %I:%M:%S %p", " %I:%M %p")
 _WORDED = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%b %d %Y", "%d %B %Y", "%B %d, %Y")
 _YEARS = ("%y", "%Y")
+_MARKS = "/-."
 # A file keeps to one of these families. Two that both fit make its dates ambiguous.
 _FAMILIES = {
-    "%Y/%m/%d": ["%Y/%m/%d", "%Y.%m.%d"],
-    "%d/%m/%Y": [f"%d{mark}%m{mark}{year}" for mark in "/-" for year in _YEARS],
-    "%m/%d/%Y": [f"%m{mark}%d{mark}{year}" for mark in "/-" for year in _YEARS],
-    "%d.%m.%Y": [f"%d.%m.{year}" for year in _YEARS],
-    "%d %b %Y": list(_WORDED),
+    "year": [f"%Y{mark}%m{mark}%d" for mark in "/."],
+    "short year": [f"%y{mark}%m{mark}%d" for mark in _MARKS],
+    "day": [f"%d{mark}%m{mark}{year}" for mark in _MARKS for year in _YEARS],
+    "month": [f"%m{mark}%d{mark}{year}" for mark in "/-" for year in _YEARS],
+    "words": list(_WORDED),
 }
+_DECADE = 3652 * 86_400 * TICKS_PER_SECOND
 _EARLIEST = -30_000_000_000 * TICKS_PER_SECOND  # about 1000: 01/02/24 is not in the year 1 or 24
 
 
@@ -31,7 +34,11 @@ def time_formats(name: str, sample: pl.Series, given: str | None) -> list[str] |
         return [given]
     if sample.dtype.is_temporal():
         return []
-    if sample.dtype.is_nested() or not len(sample := sample.drop_nulls()):
+    if (
+        sample.dtype.is_nested()
+        or sample.dtype == pl.Binary
+        or not len(sample := sample.drop_nulls())
+    ):
         return None
     text = sample.cast(pl.String).str.strip_chars()
     if text.str.contains(r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d$").all():
@@ -48,14 +55,18 @@ def time_formats(name: str, sample: pl.Series, given: str | None) -> list[str] |
     families = {
         key: [d + clock for d in days for clock in _CLOCKS] for key, days in _FAMILIES.items()
     }
-    counts = {key: _parse(text, formats).count() for key, formats in families.items()}
-    best = [key for key, count in counts.items() if count == max(counts.values()) and count > most]
+    times = {key: _parse(text, formats) for key, formats in families.items()}
+    top = max(own.count() for own in times.values())
+    best = [key for key, own in times.items() if own.count() == top > most]
+    spans = {key: np.ptp(times[key].drop_nulls().to_numpy()) for key in best}
+    if spans.get("short year", 0) > min(spans.values(), default=0) + _DECADE:
+        best.remove("short year")  # the days of a month, read as years
     if len(best) > 1:
-        clock = " %H:%M:%S"[: 3 + 3 * text[0].count(":")] if ":" in text[0] else ""
-        choices = " or ".join(f"'{key}{clock}'" for key in best)
+        first = text.filter(times[best[0]].is_not_null() & times[best[1]].is_not_null()).head(1)
+        forms = (f for key in best for f in families[key] if _by_format(first, f).count())
         raise InputError(
-            f"{name}: in dates such as {text[0]} the day could come first or second; "
-            f"give --date-format {choices}, or --time-col none"
+            f"{name}: dates such as {text[0]} do not show which part is the day; "
+            f"give --date-format {' or '.join(map(repr, forms)) or 'FORMAT'}, or --time-col none"
         )
     return families[best[0]] if best else None
 
@@ -97,8 +108,8 @@ def _epoch(cells: pl.Series) -> pl.Series:
         cells = cells.str.strip_chars().str.replace(",", ".", literal=True)
     number = pl.first().cast(pl.Float64, strict=False)
     size = number.abs()
-    per_second = pl.when(size < 1e11).then(1.0).when(size < 1e14).then(1e3)
-    per_second = per_second.when(size < 1e17).then(1e6).otherwise(1e9)
+    coarse = pl.when(size < 1e11).then(1.0).when(size < 1e14).then(1e3)
+    per_second = coarse.when(size < 1e17).then(1e6).otherwise(1e9)
     ticks = number * (TICKS_PER_SECOND / per_second)
     return cells.to_frame().select(ticks.round().cast(pl.Int64, strict=False)).to_series()
 

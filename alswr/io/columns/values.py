@@ -3,31 +3,57 @@
 import polars as pl
 
 from alswr.data.ids import as_integers
+from alswr.data.lookup import binary_ids
 from alswr.io.source import Rows
 
 _EXACT_BITS = {pl.Float32: 24, pl.Float64: 53}
+_INTEGER = r"(?:0|-?[1-9][0-9]*)"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(?:MARK\d{3})+(?:[^\d]\d*)?$"
 
 
-def are_float_ids(sample: pl.Series) -> bool:
-    """Whether every id is written like 7.0, as pandas saves integers that once had a gap."""
-    written = sample.dtype == pl.String and sample.count()
-    return bool(written and sample.str.contains(r"^(0|[1-9]\d{0,14})\.0$").all())
+def are_integers(sample: pl.Series) -> bool:
+    """Whether every id is written like 7, or like 7.0 as pandas saves integers beside a gap."""
+    if sample.dtype != pl.String:
+        return sample.dtype.is_numeric()
+    text = sample.filter(~is_blank(sample))
+    return bool(len(text) and text.str.contains(rf"^\s*{_INTEGER}(\.0+)?\s*$").all())
 
 
-def to_ids(rows: Rows, column: str, what: str, floats: bool = False) -> pl.Series:
+def is_blank(cells: pl.Series) -> pl.Series:
+    if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return (cells.cast(pl.String).str.strip_chars() == "").fill_null(True)
+    return (cells.fill_nan(None) if cells.dtype.is_float() else cells).is_null()
+
+
+def id_texts(cells: pl.Series, integers: bool) -> pl.Series:
+    """Trimmed text, null where it is empty. Among `integers`, 7.0 is 7."""
+    text = (
+        binary_ids(cells) if cells.dtype == pl.Binary else cells.cast(pl.String).str.strip_chars()
+    )
+    if integers and text.str.contains(".", literal=True).any():
+        text = text.str.replace(rf"^({_INTEGER})\.0+$", "$1")
+    return text.replace("", None) if (text == "").any() else text
+
+
+def plain_ids(cells: pl.Series) -> pl.Series:
+    """The different ids that a column could hold, as text."""
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Duration):
+        return pl.Series(dtype=pl.String)
+    cells = cells.unique(maintain_order=True)
+    return id_texts(cells, are_integers(cells)).drop_nulls().unique(maintain_order=True)
+
+
+def to_ids(rows: Rows, column: str, what: str, integers: bool = False) -> pl.Series:
     """Int64 if every id is a plainly written integer, else trimmed String."""
     ids = rows.frame[column]
-    if floats and ids.dtype == pl.String:
-        ids = ids.str.strip_chars().str.strip_suffix(".0")
     if ids.dtype.is_float():
         ids = _whole_numbers(rows, ids.fill_nan(None), what)
     if ids.dtype.is_decimal() and (ids == ids.round()).all():  # SQL's NUMERIC
         ids = ids.cast(pl.Decimal(38, 0))
-    if ids.dtype.is_nested() or ids.dtype == pl.Object:
+    if ids.dtype.is_nested() or ids.dtype in (pl.Object, pl.Duration):
         rows.fail(0, f"a {what} cannot be a {ids.dtype}")
     if not ids.dtype.is_integer():
-        ids = to_text(rows, column, ids)
+        ids = id_texts(ids, integers)
     if ids.null_count():
         rows.refuse(ids.is_null(), lambda row: f"the {what} is missing")
     # Text fails this within its first rows, which spares it the rest.
@@ -36,13 +62,13 @@ def to_ids(rows: Rows, column: str, what: str, floats: bool = False) -> pl.Serie
     return numbers
 
 
-def to_text(rows: Rows, column: str, cells: pl.Series) -> pl.Series:
+def to_text(rows: Rows, column: str) -> pl.Series:
     """Trimmed text, null where it is empty."""
+    cells = rows.frame[column]
     try:
-        text = cells.cast(pl.String).str.strip_chars()
+        return id_texts(cells, integers=False)
     except pl.exceptions.PolarsError:
         rows.fail(0, f"column {column} holds {cells.dtype}, which is not text")
-    return text.replace("", None) if (text == "").any() else text
 
 
 def _whole_numbers(rows: Rows, ids: pl.Series, what: str) -> pl.Series:
@@ -70,7 +96,11 @@ def to_numbers(cells: pl.Series, decimal: str | None) -> pl.Series:
     """Float32, null where a cell is no number. With no known mark, 1,234 is none."""
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         return cells.cast(pl.Float32)
-    if cells.dtype.is_nested() or cells.dtype.is_temporal():
+    if (
+        cells.dtype.is_nested()
+        or cells.dtype.is_temporal()
+        or cells.dtype in (pl.Binary, pl.Object)
+    ):
         return cells.is_null().cast(pl.Float32).clear(len(cells))
     text = cells.cast(pl.String)
     if decimal != "," and not (numbers := text.cast(pl.Float32, strict=False)).null_count():

@@ -29,6 +29,7 @@ class Reader(ABC):
 
     description: str
     is_typed = False
+    sums = False
     sample: pl.DataFrame
 
     @abstractmethod

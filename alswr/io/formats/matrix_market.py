@@ -25,6 +25,7 @@ _TOP = re.compile(
 
 
 class MatrixMarket(Reader):
+    sums = True
     description = "Matrix Market"
 
     def __init__(self, text: Text, head: str) -> None:

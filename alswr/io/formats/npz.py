@@ -45,6 +45,7 @@ class _Array:
 
 
 class Npz(Reader):
+    sums = True
     description = "SciPy matrix"
 
     def __init__(self, file: File) -> None:

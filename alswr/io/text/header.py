@@ -74,16 +74,16 @@ def count_comments(records: Sequence[Record], width: int) -> int:
 def _looks_like_header(name: str, cells: list[str], below: Sequence[Record]) -> bool:
     """For a first row that does not name both the user and the item."""
     known = [plain(cell) for cell in cells if role_of(cell)]
-    is_plain_name = any(
-        key.endswith(("id", "ids", "user", "users", "item", "items")) for key in known
-    )
+    is_plain_name = any(map(_is_plain_name, cells))
     if len(cells) == 1:
         return is_plain_name
     if cells[1:] == by_position(len(cells) - 1) and (not cells[0] or (known and len(cells) > 3)):
         return True  # pandas numbers the columns that have no names
+    numeric = [at for at in numeric_columns(below, len(cells)) if cells[at]]
+    if any(_is_plain_name(cells[at]) for at in numeric):
+        return True
     if any(map(is_number, cells)) or _is_like_the_rest(cells, below):
         return False
-    numeric = [at for at in numeric_columns(below, len(cells)) if cells[at]]
     if is_plain_name or len(known) + len(numeric) > 1 or any(at > 1 for at in numeric):
         return True
     if not known and (not numeric or plain(cells[numeric[0]]) in _NO_NAMES):
@@ -93,6 +93,11 @@ def _looks_like_header(name: str, cells: list[str], below: Sequence[Record]) -> 
         "say which with --header or --no-header",
         file=name,
     )
+
+
+def _is_plain_name(cell: str) -> bool:
+    endings = ("id", "ids", "user", "users", "item", "items")
+    return role_of(cell) is not None and plain(cell).endswith(endings)
 
 
 def _is_like_the_rest(cells: list[str], below: Sequence[Record]) -> bool:

@@ -82,7 +82,7 @@ class TrainingJob:
             dataset = load_dataset(group, data, reading, needs_primary=False, screen=screen)
         if not dataset.actions:
             raise InputError("every row has an action whose --weight is 0")
-        self._origin = dataset.origin
+        self._dataset = dataset
         wanted = True if len(dataset.actions) > 1 else options.wants_implicit
         self._implicit = implicit = is_implicit(dataset) if wanted is None else wanted
         if not implicit and not dataset.has_values():
@@ -92,7 +92,9 @@ class TrainingJob:
         if not implicit and options.alpha != "auto":
             raise InputError("--alpha weighs implicit feedback; add --implicit, or leave it out")
         check_weighting(dataset, weighting, explicit=not implicit)
-        self._merged_by = reading.duplicates or ("sum" if implicit or is_mahout else "last")
+        self._merged_by = reading.duplicates or dataset.merged_by(
+            "sum" if implicit or is_mahout else "last"
+        )
         with self._phases.timing("partitioning"), task("Partitioning by user"):
             dataset, self._weighting, self._recent = Feed.of(
                 dataset, weighting, explicit=not implicit
@@ -148,6 +150,7 @@ class TrainingJob:
         matrix, options = trainer.matrix, trainer.options
         training = {
             **asdict(matrix.summary),
+            "guests": self._dataset.guests,
             "value_mean": self._space.mean,
             "merged_by": self._merged_by,
             **({} if self._weighting == Weighting() else {"weighting": asdict(self._weighting)}),
@@ -163,5 +166,5 @@ class TrainingJob:
             **self._phases.report(),
         }
         model = AlsModel.of(trainer, objective, training, self._recent)
-        model.origin = self._origin
+        model.remember(self._dataset)
         return model

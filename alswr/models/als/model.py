@@ -133,6 +133,7 @@ class AlsModel(FactorModel):
         training = model.training | asdict(trainer.matrix.summary)
         folded = self.of(trainer, self.objective, training, recent)
         folded.origin = joined(self.origin, dataset.origin)
+        folded.action_col = self.action_col
         return folded
 
     def _feed(self, data: Any, reading: ReadOptions) -> Feed:
@@ -145,9 +146,10 @@ class AlsModel(FactorModel):
                 primary=self.primary,
                 needs_primary=False,
                 screen=weighting.without_dropped,
+                known=self.known(users=False),
             )
         else:
-            given = load_one_action(self.group, data, reading)
+            given = load_one_action(self.group, data, reading, known=self.known(users=False))
         since = None if recent is None else recent.window[0]
         return Feed.of(given, weighting, explicit=self.explicit, since=since)
 

@@ -2,6 +2,7 @@
 
 from alswr.data.options import Duplicates
 from alswr.datasets.dataset import Dataset
+from alswr.datasets.feedback import has_returns
 from alswr.errors import InputError
 from alswr.models.cooccurrence.attributes import attribute_events
 from alswr.models.cooccurrence.indicators import ActionHistory, find_indicators
@@ -13,13 +14,18 @@ from alswr.settings import as_list
 
 
 def fit_cooccurrence(
-    dataset: Dataset, options: CooccurOptions, actions: ActionOptions, duplicates: Duplicates
+    dataset: Dataset, options: CooccurOptions, actions: ActionOptions, duplicates: Duplicates | None
 ) -> CooccurrenceModel:
     """Collective. Count every action's indicators, those of the items' attributes included."""
     group, name = dataset.group, dataset.primary
     explicit = options.votes == "mean"
     recent = recent_counts(dataset, explicit=explicit)
-    matrices = {action: dataset.matrix(duplicates, action) for action in dataset.actions}
+    # A return takes back as much as it says, which may be less than was bought.
+    rules: dict[str, Duplicates] = {
+        action: duplicates or ("sum" if has_returns(dataset, action) else "last")
+        for action in dataset.actions
+    }
+    matrices = {action: dataset.matrix(rule, action) for action, rule in rules.items()}
     for action, matrix in matrices.items():
         summary = matrix.summary
         merged = f" ({summary.duplicates:,} repeats merged)" if summary.duplicates else ""
@@ -39,5 +45,5 @@ def fit_cooccurrence(
         primary.users, primary.items, primary.by_user, explicit=explicit, recent=recent
     )
     model = CooccurrenceModel(known, found, options, weights, primary.summary)
-    model.origin = dataset.origin
+    model.remember(dataset)
     return model

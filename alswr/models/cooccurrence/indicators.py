@@ -12,7 +12,7 @@ from alswr.data.matrix import transpose
 from alswr.data.sampling import sampled
 from alswr.data.sparse import SparseRows
 from alswr.models.cooccurrence.options import CooccurOptions
-from alswr.neighbors.measures import without_zeros
+from alswr.neighbors.measures import IGNORE_VALUES, without_zeros
 from alswr.neighbors.sparse import mutual_neighbors, sparse_neighbors
 from alswr.parallel.group import Group
 
@@ -70,6 +70,11 @@ def _counted(
 ) -> SparseRows:
     """Collective. The users that count for each of this rank's ids."""
     rows, cap = without_zeros(events.history), options.max_history
+    if options.measure in IGNORE_VALUES and options.votes != "mean":
+        # Beside likes, a return or a dislike would count as one of them.
+        liked = rows.values > 0
+        if group.sum(np.count_nonzero(liked)) and not liked.all():
+            rows = rows.where(liked)
     if cap and (long := group.sum(np.count_nonzero(rows.counts > cap))):
         group.say(f"{name}: counting a sample of {cap:,} from {long:,} longer histories")
     rows = sampled(group.threads, rows, users.partition.start, cap, options.seed)

@@ -86,7 +86,13 @@ class CooccurrenceModel(Model):
             for name, action in self.actions.items()
         }
         settings = settings_of(self.options)
-        return {"kind": self.kind, **asdict(self.summary), **settings, "actions": sizes}
+        return {
+            "kind": self.kind,
+            **asdict(self.summary),
+            "guests": self.guests,
+            **settings,
+            "actions": sizes,
+        }
 
     def neighbors(self, options: SimilarOptions, allowed: np.ndarray | None = None) -> pl.DataFrame:
         """Items have their stored indicators. Users are compared by their primary histories."""

@@ -1,0 +1,124 @@
+"""Which columns hold a table's ids: by option, by name, by a model's ids, and last by position."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import permutations
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+import polars as pl
+
+from alswr.errors import InputError
+from alswr.io.columns.names import is_id_name, named_for, plain, role_of
+from alswr.io.columns.values import plain_ids
+
+# A few integers, such as ratings, are among a model's ids by accident.
+_TELLING_INTEGERS = 20
+_MOST_CANDIDATES = 12
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a model knows of the tables that it is given."""
+
+    ids: Mapping[str, Callable[[pl.Series], np.ndarray]] = field(default_factory=dict)
+    """For `user` and `item`: each id's number, or -1. All ranks ask alike."""
+    actions: Collection[str] = ()
+    action_col: str | None = None
+    """The --action-col that it was trained with."""
+
+
+class Match(NamedTuple):
+    """How many of a column's different cells are known ids."""
+
+    known: int = 0
+    share: float = 0.0
+    is_telling: bool = False
+
+
+@dataclass
+class Choice:
+    """Collective. Chooses among the columns of some rows that all ranks have."""
+
+    table: pl.DataFrame
+    known: Known
+    remedy: str
+    """The options that settle what is open."""
+
+    def stop(self, problem: str) -> NoReturn:
+        raise InputError(f"{problem}; give {self.remedy}", verbatim=self.table.columns)
+
+    def match(self, role: str, column: str) -> Match:
+        if role not in self.known.ids or (ids := plain_ids(self.table[column])).is_empty():
+            return Match()
+        found = ids.filter(self.known.ids[role](ids) >= 0)
+        is_text = found.cast(pl.Float64, strict=False).has_nulls()
+        return Match(len(found), len(found) / len(ids), is_text or len(found) > _TELLING_INTEGERS)
+
+    def named(self, role: str, columns: Sequence[str]) -> str | None:
+        """The column with a role's name. Of several, the only one that holds the model's ids."""
+        fits = named_for(role, columns)
+        holding = [column for column in fits[1:] and fits if self.match(role, column).known]
+        if len(holding or fits) > 1:
+            self.stop(f"the {role} could be {' or '.join(holding or fits)}")
+        return next(iter(holding or fits), None)
+
+    def placed(self, roles: Sequence[str], free: Sequence[str]) -> dict[str, str]:
+        """The first of the free columns, unless the model's ids are clearly in others."""
+        free = free[:_MOST_CANDIDATES]
+        found = {(role, column): self.match(role, column) for role in roles for column in free}
+        first, *others = (
+            list(zip(roles, own, strict=True)) for own in permutations(free, len(roles))
+        )
+
+        def gains(other: list[tuple[str, str]]) -> list[Match]:
+            """The matches by position that `other` betters clearly, if it spoils none."""
+            pairs = [(found[old], found[new]) for old, new in zip(first, other, strict=True)]
+            if any(new.share < 0.9 * old.share for old, new in pairs):
+                return []
+            return [old for old, new in pairs if new.is_telling and new.share > 2 * old.share]
+
+        better = [other for other in others if gains(other)]
+        if len(better) == 1 and not all(old.known for old in gains(better[0])):
+            return dict(better[0])
+        if better:
+            role, column = next(own for own in better[0] if own not in first and found[own].known)
+            self.stop(f"the model's {role}s fit column {column} better than the usual position")
+        return dict(first)
+
+    def key(self, role: str, columns: Sequence[str]) -> str:
+        """The column that says which user or item each row is about."""
+        fitting = named_for(role, columns)
+        general = [column for column in columns if is_id_name(column) and not role_of(column)]
+        own = [
+            column for column in columns if plain(column) in ("id", "docid", "documentid", "key")
+        ]
+        marked = [column for column in fitting if is_id_name(column)]
+        early = [column for column in general if column in columns[:2]]
+        usual = (marked or own or fitting or early or columns)[0]
+        # Numbers that are not named as ids, such as years, may match by accident.
+        named = {usual, *own, *general, *(c for c in columns if role_of(c) == role)}
+        found = {column: self.match(role, column) for column in columns[:100]}
+        counts = {c: match.known for c, match in found.items() if match.known and c in named} or {
+            column: match.known
+            for column, match in found.items()
+            if match.is_telling and not plain_ids(self.table[column]).len() < 0.9 * len(self.table)
+        }
+        if not counts or (usual in counts and plain(usual) == f"{role}id"):
+            return usual
+        best = max(counts, key=lambda column: (counts[column], column == usual))
+        cells = self.table[best].cast(pl.String)
+        # Row numbers hold most of a model's ids whenever those are small integers.
+        limit = counts[best] * (0.5 if counts_rows(cells) and best != usual else 0.9)
+        for other, count in counts.items():
+            if count > limit and not cells.equals(self.table[other].cast(pl.String)):
+                self.stop(f"both {best} and {other} hold the model's {role}s")
+        return best
+
+
+def counts_rows(cells: pl.Series) -> bool:
+    """Whether the cells go up by one from 0 or 1."""
+    numbers = cells.cast(pl.Int64, strict=False) if not cells.dtype.is_nested() else None
+    if numbers is None or numbers.has_nulls():
+        return False
+    return numbers[0] in (0, 1) and bool((numbers.diff() == 1).all())
