@@ -24,7 +24,7 @@ from bench.common import ROOT, print_table, ratings_file
 STAGES = ("reading", "solving", "checkpointing", "checkpointing again", "saving")
 VICTIMS = ("one rank", "the whole job")
 PATIENCE_SECONDS = 120
-OLD_MODEL = b"yesterday's model"
+OLD_MODEL = (ROOT / "tests/released/version1/explicit-integer.h5").read_bytes()
 
 
 class Job:

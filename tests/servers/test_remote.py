@@ -8,8 +8,9 @@ import polars as pl
 import pytest
 import scipy.sparse
 
+import alswr
 from alswr.errors import InputError
-from alswr.io.files import check_writable, local_copy, replacing
+from alswr.io.files import check_writable, claimed, local_copy, replacing
 from alswr.io.filesystems.remote import fsspec_client
 from alswr.io.text import blocks
 from tests.support import run_alswr
@@ -46,7 +47,8 @@ def put(url, content):
 
 def listing(url):
     system, path = fsspec_client(url)
-    return sorted(name.removeprefix(path + "/") for name in system.find(path))
+    names = (name.removeprefix(path + "/") for name in system.find(path))
+    return sorted(name for name in names if "_ALSWR_" not in name)
 
 
 @pytest.mark.parametrize("name", ["r.csv", "r.csv.gz", "r.parquet", "r.jsonl", "r/", "r.parquet/"])
@@ -92,6 +94,26 @@ def test_a_failed_run_leaves_the_old_file(remote):
     with local_copy(url) as path:
         assert path.read_bytes() == b"old"
     assert listing(remote) == ["model.h5"]
+
+
+def test_nothing_there_is_destroyed(remote):
+    put(table := f"{remote}/theirs/part-0.csv", FRAME.write_csv().encode())
+    model = alswr.train(table, factors=2, iterations=1, output=(url := f"{remote}/m.h5"))
+    with pytest.raises(InputError, match="was trained on"):
+        alswr.recommend(url, output=f"{remote}/theirs/", replace=True)
+    with pytest.raises(InputError, match="did not write"):
+        save(f"{remote}/theirs/", FRAME)
+    with pytest.raises(InputError, match="not an alswr model"):
+        model.save(table)
+    with pytest.raises(InputError, match="is a model"):
+        save(url, FRAME, out_format="csv")
+    first, second = (alswr.fold_in(url, [(user, "1", 2.0)]) for user in ("ann", "bob"))
+    with claimed(url), pytest.raises(InputError, match="another process"):
+        first.save(url)
+    first.save(url)
+    with pytest.raises(InputError, match="run fold-in again"):
+        second.save(url)
+    assert listing(remote) == ["m.h5", "theirs/part-0.csv"]
 
 
 def test_a_job_that_keeps_everything_there(remote):
