@@ -25,6 +25,7 @@ from alswr.parallel.partition import Partition
 
 MISREAD = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 """What code raises that meets a value of the wrong kind."""
+_EVIDENT_ROWS = 32
 
 
 class ModelFile:
@@ -92,6 +93,8 @@ class ModelFile:
             if out is not None and len(out):
                 table.read_direct(out, span, np.s_[:, : table.shape[1]])
             self._require_finite(name, own)
+        if not self._sums and own.dtype.kind == "f" and _is_cut_off(self.group, partition, own):
+            raise damaged(self.path, f"the end of {name} has been zeroed")
         self._verify(name, own.astype(table.dtype, copy=False))
         return own if out is None else out
 
@@ -156,6 +159,21 @@ def _columns_ascend(rows: SparseRows) -> bool:
     np.less(rows.columns[:-1], rows.columns[1:], out=rises[1:-1])
     rises[rows.starts] = True
     return bool(rises.all())
+
+
+def _is_cut_off(group: Group, partition: Partition, rows: np.ndarray) -> bool:
+    """Collective. Whether full rows give way to nothing but zeros, in the middle of a vector.
+
+    Whole vectors of zeros prove nothing, as an item that is linked to no other has one.
+    """
+    width = int(np.prod(rows.shape[1:]))
+    counts = np.count_nonzero(rows.reshape(len(rows), width), axis=1)
+    used = np.flatnonzero(counts)
+    full, partial = group.sum(np.array([(counts == width).sum(), (counts % width > 0).sum()]))
+    own = (partition.start + int(used[-1]), int(counts[used[-1]])) if len(used) else (-1, 0)
+    last, filled = max(group.gather_all(own))
+    is_abrupt = full == last + 1 if rows.ndim == 1 else partial == 1 and filled < width
+    return bool(is_abrupt and full >= _EVIDENT_ROWS and last + 2 < partition.total)
 
 
 def _changed(name: str) -> str:

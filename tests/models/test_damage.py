@@ -71,6 +71,25 @@ def test_a_released_file_is_checked_for_what_no_model_holds(comm, folder, write)
         assert_refused(edited(RELEASED / "cooccurrence-text.h5", edit, folder, write), comm)
 
 
+@pytest.mark.mpi
+def test_a_zeroed_tail_is_found_without_checksums(comm, folder, write):
+    data = alswr.generate(users=60, items=60, ratings=900)
+    alswr.train(data, explicit=True, factors=8, reg=0.1, comm=comm, output=folder / "m.h5")
+
+    def zeroed(name, count):
+        def edit(file):
+            del file.attrs["checksums"]
+            file[name][:] = np.append(file[name][:].ravel()[:-count], [0] * count).reshape(
+                file[name].shape
+            )
+
+        return edited(folder / "m.h5", edit, folder, write)
+
+    assert_refused(zeroed("items/factors", 100), comm)
+    assert_refused(zeroed("items/bias", 10), comm)
+    assert not alswr.load(zeroed("items/factors", 3 * 8)).item_factors[-3:].any()
+
+
 @pytest.mark.parametrize("kind", FITS)
 def test_any_change_to_a_new_file_is_found(kind, folder, write):
     FITS[kind](TRAIN).save(path := folder / "m.h5")
