@@ -1,5 +1,5 @@
 #!/bin/bash
-# Search engines on loopback: OpenSearch, SolrCloud, and a lone Solr with TLS and a password.
+# Search engines on loopback: OpenSearch behind TLS, SolrCloud, and a lone Solr with TLS and a password.
 set -euo pipefail
 source "$(dirname "$0")/common.bash"
 state=${TMPDIR:-/tmp}/alswr-search
@@ -19,6 +19,10 @@ opensearch() {
         -Ediscovery.type=single-node -Enetwork.host=127.0.0.1 -Ehttp.port=19200 \
         -Etransport.port=19300 -Epath.data="$home/data" -Epath.logs="$home/logs" \
         -Ecluster.routing.allocation.disk.threshold_enabled=false
+    # This build has no security plugin, so socat speaks TLS for it.
+    launch opensearch-tls socat \
+        "OPENSSL-LISTEN:19243,bind=127.0.0.1,reuseaddr,fork,nodelay,cert=$state/client.pem,cafile=$state/cert.pem" \
+        TCP:127.0.0.1:19200,nodelay
 }
 
 solr() {
@@ -63,15 +67,16 @@ for package in apache-solr=10 opensearch=3; do
     own=$programs/${package%=*}
     [[ -d $own/libexec ]] || micromamba create -q -y -p "$own" -c conda-forge "$package" >&2
 done
+need socat
+secured_solr
 opensearch
 solr cloud -p 18984
-secured_solr
-await_url 'http://127.0.0.1:19200/_cluster/health?wait_for_status=yellow'
+keys=(--cacert "$state/cert.pem" --cert "$state/client.pem")
+await_url "${keys[@]}" 'https://127.0.0.1:19243/_cluster/health?wait_for_status=yellow'
 await_url 'http://127.0.0.1:18984/solr/admin/collections?action=LIST'
-await_url --cacert "$state/cert.pem" --cert "$state/client.pem" -u admin:$password \
-    https://127.0.0.1:18983/solr/admin/cores
+await_url "${keys[@]}" -u admin:$password https://127.0.0.1:18983/solr/admin/cores
 cat <<EXPORTS
-export ALSWR_TEST_OPENSEARCH=http://127.0.0.1:19200
+export ALSWR_TEST_OPENSEARCH=https://127.0.0.1:19243
 export ALSWR_TEST_SOLRCLOUD=http://127.0.0.1:18984/solr
 export ALSWR_TEST_SOLR=https://admin:$password@127.0.0.1:18983/solr
 export ALSWR_TEST_SOLR_KEYS='$state'

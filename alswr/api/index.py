@@ -33,6 +33,7 @@ def index(call: Index) -> dict[str, Any]:
         with group.agreed():
             engine = engine_at(to, call.part(ConnectOptions))
             if group.is_root:
+                engine.check_version()
                 engine.check_ours()
         documents = Documents.of(model, call.items)
         publish(group, engine, documents, call.connections)

@@ -15,6 +15,7 @@ from alswr.io.options import ReadOptions
 from alswr.parallel.group import Group
 from alswr.parallel.options import RankOptions
 from alswr.parallel.world import join
+from alswr.ranking.filters import unmatched
 from alswr.ranking.options import RuleOptions
 from alswr.serving.search.choice import engine_at
 from alswr.serving.search.connection import AUTHORIZATION, LOGIN
@@ -71,6 +72,8 @@ def _frames(group: Group, served: Served, call: Search) -> Iterator[pl.DataFrame
         check_actions(searcher.manifest, histories.actions, "the history")
         if call.show_query:
             return iter([searcher.requests(histories)])
+        for rule in searcher.unmatched_filters() if group.is_root and call.filter else ():
+            group.say(unmatched(rule))
     return searcher.frames(group.threads, histories)
 
 

@@ -1,6 +1,7 @@
 """The table that splits one score among its causes."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ def explanation(
     if options.items is None:
         return table
     catalog = Catalog.read(model.group, options.items, ReadOptions(), model.all_item_ids())
-    catalog = Catalog(catalog.table, np.append(catalog.rows, -1))  # for rows that are of no item
+    catalog = replace(catalog, rows=np.append(catalog.rows, -1))  # for rows that are of no item
     numbers = places_among(model.all_item_ids(), table["item"])
     if "action" in table.columns:
         numbers[table["action"].ne_missing(model.primary).to_numpy()] = -1

@@ -11,7 +11,8 @@ import polars as pl
 from alswr.data.lookup import places_in
 from alswr.errors import InputError
 from alswr.io.options import ReadOptions
-from alswr.io.tables import read_items
+from alswr.io.repeats import one_row_each
+from alswr.io.tables import read_item_rows
 from alswr.parallel.group import Group
 from alswr.ranking.options import RuleOptions
 from alswr.ranking.rules import passing
@@ -21,22 +22,30 @@ _LIST_COLUMNS = ("user", "rank", "item", "score", "source")
 
 @dataclass(frozen=True)
 class Catalog:
-    """An --items table, and each of the model's items' row in it, or -1."""
-
     table: pl.DataFrame
+    """An --items table, with one row for each item."""
     rows: np.ndarray
+    """Each of the model's items' row in it, or -1."""
+    given: pl.DataFrame
+    """Its rows as they were given, which keeps apart an item's several times or places."""
+    item_ids: pl.Series
 
     @classmethod
     def read(cls, group: Group, data: Any, reading: ReadOptions, item_ids: pl.Series) -> "Catalog":
         """Collective. Read a table of details, and find the model's items in it."""
-        table = read_items(group, data, reading, item_ids)
+        table = one_row_each(given := read_item_rows(group, data, reading, item_ids))
         rows = places_in(table["item"], item_ids)
         if (rows < 0).all():
             raise InputError(
                 f"--items has none of the model's items, such as {item_ids[0]}, in its id column; "
                 "--key-col 'items=COLUMN' names another"
             )
-        return cls(table, rows)
+        return cls(table, rows, given, item_ids)
+
+    def judged(self) -> pl.DataFrame:
+        """The given rows, and an empty one for each of the model's items that has none."""
+        absent = self.item_ids.filter(self.rows < 0).cast(pl.String).to_frame("item")
+        return pl.concat([self.given, absent], how="diagonal")
 
     def beside(self, frame: pl.DataFrame, items: np.ndarray) -> pl.DataFrame:
         """The frame with the details of these item numbers, which are null where there are none."""
@@ -66,7 +75,6 @@ def allowed_by_rules(
         if rules.need_details:
             raise InputError("--filter, --at, --until and --near need the details in --items")
         return None
-    # An item without details is judged as a row of nulls, which stands last.
-    table = pl.concat([details.table, details.table.clear(1)])
-    allowed = passing(table, rules, group.broadcast(datetime.now(UTC)))[details.rows]
+    now, items = group.broadcast(datetime.now(UTC)), details.item_ids.cast(pl.String)
+    allowed = passing(details.judged(), items, rules, now, group.say)
     return None if allowed.all() else allowed

@@ -1,9 +1,10 @@
 """What to recommend, to whom, and under which rules."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from alswr.errors import InputError
 from alswr.inputs import Actions, Id, OneOrMore, Table
@@ -72,11 +73,29 @@ class NeighborLimits:
     """A table of item ids and details, such as titles, to show and to filter on."""
 
 
+class Condition(NamedTuple):
+    field: str
+    sign: str
+    value: str
+
+    @classmethod
+    def of(cls, text: str) -> "Condition":
+        parts = [part.strip() for part in re.split("(!=|<=|>=|==|[=<>])", text, maxsplit=1)]
+        if len(parts) < 3 or not all(parts):
+            raise InputError(
+                f"--filter must be FIELD=VALUE, or have !=, <, <=, > or >= instead, not {text!r}"
+            )
+        return cls(parts[0], parts[1].replace("==", "="), parts[2])
+
+    def __str__(self) -> str:
+        return "".join(self)
+
+
 @dataclass(frozen=True, kw_only=True)
 class RuleOptions:
     filter: OneOrMore[str] | None = None
-    """FIELD=VALUE keeps items with that value, and FIELD!=VALUE drops them. May be repeated: an
-    item needs one of the values given for each field."""
+    """FIELD=VALUE keeps items with that value, and FIELD!=VALUE drops them. Numbers and times
+    also take <, <=, > and >=. May be repeated: an item needs one of a field's values."""
 
     at: str | date | None = None
     """Keep items whose available_from and available_until enclose this time, by default now.
@@ -109,17 +128,8 @@ class RuleOptions:
     def need_details(self) -> bool:
         return bool(self.filter) or self.near is not None or self.names_a_time
 
-    def conditions(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-        """The wanted values of each field, and the unwanted ones."""
-        wanted: dict[str, list[str]] = {}
-        unwanted: dict[str, list[str]] = {}
-        for condition in as_list(self.filter):
-            field, equals, value = str(condition).partition("=")
-            name = field.removesuffix("!").strip()
-            if not (equals and name and value.strip()):
-                raise InputError(f"--filter must be FIELD=VALUE or FIELD!=VALUE, not {condition!r}")
-            (unwanted if field.endswith("!") else wanted).setdefault(name, []).append(value.strip())
-        return wanted, unwanted
+    def conditions(self) -> list[Condition]:
+        return [Condition.of(str(text)) for text in as_list(self.filter)]
 
     def window(self, now: datetime) -> tuple[datetime, datetime] | None:
         """An item must be available at some moment from the first time to the second."""
@@ -127,8 +137,8 @@ class RuleOptions:
             if self.until is not None:
                 raise InputError("--until cannot be combined with --at any")
             return None
-        start = now if self.at is None else _moment("at", self.at)
-        stop = start if self.until is None else _moment("until", self.until)
+        start = now if self.at is None else to_moment("at", self.at)
+        stop = start if self.until is None else to_moment("until", self.until)
         if stop < start:
             raise InputError(f"--until {self.until} is before --at {self.at or '(now)'}")
         return start, stop
@@ -147,7 +157,7 @@ class RuleOptions:
         raise InputError(f"--near must be LAT,LON in degrees, such as 52.5,13.4, not {self.near!r}")
 
 
-def _moment(name: str, value: str | date) -> datetime:
+def to_moment(name: str, value: str | date) -> datetime:
     """A time without a zone is UTC."""
     try:
         moment = datetime.fromisoformat(str(value))

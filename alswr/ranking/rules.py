@@ -1,9 +1,11 @@
-"""Which items pass the rules, judged from a table of their details.
+"""Which items pass the rules, judged from a table of their details, with any rows for an item.
 
-`categories`, `availability` and `coordinates` say how details are read, in process and when they
-are put in a search engine.
+`schedule` and `coordinates` say how times and places are read, in process and when they are put in
+a search engine.
 """
 
+import functools
+from collections.abc import Callable, Iterator
 from datetime import datetime
 
 import numpy as np
@@ -11,73 +13,105 @@ import polars as pl
 
 from alswr.data.batch import TICKS_PER_SECOND
 from alswr.errors import InputError
-from alswr.io.columns.names import find_column, plain
+from alswr.io.columns.names import plain
 from alswr.io.columns.times import time_formats, to_times
 from alswr.io.source import SAMPLE_ROWS, Location, Rows
+from alswr.ranking.details import Detail
+from alswr.ranking.filters import tests_of, unmatched
 from alswr.ranking.options import RuleOptions
 
 EARTH_RADIUS_KM = 6371.0088
 _DAY = 86_400 * TICKS_PER_SECOND
 
 
-def passing(details: pl.DataFrame, rules: RuleOptions, now: datetime) -> np.ndarray:
-    """A mask over the rows. A missing time is no limit, but a missing place is near nothing."""
-    passes = np.ones(len(details), bool)
-    for conditions, wanted in zip(rules.conditions(), (True, False), strict=True):
-        for name, values in by_column(conditions, details.columns).items():
-            column = categories(details[name])
-            found = column.list.eval(pl.element().is_in(values)).list.any().fill_null(False)
-            passes &= found.to_numpy() == wanted
+def passing(
+    details: pl.DataFrame,
+    items: pl.Series,
+    rules: RuleOptions,
+    now: datetime,
+    say: Callable[[str], None],
+) -> np.ndarray:
+    """A mask over these text ids. A missing time is no limit, but a missing place is nowhere."""
+
+    def having(rows: pl.Series | np.ndarray) -> np.ndarray:
+        return items.is_in(details["item"].gather(rows).implode()).to_numpy()
+
+    passes = np.ones(len(items), bool)
+    for mask in _filtered(details, rules, having, say):
+        passes &= mask
     if window := rules.window(now):
         start, stop = (round(moment.timestamp() * TICKS_PER_SECOND) for moment in window)
-        opens, closes = availability(details)
-        if opens is None and closes is None and rules.names_a_time:
+        if (limits := schedule(details)) is not None:
+            is_open = (pl.col("opens") <= stop).fill_null(True)
+            is_open &= (pl.col("closes") >= start).fill_null(True)
+            passes &= having(limits.filter(is_open)["row"]) | ~having(limits["row"])
+        elif rules.names_a_time:
             raise InputError("--at and --until need available_from or available_until in --items")
-        if opens is not None:
-            passes &= (opens <= stop).fill_null(True).to_numpy()
-        if closes is not None:
-            passes &= (closes >= start).fill_null(True).to_numpy()
     if place := rules.place():
         if (places := coordinates(details)) is None:
             raise InputError("--near needs the columns lat and lon, or location, in --items")
-        passes &= _kilometres(places, np.array(place)) <= rules.within
+        passes &= having(np.flatnonzero(_kilometres(places, np.array(place)) <= rules.within))
+    if not passes.any():
+        say("No item passes the rules, so every list is empty")
     return passes
 
 
-def by_column(conditions: dict[str, list[str]], columns: list[str]) -> dict[str, list[str]]:
-    """The same conditions under the columns' own names, which may differ in letter case."""
-    named: dict[str, list[str]] = {}
-    for field, values in conditions.items():
-        named.setdefault(find_column(columns, field, "--filter"), []).extend(values)
-    return named
+def _filtered(
+    details: pl.DataFrame,
+    rules: RuleOptions,
+    having: Callable[[pl.Series], np.ndarray],
+    say: Callable[[str], None],
+) -> Iterator[np.ndarray]:
+    """Masks that an item must pass."""
+    detail = functools.cache(lambda name: Detail.of(details[name]))
+    keys_of = functools.cache(lambda name, loose: detail(name).keys(loose=loose))
+    matches, ranges = tests_of(rules.conditions(), details.columns, lambda name: detail(name).type)
 
+    def matched(rule: str, rows: pl.Series) -> np.ndarray:
+        if not (mask := having(rows)).any():
+            say(unmatched(rule))
+        return mask
 
-def categories(column: pl.Series) -> pl.Series:
-    """Each cell as a list of texts. Text is split at |, as in Action|Comedy."""
-    if column.dtype.is_float() and (column == column.round()).all():
-        column = column.cast(pl.Int64, strict=False)  # pandas turns years with gaps into floats
-    try:
-        if column.dtype.is_nested():
-            lists = column.cast(pl.List(pl.String))
+    wanted: dict[str, np.ndarray] = {}
+    for rule, name, keys, excludes in matches:
+        if name == "item":
+            mask = matched(rule, details[name].is_in(keys).arg_true())
         else:
-            lists = column.cast(pl.String).str.split("|")
-    except pl.exceptions.PolarsError:
-        raise InputError(f"--items: {column.name} holds {column.dtype}, not values") from None
-    return lists.list.eval(pl.element().str.strip_chars())
+            mask = matched(rule, keys_of(name, excludes).filter(pl.col("key").is_in(keys))["row"])
+        if excludes:
+            yield ~mask
+        else:
+            wanted[name] = mask | wanted.get(name, False)
+    yield from wanted.values()
+    for rule, name, low, high in ranges:
+        values, amount = detail(name).values, pl.col("amount")
+        if len(strays := values.filter(amount.is_null())["text"]):
+            say(f"{rule}: values such as {strays.min()!r:.60} cannot be compared, so they fail")
+        if low:
+            values = values.filter(amount > low.amount if low.is_strict else amount >= low.amount)
+        if high:
+            values = values.filter(
+                amount < high.amount if high.is_strict else amount <= high.amount
+            )
+        yield matched(rule, values["row"])
 
 
-def availability(details: pl.DataFrame) -> tuple[pl.Series | None, pl.Series | None]:
-    """Each item's first and last microsecond since the epoch, or None if there is no such column.
+def schedule(details: pl.DataFrame) -> pl.DataFrame | None:
+    """Each `row` with a limit: the microseconds when it `opens` and `closes`, either may be null.
 
-    A last day without a time of day lasts to its end.
+    None if there are no such columns. A last day without a time of day lasts to its end.
     """
     first, last = (_named(details, name) for name in ("availablefrom", "availableuntil"))
-    opens = None if first is None else _times(details, first)
-    if last is None:
-        return opens, None
-    text = last.cast(pl.String).str.strip_chars()
-    is_day = ~text.str.contains(r":|^\d{9}")
-    return opens, _times(details, last) + is_day.cast(pl.Int64) * (_DAY - 1)
+    if first is None and last is None:
+        return None
+    opens = closes = pl.Series(dtype=pl.Int64).clear(len(details))
+    if first is not None:
+        opens = _times(details, first)
+    if last is not None:
+        is_day = ~last.cast(pl.String).str.strip_chars().str.contains(r":|^\d{9}")
+        closes = _times(details, last) + is_day.cast(pl.Int64) * (_DAY - 1)
+    limits = pl.DataFrame({"opens": opens, "closes": closes}).with_row_index("row")
+    return limits.filter(opens.is_not_null() | closes.is_not_null())
 
 
 def coordinates(details: pl.DataFrame) -> np.ndarray | None:

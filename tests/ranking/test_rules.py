@@ -23,8 +23,9 @@ AIRING = DETAILS.with_columns(
 )
 
 
-def kept(details=DETAILS, **rules):
-    return "".join(details["item"].filter(passing(details, RuleOptions(**rules), NOW)))
+def kept(details=DETAILS, say=print, **rules):
+    items = details["item"].unique(maintain_order=True)
+    return "".join(items.filter(passing(details, items, RuleOptions(**rules), NOW, say)))
 
 
 @pytest.mark.parametrize(

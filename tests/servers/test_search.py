@@ -4,10 +4,13 @@ import io
 import json
 import logging
 import os
+import re
 import secrets
 import ssl
 import threading
+from contextlib import contextmanager
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import polars as pl
@@ -15,12 +18,13 @@ import pytest
 
 import alswr
 from alswr import InputError
-from alswr.serving.search import documents
+from alswr.serving.search import connection, documents
 from alswr.serving.search.connection import AUTHORIZATION, LOGIN
 from alswr.serving.search.opensearch import OpenSearch
 from alswr.serving.search.solr import Solr
 from tests.support import real_data, run_alswr
 from tests.support.catalogue import AWKWARD, ITEMS, assert_same_lists, details, events
+from tests.support.typed_details import CASES, SHOP, shop_model
 
 pytestmark = pytest.mark.server
 
@@ -46,12 +50,22 @@ class Server:
     def flags(self):
         return [f"--{name.replace('_', '-')}={path}" for name, path in self.tls.items()]
 
-    def send(self, method, url, body=None):
+    def client(self):
         context = ssl.create_default_context(cafile=self.tls.get("ca_cert"))
         if self.tls:
             context.load_cert_chain(self.tls["client_cert"])
-        with httpx.Client(verify=context, timeout=60, trust_env=False) as client:
+        return httpx.Client(verify=context, timeout=60, trust_env=False)
+
+    def send(self, method, url, body=None):
+        with self.client() as client:
             return client.request(method, url, json=body).raise_for_status().json()
+
+    def has(self, url):
+        """Whether there is a core of this name, or an index whose name starts with it."""
+        if self.kind == "OPENSEARCH":
+            return bool(self.send("GET", f"{url}*"))
+        with self.client() as client:
+            return client.get(f"{url}/select?q=*:*").status_code != 404
 
     def stored(self, url):
         """How many items all builds hold, served or not."""
@@ -60,6 +74,32 @@ class Server:
             return self.send("GET", f"{url}*/_count")["count"]
         self.send("POST", f"{url}/update", {"commit": {}})
         return self.send("GET", f"{url}/select?q=*:* -id:alswr")["response"]["numFound"]
+
+
+@contextmanager
+def proxy(server, alter):
+    """Another base URL of the server. `alter` gives the answer to pass on, or None to drop it."""
+    target = httpx.URL(server.base)
+
+    class Handler(BaseHTTPRequestHandler):
+        def forward(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            url, headers = target.join(self.path), {"Content-Type": "application/json"}
+            real = client.request(self.command, url, content=body, headers=headers)
+            answer = alter(real.request, real.json()) if real.is_success else real.text
+            if answer is not None:
+                self.send_response(real.status_code)
+                self.end_headers()
+                self.wfile.write((json.dumps(answer) if real.is_success else answer).encode())
+
+        do_GET = do_POST = do_PUT = do_DELETE = forward
+
+    with server.client() as client, HTTPServer(("127.0.0.1", 0), Handler) as own:
+        threading.Thread(target=own.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{own.server_port}{target.path.rstrip('/')}"
+        finally:
+            own.shutdown()
 
 
 def server_of(kind):
@@ -125,6 +165,17 @@ def test_lists_and_rules_agree_with_recommend(server, shop, model, options):
     also = {"page view": VIEWS}
     found = assert_agrees(server, shop, model, HISTORY, also=also, items=details(), **options)
     assert "model" in found["source"]
+
+
+def test_typed_rules(server, spare, caplog):
+    caplog.set_level(logging.INFO)
+    server.index(shop_model(), spare, items=SHOP)
+    for rules, right in CASES:
+        found = server.search(spare, **{"at": "any", **rules})["item"]
+        assert "".join(sorted(found)) == right, rules
+    caplog.clear()
+    server.search(spare, filter=["genre!=Horor", "price<1e9"])
+    assert caplog.text.count("matches no item") == caplog.text.count("Horor matches no item") == 1
 
 
 def test_each_awkward_id_stays_text(server, shop, model):
@@ -229,6 +280,61 @@ def test_a_failed_run_leaves_the_old_index(server, spare, model, monkeypatch):
         assert server.stored(spare) == len(ITEMS)
 
 
+def test_a_failed_first_run_leaves_nothing(server, model, monkeypatch):
+    block = documents.Documents.block
+    monkeypatch.setattr(documents.Documents, "block", lambda *arguments: block(*arguments)[1:])
+    with pytest.raises(InputError, match="documents sent"):
+        server.index(model, url := server.new_url())
+    assert not server.has(url)
+
+
+def test_lost_answers_do_not_fail_a_run(server, model, monkeypatch):
+    monkeypatch.setattr(connection, "_PAUSES", (0, 0, 0, 0))
+    name, lost = server.new_url().rpartition("/")[2], []
+
+    def lose_each_change_once(request, answer):
+        key = request.url.path, request.content
+        if (request.method != "GET" or "CREATE" in str(request.url)) and key not in lost:
+            return lost.append(key)
+        return answer
+
+    with proxy(server, lose_each_change_once) as base:
+        alswr.index(alswr.cooccur(events(9, 900)), f"{base}/{name}")
+        alswr.index(model, f"{base}/{name}")
+    assert len(lost) >= 6
+    assert_agrees(server, f"{server.base}/{name}", model, HISTORY)
+    assert server.stored(f"{server.base}/{name}") == len(ITEMS)
+
+
+def test_the_version_is_checked_first(server, shop, model):
+    name = server.new_url().rpartition("/")[2]
+    cases = {"is Solr 9.8.1, and alswr needs 9.9": {"lucene": {"solr-spec-version": "9.8.1"}}}
+    if server.kind == "OPENSEARCH":
+        old = {"version": {"distribution": "opensearch", "number": "2.9.0"}}
+        other = {"version": {"number": "8.17.0"}, "tagline": "You Know, for Search"}
+        cases = {"is OpenSearch 2.9.0, and alswr needs 2.10": old, "is Elasticsearch 8.17": other}
+    for message, claim in cases.items():
+
+        def disguise(request, answer, claim=claim):
+            return answer | claim
+
+        with proxy(server, disguise) as base, pytest.raises(InputError, match=message):
+            alswr.index(model, f"{base}/{name}")
+        assert not server.has(f"{server.base}/{name}")
+
+
+def test_a_build_deleted_before_loading_is_not_served(model, monkeypatch):
+    server, load = server_of("OPENSEARCH"), OpenSearch.load
+
+    def deleted_first(self, build, batch):
+        self.discard(build)
+        load(self, build, batch)
+
+    monkeypatch.setattr(OpenSearch, "load", deleted_first)
+    with pytest.raises(InputError, match="so they are not served"):
+        server.index(model, server.new_url())
+
+
 def test_queries_see_whole_builds_during_swaps(server, spare, monkeypatch):
     monkeypatch.setattr(documents, "_BATCH_BYTES", 4000)
     models = [alswr.cooccur(events(7, 900)), alswr.cooccur(events(8, 900), votes="sum")]
@@ -320,6 +426,13 @@ def test_credentials_and_certificates(model, monkeypatch, caplog):
     assert "test-only" not in caplog.text
 
 
+def test_opensearch_certificates_are_checked(model):
+    server = server_of("OPENSEARCH")
+    for given, message in (("client_cert", "name the authority"), ("ca_cert", "cannot reach")):
+        with pytest.raises(InputError, match=message):
+            alswr.index(model, server.new_url(), **{given: server.tls[given]})
+
+
 def test_the_commands_on_three_ranks(server, spare, model, tmp_path):
     model.save(tmp_path / "model.h5")
     details().write_parquet(tmp_path / "items.parquet")
@@ -329,6 +442,7 @@ def test_the_commands_on_three_ranks(server, spare, model, tmp_path):
     done = run_alswr(*words, *server.flags, ranks=3, cwd=tmp_path)
     assert json.loads(done.stdout)["documents"] == len(ITEMS)
     assert "test-only" not in done.stderr
+    assert re.search(r"(Solr|OpenSearch) \d+\.\d+\S* serves", done.stderr)
 
     words = "search", spare, "--history", "log.csv", "--action-col", "kind", *server.flags
     done = run_alswr(*words, "--no-details", "--out-format", "jsonl", ranks=3, cwd=tmp_path)

@@ -48,14 +48,14 @@ def time_formats(name: str, sample: pl.Series, given: str | None) -> list[str] |
     most = len(text) / 2
     if _epoch(text).count() > most:
         return []
-    if _parse(text, _ISO).count() > most:
+    if parse_times(text, _ISO).count() > most:
         return _ISO
     if not text.str.contains(r"\d").any():
         return None
     families = {
         key: [d + clock for d in days for clock in _CLOCKS] for key, days in _FAMILIES.items()
     }
-    times = {key: _parse(text, formats) for key, formats in families.items()}
+    times = {key: parse_times(text, formats) for key, formats in families.items()}
     top = max(own.count() for own in times.values())
     best = [key for key, own in times.items() if own.count() == top > most]
     spans = {key: np.ptp(times[key].drop_nulls().to_numpy()) for key in best}
@@ -78,12 +78,12 @@ def to_times(rows: Rows, column: str, formats: list[str]) -> pl.Series:
     elif cells.dtype.is_nested():
         rows.fail(0, f"a time cannot be a {cells.dtype}")
     elif formats:
-        times = _parse(cells.cast(pl.String).str.strip_chars(), formats)
+        times = parse_times(cells.cast(pl.String).str.strip_chars(), formats)
     else:
         times = _epoch(cells)
     if times.null_count() and cells.dtype == pl.String and formats in ([], _ISO):
         text = cells.str.strip_chars()
-        times = times.fill_null(_epoch(text) if formats else _parse(text, _ISO))
+        times = times.fill_null(_epoch(text) if formats else parse_times(text, _ISO))
 
     def problem(row: int) -> str:
         if cells[row] is None:
@@ -114,7 +114,7 @@ def _epoch(cells: pl.Series) -> pl.Series:
     return cells.to_frame().select(ticks.round().cast(pl.Int64, strict=False)).to_series()
 
 
-def _parse(text: pl.Series, formats: list[str]) -> pl.Series:
+def parse_times(text: pl.Series, formats: list[str]) -> pl.Series:
     """Each cell by a format that fits it. Only those that fit the first unread cell are run."""
     times = pl.Series(text.name, dtype=pl.Int64).clear(len(text))
     for _ in formats:

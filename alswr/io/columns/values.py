@@ -92,25 +92,27 @@ def decimal_mark(sample: pl.Series) -> str | None:
     return None
 
 
-def to_numbers(cells: pl.Series, decimal: str | None) -> pl.Series:
-    """Float32, null where a cell is no number. With no known mark, 1,234 is none."""
+def to_numbers(
+    cells: pl.Series, decimal: str | None, dtype: type[pl.DataType] = pl.Float32
+) -> pl.Series:
+    """Null where a cell is no number. With no known mark, 1,234 is none."""
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
-        return cells.cast(pl.Float32)
+        return cells.cast(dtype)
     if (
         cells.dtype.is_nested()
         or cells.dtype.is_temporal()
         or cells.dtype in (pl.Binary, pl.Object)
     ):
-        return cells.is_null().cast(pl.Float32).clear(len(cells))
+        return cells.is_null().cast(dtype).clear(len(cells))
     text = cells.cast(pl.String)
-    if decimal != "," and not (numbers := text.cast(pl.Float32, strict=False)).null_count():
+    if decimal != "," and not (numbers := text.cast(dtype, strict=False)).null_count():
         return numbers
     cell = pl.first().str.strip_chars().str.replace("−", "-", literal=True)
     thousands = "." if decimal == "," else ","
     grouped = cell.str.contains(_GROUPED.replace("MARK", f"[{thousands}]"))
     bare = cell.str.replace_all(thousands, "", literal=True) if decimal else None
     number = pl.when(grouped).then(bare).otherwise(cell).str.replace(",", ".", literal=True)
-    return text.to_frame().select(number.cast(pl.Float32, strict=False)).to_series()
+    return text.to_frame().select(number.cast(dtype, strict=False)).to_series()
 
 
 def to_values(rows: Rows, column: str, decimal: str | None) -> pl.Series:

@@ -13,7 +13,7 @@ from alswr.errors import InputError
 from alswr.models.cooccurrence.indicators import ActionHistory
 from alswr.models.cooccurrence.votes import rows_used_by
 from alswr.parallel.group import Group
-from alswr.ranking.rules import categories
+from alswr.ranking.details import categories
 
 
 def attribute_events(

@@ -62,9 +62,15 @@ class Connection:
         body: Any = None,
         *,
         may_be_missing: bool = False,
+        may_be_forbidden: bool = False,
         is_busy: Callable[[Any], bool] = lambda answer: False,
+        is_done: Callable[[], bool] | None = None,
     ) -> Any:
-        """The JSON answer. A request may be sent again, so repeating it must do no harm."""
+        """The JSON answer. A request may be sent again, so repeating it must do no harm.
+
+        One that fails when repeated has `is_done`, which tells whether a try whose answer was lost
+        took effect. The answer is then None.
+        """
         content = body if body is None or isinstance(body, bytes) else self.encode(body).encode()
         if path not in self._urls:
             self._urls[path] = self._httpx.URL(self.base + path)
@@ -75,7 +81,7 @@ class Connection:
             content=content,
             extensions=self._timeouts,
         )
-        for pause in (*_PAUSES, None):
+        for tries, pause in enumerate((*_PAUSES, None)):
             try:
                 response = self._transport.handle_request(request)
                 response.read()
@@ -84,14 +90,18 @@ class Connection:
                 if pause is None or not self._has_answered:
                     raise self._unreachable(error) from None
             else:
-                self._has_answered = True
-                if response.status_code == 404 and may_be_missing:
+                self._has_answered, status = True, response.status_code
+                if (status == 404 and may_be_missing) or (status == 403 and may_be_forbidden):
                     return None
-                if pause is None or response.status_code not in BUSY:
+                # An earlier try may still be under way, and be why this one is refused.
+                may_be_done = tries and is_done and status >= 400
+                if pause is None or not (status in BUSY or may_be_done):
                     answer = self._answer(response)
                     if pause is None or not is_busy(answer):
                         return answer
             time.sleep(pause)
+            if is_done and is_done():
+                return None
 
     def _answer(self, response: Any) -> Any:
         status = response.status_code

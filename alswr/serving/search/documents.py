@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from alswr.data.batch import TICK
 from alswr.data.matrix import transpose
 from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
@@ -17,7 +16,8 @@ from alswr.io.options import ReadOptions
 from alswr.models.base import Model
 from alswr.parallel.partition import offsets, spans_by_work
 from alswr.ranking.catalog import Catalog
-from alswr.ranking.rules import availability, categories, coordinates
+from alswr.ranking.detail_types import DetailType
+from alswr.serving.search.details import described
 from alswr.serving.search.layout import (
     EVERYBODY,
     MOST_CHARACTERS,
@@ -32,6 +32,7 @@ _MOST_WEIGHT = 2**30
 _BATCH_BYTES = 1 << 21
 _ENTRY_BYTES = 16
 _DOCUMENT_BYTES = 200
+_COPIES_OF_DETAILS = 4
 
 
 @dataclass(frozen=True)
@@ -95,12 +96,12 @@ class Documents:
             popularity=EVERYBODY + SEPARATOR + counts.cast(pl.String)
         )
         shown: dict[str, str] = {}
+        types: dict[str, DetailType] = {}
         if items is not None:
             details = Catalog.read(group, items, ReadOptions(), model.all_item_ids())
             shown = field_names("details", details.table.columns[1:])
-            rows = pl.Series(details.rows[mine])
-            described = _described(details.table, shown)
-            plain = plain.hstack(described.select(pl.all().gather(rows.set(rows < 0, None))))
+            fields_of_details, types = described(details, mine, shown)
+            plain = plain.hstack(fields_of_details.get_columns())
         manifest = Manifest(
             build=group.broadcast(f"{datetime.now(UTC):%Y%m%d%H%M%S%f}{secrets.token_hex(2)}"),
             items=model.items.total,
@@ -110,7 +111,9 @@ class Documents:
             max_history=max_history,
             actions=indexed,
             details=shown,
-            has_times=bool({"available_from", "available_until"} & set(plain.columns)),
+            types=types,
+            has_times="available_from" in plain.columns,
+            has_gaps="unavailable" in plain.columns,
             has_places="location" in plain.columns,
         )
         return cls(manifest, plain, lists)
@@ -121,7 +124,7 @@ class Documents:
         for own in self.lists.values():
             sizes += own.rows.counts * _ENTRY_BYTES
         if "text" in self.plain.columns:
-            sizes += 2 * self.plain["text"].str.len_bytes().fill_null(0).to_numpy()
+            sizes += _COPIES_OF_DETAILS * self.plain["text"].str.len_bytes().fill_null(0).to_numpy()
         return list(spans_by_work(offsets(sizes), _BATCH_BYTES)) if len(sizes) else []
 
     def block(self, start: int, stop: int) -> pl.DataFrame:
@@ -137,22 +140,3 @@ def _indexable(ids: pl.Series, action: str) -> pl.Series:
             f"at most {MOST_CHARACTERS:,} characters, and not U+241F"
         )
     return ids
-
-
-def _described(table: pl.DataFrame, fields: dict[str, str]) -> pl.DataFrame:
-    """The details, read as the rules in process read them."""
-    described = pl.DataFrame({fields[name]: categories(table[name]) for name in fields})
-    if not fields:
-        return described
-    text = pl.concat_str(pl.all().list.join(" "), separator=" ", ignore_nulls=True)
-    described = described.with_columns(pl.all().list.drop_nulls(), text=text)
-    for field, times in zip(
-        ("available_from", "available_until"), availability(table), strict=True
-    ):
-        if times is not None:
-            written = times.cast(pl.Datetime(TICK)).dt.to_string("%Y-%m-%dT%H:%M:%S%.3fZ")
-            described = described.with_columns(written.alias(field))
-    if (places := coordinates(table)) is not None:
-        north, east = (pl.Series(own, nan_to_null=True).cast(pl.String) for own in places.T)
-        described = described.with_columns(location=north + "," + east)
-    return described

@@ -1,5 +1,6 @@
 """The little that alswr asks of a search engine."""
 
+import re
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -14,6 +15,8 @@ class Engine(ABC):
     """One index on one server. A build stays unseen by queries until `swap`."""
 
     title: str
+    """The product, and after `check_version` its version too."""
+    least_version: tuple[int, int]
     query_path: str
 
     def __init__(self, connection: Connection) -> None:
@@ -22,6 +25,21 @@ class Engine(ABC):
     @abstractmethod
     def manifest(self) -> Manifest | None:
         """That of the build being served, if alswr made one."""
+
+    @abstractmethod
+    def version(self) -> str | None:
+        """None if the server does not tell."""
+
+    def check_version(self) -> None:
+        if (version := self.version()) is None:
+            return
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < self.least_version:
+            least = ".".join(map(str, self.least_version))
+            raise InputError(
+                f"{self.connection.shown} is {self.title} {version}, "
+                f"and alswr needs {least} or later"
+            )
+        self.title = f"{self.title} {version}"
 
     @abstractmethod
     def check_ours(self) -> None:

@@ -12,8 +12,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from alswr.errors import InputError
+from alswr.ranking.detail_types import DetailType
 
-FORMAT = 1
+FORMAT = 2
 SEPARATOR = "␟"
 """Stands between an id and its weight. No indexed id or value may hold it."""
 MOST_CHARACTERS = 8000
@@ -54,7 +55,11 @@ class Manifest:
     """The primary one comes first."""
     details: dict[str, str]
     """The field of each column of --items."""
+    types: dict[str, DetailType] = field(default_factory=dict)
+    """Of those columns, and of `item`. Format 1 has none."""
     has_times: bool
+    has_gaps: bool = False
+    """Whether some item has several windows of availability."""
     has_places: bool
 
     @property
@@ -67,10 +72,11 @@ class Manifest:
     @classmethod
     def from_text(cls, text: str) -> "Manifest":
         facts = json.loads(text)
-        if facts["format"] != FORMAT:
-            raise InputError(f"the index has format {facts['format']}, which needs another alswr")
+        if facts["format"] > FORMAT:
+            raise InputError(f"the index has format {facts['format']}, which needs a newer alswr")
         actions = {name: IndexedAction(**own) for name, own in facts.pop("actions").items()}
-        return cls(**facts, actions=actions)
+        types = {name: DetailType(**own) for name, own in facts.pop("types", {}).items()}
+        return cls(**facts, actions=actions, types=types)
 
 
 class Votes(NamedTuple):
@@ -93,6 +99,9 @@ class Query:
     wanted: list[tuple[str, list[str]]] = field(default_factory=list)
     """Fields that must hold one of their values."""
     unwanted: list[tuple[str, list[str]]] = field(default_factory=list)
+    ranges: list[tuple[str, dict[str, float | str]]] = field(default_factory=list)
+    """Fields that must hold a number or a timestamp within bounds called gt, gte, lt or lte."""
+    has_gaps: bool = False
     window: tuple[datetime | None, datetime | None] | None = None
     """None as a time is the engine's present, so that a request can be kept and sent again."""
     circle: tuple[float, float, float] | None = None
@@ -114,6 +123,15 @@ def field_names(prefix: str, names: Iterable[str]) -> dict[str, str]:
         plain = f"{prefix}_{re.sub('[^a-z0-9]', '', name.lower())[:60] or place}"
         fields[name] = f"{plain}_{place}" if plain in fields.values() else plain
     return fields
+
+
+def key_field(detail: str, loose: bool) -> str:
+    """Where the keys of the detail in this field are."""
+    return f"{'loose' if loose else 'keys'}_{detail}"
+
+
+def amount_field(detail: str, of: DetailType) -> str:
+    return f"{'times' if of.kind == 'time' else 'numbers'}_{detail}"
 
 
 def timestamp(moment: datetime) -> str:

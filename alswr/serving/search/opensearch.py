@@ -9,9 +9,19 @@ from alswr.errors import InputError
 from alswr.parallel.partition import spans
 from alswr.serving.search.connection import BUSY, Connection, reason
 from alswr.serving.search.engine import Engine
-from alswr.serving.search.layout import MOST_CHARACTERS, SEPARATOR, Hit, Manifest, Query, timestamp
+from alswr.serving.search.layout import (
+    MOST_CHARACTERS,
+    SEPARATOR,
+    Hit,
+    Manifest,
+    Query,
+    amount_field,
+    key_field,
+    timestamp,
+)
 
 _MOST_TERMS = 65_536
+_SPARE_FIELDS = 100
 _SETTINGS = {
     "number_of_shards": 1,
     "auto_expand_replicas": "0-1",
@@ -40,6 +50,7 @@ _FIELDS = {
     "popularity": _VOTES,
     "available_from": {"type": "date"},
     "available_until": {"type": "date"},
+    "unavailable": {"type": "date_range"},
     "location": {"type": "geo_point"},
     "text": {"type": "text", "norms": False},
 }
@@ -47,9 +58,12 @@ _FIELDS = {
 
 class OpenSearch(Engine):
     title = "OpenSearch"
+    least_version = 2, 10  # for delimited_term_freq
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
+        if self.name != self.name.lower():
+            raise InputError(f"{connection.shown}: OpenSearch takes names in lower case only")
         kept = "timed_out,_shards.failed,hits.hits.sort,hits.hits.fields,hits.hits._source"
         self.query_path = f"/{self.name}/_search?filter_path={kept}"
 
@@ -57,19 +71,44 @@ class OpenSearch(Engine):
         found = list(self._indices(self.name).values())
         return Manifest.from_text(found[0]) if len(found) == 1 and found[0] else None
 
+    def version(self) -> str | None:
+        # An account may have the rights to its indices and none to the cluster.
+        about = self.send("GET", "/", may_be_missing=True, may_be_forbidden=True)
+        version = about.get("version") if about else None
+        if not isinstance(version, dict):
+            return None
+        if version.get("distribution") == "opensearch":
+            return version["number"]
+        if "OpenSearch" in about.get("tagline", ""):
+            return None  # it was set to give Elasticsearch's version, for old clients
+        raise InputError(
+            f"{self.connection.shown} is Elasticsearch {version.get('number')}, which alswr cannot "
+            "index in; use Solr or OpenSearch, or write the documents to a file"
+        )
+
     def check_ours(self) -> None:
         if not all(self._is_build(*found) for found in self._indices(self.name).items()):
             raise self._not_ours()
 
     def prepare(self, manifest: Manifest) -> None:
         fields = _FIELDS | dict.fromkeys(manifest.details.values(), _VALUES)
+        keys = [
+            key_field(own, loose) for own in manifest.details.values() for loose in (False, True)
+        ]
+        fields |= dict.fromkeys(keys, _VALUES)
+        for name, of in manifest.types.items():
+            if of.kind != "text":
+                kind = "date" if of.kind == "time" else "double"
+                fields[amount_field(manifest.details.get(name, "item"), of)] = {"type": kind}
         for action in manifest.actions.values():
             fields[action.field] = _VOTES
             if action.attributes:
                 fields[action.attributes] = _VALUES
         mappings = {"dynamic": "strict", "_meta": {"alswr": manifest.as_text()}}
-        body = {"settings": _SETTINGS, "mappings": {**mappings, "properties": fields}}
-        self.send("PUT", f"/{self._index(manifest.build)}", body)
+        settings = {**_SETTINGS, "mapping.total_fields.limit": _SPARE_FIELDS + len(fields)}
+        body = {"settings": settings, "mappings": {**mappings, "properties": fields}}
+        index = self._index(manifest.build)
+        self.send("PUT", f"/{index}", body, is_done=lambda: bool(self._indices(index)))
 
     def load(self, build: str, documents: pl.DataFrame) -> None:
         source = pl.struct(pl.all(), build=pl.lit(build)).struct.json_encode()
@@ -89,15 +128,25 @@ class OpenSearch(Engine):
             raise InputError(f"OpenSearch refused item {item}: {reason(result['error'])}")
 
     def count(self, build: str) -> int:
+        # If another run deleted the build, loading made an index of that name without our schema.
+        if not any(self._indices(self._index(build)).values()):
+            return 0
         self.send("POST", f"/{self._index(build)}/_refresh")
         return self.send("GET", f"/{self._index(build)}/_count")["count"]
 
     def swap(self, manifest: Manifest) -> None:
         new = self._index(manifest.build)
         # A pattern, so that two runs which end together cannot both keep the alias.
-        remove = {"index": self._index("*"), "alias": self.name, "must_exist": False}
+        remove = {"index": self._index("*"), "alias": self.name}
         actions = [{"remove": remove}, {"add": {"index": new, "alias": self.name}}]
-        self.send("POST", "/_aliases", {"actions": actions})
+
+        def is_pending(answer: dict[str, Any]) -> bool:
+            return not answer["acknowledged"]
+
+        if is_pending(self.send("POST", "/_aliases", {"actions": actions}, is_busy=is_pending)):
+            raise InputError(
+                f"{self.connection.shown} did not confirm the new index in time, so both are kept"
+            )
         for index, text in self._indices(self._index("*")).items():
             if index < new and self._is_build(index, text):
                 self.send("DELETE", f"/{index}", may_be_missing=True)
@@ -111,6 +160,7 @@ class OpenSearch(Engine):
             for field, terms, boost in query.votes
         ]
         filters: list[Any] = [{"terms": {field: values}} for field, values in query.wanted]
+        filters += [{"range": {field: bounds}} for field, bounds in query.ranges]
         filters += [{"match_phrase": {"text": word}} for word in query.words]
         must_not: list[Any] = [
             {"terms": {field: values[start:stop]}}
@@ -121,6 +171,9 @@ class OpenSearch(Engine):
             start, stop = map(_time, query.window)
             must_not.append({"range": {"available_from": {"gt": stop}}})
             must_not.append({"range": {"available_until": {"lt": start}}})
+            if query.has_gaps:
+                during = {"gte": start, "lte": stop, "relation": "contains"}
+                must_not.append({"range": {"unavailable": during}})
         if query.circle:
             latitude, longitude, kilometres = query.circle
             centre = {"lat": latitude, "lon": longitude}

@@ -1,11 +1,14 @@
 """From options and a user's events to a query."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 
+import polars as pl
+
 from alswr.errors import InputError
+from alswr.ranking.detail_types import DetailType, as_timestamps
+from alswr.ranking.filters import tests_of
 from alswr.ranking.options import RuleOptions
-from alswr.ranking.rules import by_column
 from alswr.serving.search.layout import (
     LEAST_BOOST,
     MOST_CHARACTERS,
@@ -14,6 +17,8 @@ from alswr.serving.search.layout import (
     Manifest,
     Query,
     Votes,
+    amount_field,
+    key_field,
 )
 from alswr.serving.search.options import SearchOptions
 
@@ -26,19 +31,18 @@ def without_history(manifest: Manifest, options: SearchOptions, rules: RuleOptio
     if rules.need_details and not manifest.details:
         raise InputError("--filter, --at, --until and --near need an index made with --items")
     query = Query(top=options.top, shown=list(manifest.details.values()) * options.details)
-    fields = {"item": "item", **manifest.details}
-    for given, conditions in zip(rules.conditions(), (query.wanted, query.unwanted), strict=True):
-        for name, values in by_column(given, list(fields)).items():
-            if len(indexable(values)) < len(values):
-                raise InputError(
-                    f"--filter {name}: a value may have at most {MOST_CHARACTERS:,} characters, "
-                    "and not U+241F"
-                )
-            conditions.append((fields[name], values))
+    wanted: dict[str, list[str]] = {}
+    unwanted: dict[str, list[str]] = {}
+    for _, excludes, matching in filters(manifest, rules):
+        query.ranges += matching.ranges
+        for field, keys in matching.wanted:
+            (unwanted if excludes else wanted).setdefault(field, []).extend(keys)
+    query.wanted, query.unwanted = list(wanted.items()), list(unwanted.items())
     if rules.names_a_time and not manifest.has_times:
         raise InputError("--at and --until need available_from or available_until in the index")
     if manifest.has_times and (window := rules.window(datetime.now(UTC))):
         start = None if rules.at is None else window[0]
+        query.has_gaps = manifest.has_gaps
         query.window = start, start if rules.until is None else window[1]
     if place := rules.place():
         if not manifest.has_places:
@@ -54,6 +58,34 @@ def without_history(manifest: Manifest, options: SearchOptions, rules: RuleOptio
     if _rule_count(query) > _MOST_RULES:
         raise InputError(f"a query may have at most {_MOST_RULES} filtered fields and words")
     return query
+
+
+def filters(manifest: Manifest, rules: RuleOptions) -> Iterator[tuple[str, bool, Query]]:
+    """Each filter's text, whether it excludes, and a query for one item that it matches."""
+    if rules.filter and not manifest.types:
+        raise InputError("--filter needs the types of the details; run alswr index again")
+    fields = {"item": "item", **manifest.details}
+    matches, ranges = tests_of(rules.conditions(), list(fields), manifest.types.__getitem__)
+    for rule, name, keys, excludes in matches:
+        if len(indexable(keys)) < len(keys):
+            raise InputError(
+                f"--filter {name}: a value may have at most {MOST_CHARACTERS:,} characters, "
+                "and not U+241F"
+            )
+        field = name if name == "item" else key_field(fields[name], loose=excludes)
+        yield rule, excludes, Query(top=1, wanted=[(field, keys)])
+    for rule, name, low, high in ranges:
+        of = manifest.types[name]
+        bounds = {
+            side if bound.is_strict else f"{side}e": _written(bound.amount, of)
+            for side, bound in (("gt", low), ("lt", high))
+            if bound
+        }
+        yield rule, False, Query(top=1, ranges=[(amount_field(fields[name], of), bounds)])
+
+
+def _written(amount: float, of: DetailType) -> float | str:
+    return as_timestamps(pl.Series([amount])).item() if of.kind == "time" else amount
 
 
 def action_boosts(manifest: Manifest, options: SearchOptions) -> dict[str, float]:
@@ -89,4 +121,4 @@ def votes(
 
 
 def _rule_count(query: Query) -> int:
-    return len(query.wanted) + len(query.unwanted) + len(query.words)
+    return len(query.wanted) + len(query.unwanted) + len(query.ranges) + len(query.words)

@@ -31,6 +31,7 @@ from alswr.serving.search.layout import (
 from alswr.serving.search.options import SearchOptions
 
 _BLOCK_ENTRIES = 1 << 13
+_MOST_CHECKED = 10_000
 
 
 class Served:
@@ -38,6 +39,8 @@ class Served:
 
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
+        self.checked: set[tuple[str, str]] = set()
+        """The builds and filters that are known to match some item."""
         self.refresh()
 
     def refresh(self) -> Manifest:
@@ -61,6 +64,18 @@ class Searcher:
         self.engine, self.manifest = served.engine, served.manifest
         self.shared = queries.without_history(self.manifest, options, rules)
         self.boosts = queries.action_boosts(self.manifest, options)
+
+    def unmatched_filters(self) -> Iterator[str]:
+        checked = self.served.checked
+        if len(checked) > _MOST_CHECKED:
+            checked.clear()
+        for rule, _, matching in queries.filters(self.manifest, self.rules):
+            if (key := (self.manifest.build, rule)) in checked:
+                continue
+            if self.engine.find(_filled(matching)):
+                checked.add(key)
+            else:
+                yield rule
 
     def frames(self, threads: Threads, histories: Histories) -> Iterator[pl.DataFrame]:
         """The table of user, rank, item, score and source, in one or more bounded frames."""

@@ -1,8 +1,7 @@
 """Solr, alone or as SolrCloud.
 
 A lone Solr cannot be sent the configuration of a new core, so builds share one core. One more
-document, the pointer, names the build that is served, and every query joins on it. Cores may
-share a schema, so all that is added to it has names that start with alswr_.
+document, the pointer, names the build that is served, and every query joins on it.
 """
 
 from datetime import datetime
@@ -15,72 +14,33 @@ import polars as pl
 from alswr.errors import InputError
 from alswr.serving.search.connection import Connection
 from alswr.serving.search.engine import Engine
-from alswr.serving.search.layout import MOST_CHARACTERS, SEPARATOR, Hit, Manifest, Query, timestamp
+from alswr.serving.search.layout import SEPARATOR, Hit, Manifest, Query, timestamp
+from alswr.serving.search.solr_schema import schema_commands
 
 _POINTER = "alswr"
 _ABSENT = -1  # as a version: the document must not exist
 _SERVED = f"{{!join from=alswr_serves to=alswr_build}}id:{_POINTER}"
-_WHOLE = {"tokenizer": {"name": "keyword"}}
-_TEXT = {"class": "solr.TextField", "omitNorms": True, "multiValued": True}
-_TYPES: dict[str, dict[str, Any]] = {
-    "alswr_votes": {
-        **_TEXT,
-        "omitPositions": True,
-        "similarity": {"class": "solr.RawTFSimilarityFactory"},
-        "indexAnalyzer": {
-            **_WHOLE,
-            "filters": [{"name": "delimitedTermFrequency", "delimiter": SEPARATOR}],
-        },
-        "queryAnalyzer": _WHOLE,
-    },
-    "alswr_values": {
-        **_TEXT,
-        "analyzer": {**_WHOLE, "filters": [{"name": "length", "min": 0, "max": MOST_CHARACTERS}]},
-    },
-    "alswr_words": {
-        **_TEXT,
-        "stored": False,
-        "analyzer": {"tokenizer": {"name": "standard"}, "filters": [{"name": "lowercase"}]},
-    },
-    # Unstored values are read from doc values, which spares unpacking a hit's indicators.
-    "alswr_id": {"class": "solr.StrField", "docValues": True, "stored": False},
-    "alswr_number": {"class": "solr.IntPointField", "docValues": True, "stored": False},
-    "alswr_time": {"class": "solr.DatePointField", "docValues": True},
-    "alswr_place": {"class": "solr.LatLonPointSpatialField", "docValues": True},
-    "alswr_note": {"class": "solr.StrField", "docValues": False, "indexed": False},
-}
-_FIELDS = {
-    "alswr_item": "alswr_id",
-    "alswr_build": "alswr_id",
-    "alswr_order": "alswr_number",
-    "alswr_popularity": "alswr_votes",
-    "alswr_available_from": "alswr_time",
-    "alswr_available_until": "alswr_time",
-    "alswr_location": "alswr_place",
-    "alswr_text": "alswr_words",
-    "alswr_serves": "alswr_id",
-    "alswr_manifest": "alswr_note",
-}
-_PATTERNS = {
-    "alswr_indicators_*": "alswr_votes",
-    "alswr_attributes_*": "alswr_values",
-    "alswr_details_*": "alswr_values",
-}
+_BETWEEN = pl.format("[{} TO {}]", pl.element().struct["gte"], pl.element().struct["lte"])
 
 
 class Solr(Engine):
     title = "Solr"
+    least_version = 9, 9  # for RawTFSimilarityFactory
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         # Solr would otherwise expand ${...} inside an id.
         self.query_path = f"/{self.name}/select?expandMacros=false&echoParams=none&indent=false"
-        self._version = _ABSENT
+        self._version, self._made_core = _ABSENT, False
 
     def manifest(self) -> Manifest | None:
         found = self._select(f"id:{_POINTER}", rows=1)
         texts = [own.get("alswr_manifest") for own in found["docs"]] if found else []
         return Manifest.from_text(texts[0]) if any(texts) else None
+
+    def version(self) -> str | None:
+        about = self.send("GET", "/admin/info/system", may_be_missing=True, may_be_forbidden=True)
+        return about and about.get("lucene", {}).get("solr-spec-version")
 
     def check_ours(self) -> None:
         everything = self._select("*:*")
@@ -99,27 +59,22 @@ class Solr(Engine):
     def prepare(self, manifest: Manifest) -> None:
         if self._select("*:*") is None:
             self._create()
-        schema = self._schema()
-        commands = {
-            "add-field-type": [{"name": n, **own} for n, own in _TYPES.items() if n not in schema],
-            "add-field": [{"name": n, "type": t} for n, t in _FIELDS.items() if n not in schema],
-            "add-dynamic-field": [
-                {"name": n, "type": t} for n, t in _PATTERNS.items() if n not in schema
-            ],
-        }
-        if commands := {verb: own for verb, own in commands.items() if own}:
-            self.send("POST", f"/{self.name}/schema", commands)
+            self._made_core = True
+        if commands := schema_commands(self._schema()):
+            path = f"/{self.name}/schema"
+            self.send("POST", path, commands, is_done=lambda: not schema_commands(self._schema()))
 
     def load(self, build: str, documents: pl.DataFrame) -> None:
         key = pl.concat_str(pl.lit(f"{build}-"), "order")
+        if "unavailable" in documents.columns:
+            documents = documents.with_columns(pl.col("unavailable").list.eval(_BETWEEN))
         batch = documents.select(pl.all().name.prefix("alswr_"), id=key, alswr_build=pl.lit(build))
         # Solr answers the first document that it refuses with an error for the whole batch.
         self._update(batch.write_json().encode())
 
     def count(self, build: str) -> int:
         # Another run's swap may delete this build, and must then make our own swap fail.
-        pointer = self.send("GET", f"/{self.name}/get?id={_POINTER}&fl=_version_")["doc"]
-        self._version = pointer["_version_"] if pointer else _ABSENT
+        self._version = self._pointer().get("_version_", _ABSENT)
         self._update({"commit": {}})
         return self._select(f'alswr_build:"{build}"')["numFound"]
 
@@ -127,10 +82,23 @@ class Solr(Engine):
         served = {"alswr_serves": manifest.build, "alswr_manifest": manifest.as_text()}
         pointer = {"id": _POINTER, "_version_": self._version, **served}
         earlier = f'alswr_build:[* TO "{manifest.build}"}}'
-        self._update({"add": {"doc": pointer}, "delete": {"query": earlier}, "commit": {}})
+        ending = {"delete": {"query": earlier}, "commit": {}}
+
+        def has_moved() -> bool:
+            return self._pointer().get("alswr_manifest") == manifest.as_text()
+
+        body = {"add": {"doc": pointer}, **ending}
+        if self.send("POST", f"/{self.name}/update", body, is_done=has_moved) is None:
+            self._update(ending)
 
     def discard(self, build: str) -> None:
-        self._update({"delete": {"query": f'alswr_build:"{build}"'}, "commit": {}})
+        if "alswr_build" in self._schema():
+            self._update({"delete": {"query": f'alswr_build:"{build}"'}, "commit": {}})
+        if self._made_core and not self._select("*:*")["numFound"]:
+            path = f"/admin/cores?action=UNLOAD&deleteInstanceDir=true&core={self.name}"
+            if self._is_cloud():
+                path = f"/admin/collections?action=DELETE&name={self.name}"
+            self.send("GET", path, is_done=lambda: self._select("*:*") is None)
 
     def request(self, query: Query) -> dict[str, Any]:
         should = [
@@ -138,6 +106,7 @@ class Solr(Engine):
             for field, terms, boost in query.votes
         ]
         filters: list[Any] = [_SERVED, *(_any_of(*condition) for condition in query.wanted)]
+        filters += [_within(*condition) for condition in query.ranges]
         filters += [f"alswr_text:{_quoted([word])}" for word in query.words]
         must_not: list[Any] = [_any_of(*condition) for condition in query.unwanted]
         if query.window:
@@ -146,6 +115,9 @@ class Solr(Engine):
                 f"alswr_available_from:{{{stop} TO *]",
                 f"alswr_available_until:[* TO {start}}}",
             ]
+            if query.has_gaps:
+                during = {"op": "Contains", "query": f"[{start} TO {stop}]"}
+                must_not.append({"field": {"f": "alswr_unavailable", **during}})
         if query.circle:
             latitude, longitude, kilometres = query.circle
             centre = {"sfield": "alswr_location", "pt": f"{latitude},{longitude}"}
@@ -178,18 +150,23 @@ class Solr(Engine):
     def _is_cloud(self) -> bool:
         return self.send("GET", "/admin/info/system")["mode"] == "solrcloud"
 
-    def _schema(self) -> set[str]:
-        """The names of the types, fields and patterns."""
+    def _pointer(self) -> dict[str, Any]:
+        """As last written, even if that is not committed."""
+        path = f"/{self.name}/get?id={_POINTER}&fl=_version_,alswr_manifest"
+        return self.send("GET", path)["doc"] or {}
+
+    def _schema(self) -> dict[str, Any]:
+        """The types, fields and patterns, by name."""
         schema = self.send("GET", f"/{self.name}/schema")["schema"]
         kinds = "fieldTypes", "fields", "dynamicFields"
-        return {entry["name"] for kind in kinds for entry in schema[kind]}
+        return {entry["name"]: entry for kind in kinds for entry in schema[kind]}
 
     def _create(self) -> None:
+        path = f"/admin/cores?action=CREATE&name={self.name}&configSet=_default"
         if self._is_cloud():
-            self.send("GET", f"/admin/collections?action=CREATE&name={self.name}&numShards=1")
-            return
+            path = f"/admin/collections?action=CREATE&name={self.name}&numShards=1"
         try:
-            self.send("GET", f"/admin/cores?action=CREATE&name={self.name}&configSet=_default")
+            self.send("GET", path, is_done=lambda: self._select("*:*") is not None)
         except InputError as error:
             if "Could not load configuration" not in str(error):
                 raise
@@ -210,6 +187,12 @@ def _quoted(terms: list[str]) -> str:
 def _any_of(field: str, values: list[str]) -> dict[str, Any]:
     listed = {"separator": SEPARATOR, "query": SEPARATOR.join(values)}
     return {"terms": {"f": f"alswr_{field}", **listed}}
+
+
+def _within(field: str, bounds: dict[str, float | str]) -> str:
+    low = f"{{{bounds['gt']}" if "gt" in bounds else f"[{bounds.get('gte', '*')}"
+    high = f"{bounds['lt']}}}" if "lt" in bounds else f"{bounds.get('lte', '*')}]"
+    return f"alswr_{field}:{low} TO {high}"
 
 
 def _time(moment: datetime | None) -> str:
