@@ -55,6 +55,7 @@ def read_amounts(texts: pl.Series) -> tuple[DetailType, pl.Series]:
     written = numerals(texts, DetailType(has_truths=has_truths, currency=currency))
     numbers = as_numbers(written, decimal_mark(written.drop_nulls()))
 
+    doubt: str | None = None
     dates, years = texts.filter(texts.str.contains(_DATE)), texts.str.contains(_YEAR_OR_MONTH)
     if len(dates) > numbers.filter(~years).count() or (
         years.any() and years.all() and not numbers.count()
@@ -74,7 +75,6 @@ def read_amounts(texts: pl.Series) -> tuple[DetailType, pl.Series]:
         return DetailType("clock"), seconds
 
     unclear = texts.filter(numbers.is_null() & as_numbers(written, ".").is_not_null())
-    doubt = None
     if len(unclear):
         doubt = f"the comma in {unclear[0]!r} may mark decimals or thousands; write it as in 1234.5"
     digits = texts.filter(texts.str.contains(r"^\d+$"))
