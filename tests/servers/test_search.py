@@ -247,8 +247,8 @@ def test_the_shown_request_gives_the_list(server, shop):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"filter": "colour=red"}, "--filter colour: there is no such column"),
-        ({"boost": "like=2"}, "--boost has the action 'like'; the index knows buy, page view"),
+        ({"filter": "colour=red"}, 'filter="colour": there is no such column'),
+        ({"boost": "like=2"}, "boost= has the action 'like'; the index knows buy, page view"),
         ({"also": {"like": HISTORY}}, "the history has the action 'like'"),
         ({"filter": "genres=Drama␟Sci-Fi"}, "U.241F"),
     ],
@@ -411,7 +411,7 @@ def test_credentials_and_certificates(model, monkeypatch, caplog):
     for address, options, message in (
         (bare, server.tls, "refused the credentials"),
         (url.replace("test-only", "wrong-word"), server.tls, r"admin:\*\*\*@.* refused"),
-        (url, {"client_cert": server.tls["client_cert"]}, "--ca-cert"),
+        (url, {"client_cert": server.tls["client_cert"]}, "ca_cert="),
         (url, {"ca_cert": server.tls["ca_cert"]}, "cannot reach"),
         (url.replace("127.0.0.1", "localhost"), server.tls, "Hostname mismatch"),
     ):

@@ -4,7 +4,7 @@ A lone Solr cannot be sent the configuration of a new core, so builds share one 
 document, the pointer, names the build that is served, and every query joins on it.
 """
 
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 from urllib.parse import urlencode
@@ -116,8 +116,7 @@ class Solr(Engine):
                 f"alswr_available_until:[* TO {start}}}",
             ]
             if query.has_gaps:
-                during = {"op": "Contains", "query": f"[{start} TO {stop}]"}
-                must_not.append({"field": {"f": "alswr_unavailable", **during}})
+                must_not.append(_pausing(*query.window))
         if query.circle:
             latitude, longitude, kilometres = query.circle
             centre = {"sfield": "alswr_location", "pt": f"{latitude},{longitude}"}
@@ -193,6 +192,14 @@ def _within(field: str, bounds: dict[str, float | str]) -> str:
     low = f"{{{bounds['gt']}" if "gt" in bounds else f"[{bounds.get('gte', '*')}"
     high = f"{bounds['lt']}}}" if "lt" in bounds else f"{bounds.get('lte', '*')}]"
     return f"alswr_{field}:{low} TO {high}"
+
+
+def _pausing(start: datetime | None, stop: datetime | None) -> Any:
+    """Only the plain range syntax knows NOW, and it can test one moment but not a span."""
+    if stop is None:
+        return "alswr_unavailable:[NOW TO NOW]"
+    span = f"[{_time(start or datetime.now(UTC))} TO {_time(stop)}]"
+    return {"field": {"f": "alswr_unavailable", "op": "Contains", "query": span}}
 
 
 def _time(moment: datetime | None) -> str:
