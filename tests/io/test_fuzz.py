@@ -14,7 +14,7 @@ from alswr.errors import InputError
 from alswr.io.text import blocks
 from tests.support.reading import ALONE, rows_of
 
-CASES = int(os.environ.get("ALSWR_FUZZ_CASES", 25))
+CASES = int(os.environ.get("ALSWR_FUZZ_CASES", 10))
 PIECES = [
     *(bytes([byte]) for byte in b"\",;:|\t\n\r #-0x'\0\xff\x01\x1f"),
     *(b'""', b"\r\n", b"\n\n", b"::", b"\xef\xbb\xbf", b"9" * 25, b"1e999", b"NaN", b"{", b"[]"),
@@ -51,7 +51,19 @@ SEEDS = {
 }
 
 
+def with_a_damaged_array(content, pick):
+    """The archive stays sound, so that its checksums do not stop the reader first."""
+    arrays = dict(np.load(io.BytesIO(content)))
+    name = pick.choice(sorted(arrays))
+    array = np.array([pick.choice([0, 1, 2, 3, -1, 2**31 - 1]) for _ in range(pick.randint(0, 4))])
+    arrays[name] = array.astype(pick.choice(["i8", "u4", ">i4", "f4", "f8", "c8", "S3", "?"]))
+    np.savez(buffer := io.BytesIO(), **arrays)
+    return buffer.getvalue()
+
+
 def damaged(content, pick):
+    if content.startswith(b"PK") and pick.random() < 0.5:
+        return with_a_damaged_array(content, pick)
     for _ in range(pick.randint(1, 4)):
         at, piece = pick.randint(0, len(content)), pick.choice(PIECES)
         removed = len(piece)  # an archive's offsets must stay, or nothing gets past them

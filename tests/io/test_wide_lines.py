@@ -28,6 +28,8 @@ NAMED = [("ann", "tea", 5), ("ann", "jam", 3.5), ("bob", "rye", 4)]
         ("1,2,3\n5,,3.5\n,4,\n", {"header": True}, NUMBERED),
         ("\ufeffname,tea,rye,jam\r\nann,5,,3.5\r\n\r\nbob,,4,\r\n", {}, NAMED),
         ('"tea" "rye" "jam"\n"ann" 5 NA 3.5\n"bob" NA 4 NA\n', {}, NAMED),
+        ("Scores,,,\n\nname,tea,rye,jam\nann,5,,3.5\nbob,,4,\n", {}, NAMED),
+        ("sep=;\nname;tea;rye;jam\nann;5;;3,5\nbob;;4;\n", {}, NAMED),
         ("tea,rye\n5,\n,\n,4\n", {}, [("1", "tea", 5), ("3", "rye", 4)]),
         ("ann,5,\nbob,,4\n", {}, [("ann", "1", 5), ("bob", "2", 4)]),
     ],
@@ -40,6 +42,8 @@ def test_matrices(write, text, options, rows):
     ("text", "message"),
     [
         ("5,-7.8,8.7,99,4.1,2.2,-1.5\n" * 3, "missing=99"),
+        ("user,a,b\nu,1,2\nTotal,1,2\n", "seems to hold totals"),
+        ("92\n", "fewer than two columns"),
         ("5,0,3\n0,4,0\n", "missing=0"),
         ("1,5,,3.5\n2,,4,\n", "first_column="),
         ("10,20,30\n5,,3.5\n,4,\n", "header=True or header=False"),

@@ -44,7 +44,7 @@ def refuse_binary(file: File, encoding: str) -> None:
     kind = next((kind for mark, kind in _KINDS.items() if re.match(mark, start, re.DOTALL)), None)
     if kind is None and file.name.endswith((".snappy", ".lz4", ".lzo", ".br")):
         kind = ("compressed in a way that alswr does not read", _UNPACK)
-    if kind is None and len(_CONTROLS.findall(start)) > len(start) / 50:
+    if kind is None and len(_CONTROLS.findall(start)) > 3 + len(start) / 50:
         kind = ("binary data, in no format that alswr reads", _CONVERT)
     if kind is not None:
         raise InputError(f"{file.name} is {kind[0]}; {kind[1]}", file=file.name)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from alswr.errors import InputError
 from alswr.io.columns.names import by_position
 from alswr.io.formats.base import Reader, Request, block_pieces, line_ids
 from alswr.io.formats.matrix_shape import find_shape, is_missing
@@ -12,6 +13,7 @@ from alswr.io.source import SAMPLE_ROWS, Piece, Rows, Wanted
 from alswr.io.text.blocks import Block, Text, read_blocks
 from alswr.io.text.dialect import Dialect, sniff
 from alswr.io.text.fields import split_fields
+from alswr.io.text.records import is_number, split_records
 from alswr.parallel.group import Group
 
 
@@ -24,6 +26,9 @@ class Matrix(Reader):
         like = first if isinstance(first, Matrix) else None
         separator = like.dialect.separator if like else options.separator()
         dialect, rows = sniff(name, head, separator, False, quotes=options.quotes)
+        if not rows or (like is None and max(map(len, rows)) < 2):
+            raise InputError(f"{name} is no matrix: it has fewer than two columns", file=name)
+        dialect, rows = _below_titles(head, dialect, rows)
         self.text, self.missing, self.is_later = text, options.missing, like is not None
         if like is None:
             self.shape = find_shape(name, rows, options)
@@ -63,3 +68,16 @@ class Matrix(Reader):
         items = shape.items()[cells["column"].cast(pl.UInt32)]
         long = pl.DataFrame({"user": users[cells["row"]], "item": items, "value": cells["value"]})
         return Rows(long, lambda cell: wide.place(cells[cell, "row"]))
+
+
+def _below_titles(
+    head: str, dialect: Dialect, rows: list[list[str]]
+) -> tuple[Dialect, list[list[str]]]:
+    """A title is a line of text with no cells beside it."""
+    count = next((at for at, row in enumerate(rows) if any(row[1:]) or is_number(row[0])), 0)
+    if not count or is_number(rows[count][0]):  # above numbers, it may be a row of markers
+        return dialect, rows
+    body = head.encode()[dialect.skip :].decode()
+    above = body[: split_records(body, dialect.separator, dialect.quoted, count + 1)[-1].start]
+    skip, line = dialect.skip + len(above.encode()), dialect.line + above.count("\n")
+    return replace(dialect, skip=skip, line=line), rows[count:]

@@ -11,6 +11,7 @@ from alswr.io.columns.names import plain, role_of
 from alswr.io.options import FirstColumn, ReadOptions
 
 _EMPTY = ("", "na", "n/a", "nan", "null", "none")
+_TOTALS = ("total", "totals", "grandtotal", "all", "sum")
 _USUAL_MARKERS = (99, 999, 9999, -99, -999, -9999, -1, 0)
 _ENOUGH_ROWS = 20
 """With fewer, a column of ratings may be distinct by chance."""
@@ -79,6 +80,13 @@ def find_shape(name: str, rows: list[list[str]], options: ReadOptions) -> Shape:
     width = max(map(len, rows))
     if has_header and len(header) < width - 1:
         _stop(name, f"its header has {len(header)} cells, and a row has {width}")
+    totals = [cell for cell in (header[-1], rows[-1][0]) if plain(cell) in _TOTALS]
+    if totals and options.first_column is None:
+        _stop(
+            name,
+            f"its last row or column, {totals[0]!r}, seems to hold totals; remove it, "
+            "or give --first-column if that is an id",
+        )
     if not body:
         return Shape(width, header, "values")
     corner = None if not has_header else header[0] if len(header) == width else ""

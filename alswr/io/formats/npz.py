@@ -1,7 +1,6 @@
 """SciPy's save_npz. Arrays are streamed, so no rank holds the matrix, and never unpickled."""
 
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -108,23 +107,18 @@ class Npz(Reader):
         stored = _Array(archive, "indptr")
         if stored.size == self.shape[self.kind == "csc"] + 1:
             pointers = stored.read(0, stored.size)
-            if pointers[0] == 0 and pointers[-1] == self.entries and (np.diff(pointers) >= 0).all():
+            if (
+                pointers[0] == 0
+                and pointers[-1] == self.entries
+                and (pointers[1:] >= pointers[:-1]).all()
+            ):
                 return pointers
         raise ValueError("its row pointers do not fit its entries")
 
     @contextmanager
     def _archive(self) -> Iterator[zipfile.ZipFile]:
-        kinds = (
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            KeyError,
-            ValueError,
-            NotImplementedError,
-        )
         with ExitStack() as stack:
             stream = stack.enter_context(self.file.open())
-            stack.enter_context(
-                explained("read", self.file.place, (*kinds, pl.exceptions.PolarsError))
-            )
+            # zipfile and NumPy's header parser answer damage with errors of a dozen classes.
+            stack.enter_context(explained("read", self.file.place, (Exception,)))
             yield stack.enter_context(zipfile.ZipFile(stream))

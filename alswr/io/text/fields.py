@@ -53,13 +53,15 @@ def split_fields(name: str, block: Block, dialect: Dialect, wanted: Wanted) -> R
     except pl.exceptions.ComputeError:
         decoded(block, name)
         rows = Rows(parse({}, spare=True), place)
+        may_be_baskets = dialect.numeric is not None and not dialect.header
         extra = rows.frame.select(pl.any_horizontal(pl.col(_SPARE).str.strip_chars() != ""))
         rows.refuse(
             extra.to_series(),
             lambda row: (
                 f"there are more than the {len(dialect.names)} fields of the other lines; "
                 "a field that holds the separator needs quotes"
-                + ("" if dialect.header else ", and lines of items need --format basket")
+                + ", and lines of items need --format basket"
+                * may_be_baskets
             ),
         )
         rows = Rows(rows.frame[dialect.names], place)
