@@ -23,6 +23,7 @@ from alswr.io.places import explained, local_path, shown
 from alswr.models import checksums
 from alswr.models.file_tables import MISREAD, ModelFile, reading, reason
 from alswr.models.tables import Shard
+from alswr.models.text_heaps import CheckedStream
 from alswr.parallel.frames import exchange_frames
 from alswr.parallel.group import Group
 from alswr.parallel.partition import spans
@@ -76,7 +77,7 @@ def open_model(group: Group, path: Any) -> Iterator[ModelFile]:
         with reading(group, path):
             # Given a path, HDF5 would share any handle that this process has, and its settings.
             stream = stack.enter_context(stack.enter_context(local_copy(path)).open("rb"))
-            file = stack.enter_context(h5py.File(stream, "r"))
+            file = stack.enter_context(h5py.File(CheckedStream(stream), "r"))
             version, stamp = file.attrs["format_version"], _stamp(file)
             if version > FORMAT_VERSION:
                 raise InputError(
@@ -176,7 +177,7 @@ def _from_header(path: Place, read: Callable[[h5py.File], str]) -> str | None:
         explained("read", path),
         file_system(path).open(local_path(path), 1 << 16) as stream,
         suppress(OSError, RuntimeError, *MISREAD),
-        h5py.File(stream, "r") as file,
+        h5py.File(CheckedStream(stream), "r") as file,
     ):
         return read(file)
     return None

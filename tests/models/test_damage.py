@@ -121,3 +121,9 @@ def test_a_note_of_ones_own_is_no_damage(folder, write):
     (model := FITS["cooccurrence"](TRAIN)).save(path := folder / "m.h5")
     noted = edited(path, attribute("owner", "ann"), folder, write)
     assert alswr.load(noted).facts() == model.facts()
+
+
+def test_zeroed_texts_do_not_hang_the_reader(write):
+    whole = (RELEASED / "cooccurrence-text.h5").read_bytes()
+    start = whole.index(b"GCOL") + 100
+    assert_refused(write("damaged.h5", whole[:start] + bytes(200) + whole[start + 200 :]))
