@@ -80,15 +80,19 @@ def _terms(documents: pl.DataFrame, options: TextOptions) -> pl.DataFrame:
         split, glue = text.str.extract_all(_WORD), " "
     else:
         split, glue = text.str.replace_all(r"\s+", " ").str.strip_chars().str.split(""), ""
-    tokens = documents.with_columns(split).explode("user").drop_nulls()
-    return pl.concat(
+    lists = documents.with_columns(split)
+    tokens = lists.explode("user").drop_nulls()
+    terms = [
         tokens
         if size == 1
         else tokens.with_columns(
             pl.concat_str([token.shift(-ahead) for ahead in range(size)], separator=glue)
         ).filter(document == document.shift(1 - size))
         for size in options.ngram_sizes
-    )
+    ]
+    # A text that is too short for any n-gram is one term, so that it still finds its twins.
+    short = lists.filter(token.list.len().is_between(1, min(options.ngram_sizes) - 1))
+    return pl.concat([*terms, short.with_columns(token.list.join(glue))])
 
 
 def _vocabulary(group: Group, counts: np.ndarray, total: int, options: TextOptions) -> np.ndarray:

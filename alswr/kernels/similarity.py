@@ -45,6 +45,8 @@ class QueryRows(NamedTuple):
     ids: np.ndarray
     left_out: np.ndarray
     """The id that each query must not list, or -1."""
+    crowded: np.ndarray
+    """Its values in columns that are not multiplied, but added to the pairs that meet elsewhere."""
     heaps: np.ndarray
 
 
@@ -54,6 +56,7 @@ class Block(NamedTuple):
     norms: np.ndarray
     rough_norms: np.ndarray
     ids: np.ndarray
+    crowded: np.ndarray
     floors: np.ndarray
     """A score that cannot be too high for the candidate's list, or infinity if it wants none."""
     heaps: np.ndarray
@@ -91,6 +94,8 @@ def nearest(
             for place in range(found):
                 norms[place] = at(block.rough_norms, 0)[counters.touched[place]]
                 floors[place] = at(block.floors, 0)[counters.touched[place]]
+        if block.crowded.shape[1] > 0:
+            _add_crowded(queries.crowded, query, block.crowded, counters, found, is_sparse)
 
         heap, norm = at(queries.heaps, query * top), queries.norms[query]
         least = max(floor(heap), np.float32(formula.least))
@@ -114,6 +119,18 @@ def nearest(
             _clear(sums, base)
         if symmetric and limit < size:  # the query is itself the candidate at its limit
             block.floors[limit] = max(block.floors[limit], least)
+
+
+@routine
+def _add_crowded(
+    own: Any, query: int, theirs: Any, counters: Counters, found: int, is_sparse: bool
+) -> None:
+    sums = counters.touched_sums if is_sparse else counters.sums
+    for place in range(found):
+        if sums[place] != 0:
+            other = np.int64(counters.touched[place]) if is_sparse else place
+            for column in range(own.shape[1]):
+                sums[place] += own[query, column] * theirs[other, column]
 
 
 @routine

@@ -25,7 +25,7 @@ _CODES = {
 # float32 adds quarters exactly up to here.
 _EXACT_SUM = 2**22
 # Up to this many terms, its rounding is typically 1e-6 of a sum, and at worst 1e-4.
-_SHORT_SUM = 2048
+SHORT_SUM = 2048
 _SAFE_NORMS = 1e-12, 1e12
 
 
@@ -39,26 +39,41 @@ class Measured:
     """Squared."""
     in_halves: bool
     """Whether all values are multiples of a half, from -63.5 to 63.5."""
+    crowded: np.ndarray
+    """All ranks' rows' values in any columns that were taken out of `rows`."""
+
+    def only(self, group: Group, kept: np.ndarray) -> "Measured":
+        """Collective. With every row emptied that a mask over all ranks' rows does not keep."""
+        mine = group.partition(len(self.rows))
+        rows = self.rows.where(np.repeat(kept[mine.start : mine.stop], self.rows.counts))
+        return replace(self, rows=rows, counts=self.counts * kept)
 
 
 def without_zeros(rows: SparseRows) -> SparseRows:
     return rows if rows.values.all() else rows.where(rows.values != 0)
 
 
-def measure_rows(group: Group, rows: SparseRows, measure: Measure) -> Measured:
-    """Collective. The rows as the measure multiplies them, with all ranks' norms."""
+def as_multiplied(rows: SparseRows, measure: Measure) -> SparseRows:
     rows = without_zeros(rows)
     if measure in IGNORE_VALUES:
-        counts = group.allgatherv(rows.counts)
-        ones = np.ones(len(rows.values), np.float32)
-        return Measured(replace(rows, values=ones), counts, counts.astype(np.float64), True)
-    if measure == "pearson":
-        centred = np.empty_like(rows.values)
-        row_kernels.centre(rows.starts, rows.values, centred)
-        rows = replace(rows, values=centred)
+        return replace(rows, values=np.ones(len(rows.values), np.float32))
+    if measure != "pearson":
+        return rows
+    centred = np.empty_like(rows.values)
+    row_kernels.centre(rows.starts, rows.values, centred)
+    return replace(rows, values=centred)
+
+
+def measure_rows(group: Group, rows: SparseRows, measure: Measure) -> Measured:
+    """Collective. The rows as the measure multiplies them, with all ranks' norms."""
+    rows = as_multiplied(rows, measure)
+    counts = group.allgatherv(rows.counts)
+    crowded = np.zeros((len(counts), 0), np.float32)
+    if measure in IGNORE_VALUES:
+        return Measured(rows, counts, counts.astype(np.float64), True, crowded)
     norms = np.empty(len(rows))
     in_halves = all(group.gather_all(row_kernels.square_norms(rows.starts, rows.values, norms)))
-    return Measured(rows, group.allgatherv(rows.counts), group.allgatherv(norms), in_halves)
+    return Measured(rows, counts, group.allgatherv(norms), in_halves, crowded)
 
 
 def choose_formula(options: NeighborOptions, *sides: Measured) -> tuple[Formula, type]:
@@ -69,7 +84,7 @@ def choose_formula(options: NeighborOptions, *sides: Measured) -> tuple[Formula,
     exact = high < _EXACT_SUM and all(side.in_halves for side in sides)
     # A distance is a small difference of large sums, so it tolerates no rounding.
     short = options.measure != "euclidean" and all(
-        side.counts.max(initial=0) <= _SHORT_SUM for side in sides
+        side.counts.max(initial=0) <= SHORT_SUM for side in sides
     )
     columns = sides[0].rows.width
     counts = np.arange(columns + 1.0 if options.measure == "llr" else 0)

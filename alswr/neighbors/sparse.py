@@ -1,46 +1,22 @@
-"""Exact nearest neighbours among sparse rows, without the matrix of all pairs.
-
-Blocks of candidates pass through every rank, and each is multiplied with the rank's queries.
-A pair's score serves both of its rows, so within one table a row meets only the rows before it.
-"""
-
-import threading
-from collections.abc import Iterator
+"""Exact nearest neighbours among sparse rows."""
 
 import numpy as np
 
-from alswr import progress
 from alswr.data.sparse import SparseRows
-from alswr.errors import InputError
-from alswr.kernels import similarity
-from alswr.kernels.product import Postings, Runs
-from alswr.kernels.shape import LANES, aligned_zeros, padded
-from alswr.kernels.similarity import Block, QueryRows
 from alswr.kernels.topk import Lists
-from alswr.linalg.postings import new_counters, posting_lengths, runs
+from alswr.neighbors.crowded import lists_around_crowded_columns
 from alswr.neighbors.cyclic import CyclicRows
-from alswr.neighbors.measures import choose_formula, measure_rows
+from alswr.neighbors.measures import measure_rows
 from alswr.neighbors.options import NeighborOptions
+from alswr.neighbors.product import Product
 from alswr.parallel.group import Group
-from alswr.parallel.memory import memory_per_rank, readable_bytes
-from alswr.parallel.partition import Partition, offsets, spans, spans_by_work
-
-# Work is counted in multiply-adds. A task takes some milliseconds.
-_TASK_WORK = 3e7
-_TASKS_PER_ROUND = 64
-_LOOKUP_WORK = 30
-# Two heaps, and the copies made in merging them.
-_BYTES_PER_PLACE = 48
-# Smaller blocks suit the cache, but each one costs every query a look-up for each entry.
-_LEAST_BLOCK_ROWS = 2048
-_LEAST_POSTING = 150
 
 
 def sparse_neighbors(group: Group, rows: SparseRows, options: NeighborOptions) -> Lists:
     """Collective. For each of this rank's rows the best other rows, by number over all ranks."""
-    table = CyclicRows.of(group, measure_rows(group, rows, options.measure))
-    earlier, later = _Product(table, table, options).run(both_ways=True)
-    return table.returned(earlier.merged(later))
+    table, mine = _dealt(group, rows, options), group.partition(len(rows))
+    own = np.arange(mine.start, mine.stop)
+    return lists_around_crowded_columns(Product(table, table, options), options, own)
 
 
 def neighbors_among(
@@ -51,140 +27,18 @@ def neighbors_among(
     own: np.ndarray | None = None,
 ) -> Lists:
     """Collective. For each of this rank's rows another table's best rows, but not its `own`."""
-    product = _product_of(group, rows, against, options)
-    if own is not None:
-        product.left_out = group.allgatherv(own.astype(np.int32))[product.queries.mine]
-    return product.queries.returned(product.run(both_ways=False)[0])
+    product = Product(_dealt(group, rows, options), _dealt(group, against, options), options, own)
+    return lists_around_crowded_columns(product, options, own)
 
 
 def mutual_neighbors(
     group: Group, left: SparseRows, right: SparseRows, options: NeighborOptions
 ) -> tuple[Lists, Lists]:
     """Collective. Each table's best rows of the other, from one product."""
-    product = _product_of(group, left, right, options)
+    product = Product(_dealt(group, left, options), _dealt(group, right, options), options)
     forward, backward = product.run(both_ways=True)
     return product.queries.returned(forward), product.candidates.returned(backward)
 
 
-def _product_of(
-    group: Group, left: SparseRows, right: SparseRows, options: NeighborOptions
-) -> "_Product":
-    sides = [
-        CyclicRows.of(group, measure_rows(group, side, options.measure)) for side in (left, right)
-    ]
-    return _Product(sides[0], sides[1], options)
-
-
-class _Product:
-    def __init__(
-        self, queries: CyclicRows, candidates: CyclicRows, options: NeighborOptions
-    ) -> None:
-        self.group, self.queries, self.candidates = queries.group, queries, candidates
-        self.top, self.symmetric = options.top, queries is candidates
-        self.formula, self.dtype = choose_formula(options, queries.measured, candidates.measured)
-        self.left_out = np.full(len(queries.held), -1, np.int32)
-        places = len(queries.order) * min(self.top, len(candidates.order))
-        needed = _BYTES_PER_PLACE * places / self.group.size
-        if needed > (memory := memory_per_rank(self.group)):
-            raise InputError(
-                f"lists of --top {self.top:,} for {len(queries.order):,} rows need "
-                f"{readable_bytes(needed)} a rank, and there is {readable_bytes(memory)}; "
-                "lower --top, or use more hosts"
-            )
-        self.threads = max(self.group.gather_all(self.group.threads.count))
-
-    def run(self, both_ways: bool) -> tuple[Lists, Lists]:
-        """Collective. The lists of this rank's queries, and of its candidates if `both_ways`."""
-        queries, candidates = self.queries, self.candidates
-        forward = Lists.empty(len(queries.held), min(self.top, len(candidates.order)))
-        back_top = min(self.top, len(queries.order)) if both_ways else 0
-        backward = Lists.empty(len(candidates.held), back_top)
-        mine = QueryRows(
-            runs(queries.held, queries.held_order),
-            queries.measured.norms[queries.mine],
-            queries.mine,
-            self.left_out,
-            forward.heaps,
-        )
-        terms, columns = self._survey(mine.rows)
-        blocks = self._blocks(terms) if terms else []
-        with progress.task("Comparing", len(blocks)) as advance:
-            for start, stop, share in blocks:
-                lists = Lists.empty(stop - start, back_top)
-                block = self._block(start, stop, lists, forward, both_ways)
-                postings = candidates.index(start, stop, columns)
-                for done in self._multiply(mine, block, postings, start, terms * share):
-                    advance(done)
-                del postings
-                merged = candidates.merge(lists, start, stop)
-                backward.heaps[candidates.share(start, stop)] = merged.heaps
-        return forward, backward
-
-    def _survey(self, queries: Runs) -> tuple[float, Partition]:
-        """Collective. How many terms a query's entry makes, and columns of equal work for all."""
-        group, table = self.group, self.candidates
-        asked = offered = group.sum(posting_lengths(queries, table.held.width))
-        if not self.symmetric:
-            offered = group.sum(posting_lengths(runs(table.held, slice(None)), table.held.width))
-        terms = float((asked * offered.astype(np.float64)).sum()) / max(asked.sum(), 1)
-        cuts = offsets(offered).searchsorted(np.arange(group.size) * offered.sum() / group.size)
-        return terms, Partition(np.append(cuts, len(offered)), group.rank)
-
-    def _blocks(self, terms: float) -> list[tuple[int, int, float]]:
-        """Blocks and their shares of the entries, given how many terms a query's entry makes."""
-        group, table = self.group, self.candidates
-        counts = table.measured.counts[table.order]
-        before = offsets(counts[counts > 0])
-        most_entries = max(group.round_bytes // 32, before[-1] / group.size)
-        most_rows = max(_LEAST_BLOCK_ROWS, padded(int(len(before) * _LEAST_POSTING / terms)))
-        return [
-            (low + start, low + stop, (before[low + stop] - before[low + start]) / before[-1])
-            for low, high in spans(len(before) - 1, most_rows)
-            for start, stop in spans_by_work(before[low : high + 1], most_entries)
-        ]
-
-    def _block(
-        self, start: int, stop: int, lists: Lists, forward: Lists, wants_lists: bool
-    ) -> Block:
-        ids = self.candidates.order[start:stop]
-        norms = self.candidates.measured.norms[ids]
-        rough_norms, floors = aligned_zeros(2, padded(len(ids)))
-        rough_norms[: len(ids)] = np.minimum(norms, np.finfo(np.float32).max)
-        floors[:] = self.formula.least if wants_lists else np.inf
-        if self.symmetric:  # these rows already have lists, from the earlier blocks
-            reached = Lists(forward.heaps[self.candidates.share(start, stop), :1]).best_first()[1]
-            own = floors[(self.group.rank - start) % self.group.size : len(ids) : self.group.size]
-            np.maximum(own, reached[:, 0], out=own)
-        return Block(norms, rough_norms, ids, floors, lists.heaps, np.zeros(len(ids), np.int32))
-
-    def _multiply(
-        self, mine: QueryRows, block: Block, postings: Postings, start: int, terms: float
-    ) -> Iterator[float]:
-        """Collective. Compare the queries with one block. Yields the share that each round did."""
-        group, queries, size = self.group, self.queries, len(block.ids)
-        first = start if self.symmetric else 0
-        places = np.arange(group.rank, len(queries.order), group.size)
-        limits = places - start if self.symmetric else np.full(len(places), size)
-        counts = queries.measured.counts[queries.order[first:]]
-        work = offsets(counts * int(terms + _LOOKUP_WORK) + min(size // LANES, 1024))
-        scratch = threading.local()
-
-        def compare(share: slice) -> None:
-            if not hasattr(scratch, "arrays"):
-                scratch.arrays = new_counters(size, self.dtype), aligned_zeros(2, padded(size))
-            similarity.nearest(
-                *(mine, share.start, share.stop, limits, postings, block, self.formula),
-                *(*scratch.arrays, self.symmetric),
-            )
-
-        step = min(_TASK_WORK * group.size, work[-1] / (4 * self.threads) + 1)
-        tasks = [queries.share(first + a, first + b) for a, b in spans_by_work(work, step)]
-        done = 0
-        while done < len(tasks):
-            # What one rank has found for a candidate spares the others their weaker pairs. Floors
-            # rise ever more slowly, so rounds grow.
-            block.floors[:] = group.allgatherv(block.floors[None]).max(axis=0)
-            count = min(2 * done + 4 * self.threads, _TASKS_PER_ROUND * self.threads)
-            count = len(group.threads.map(compare, tasks[done : done + count]))
-            done += count
-            yield count / len(tasks)
+def _dealt(group: Group, rows: SparseRows, options: NeighborOptions) -> CyclicRows:
+    return CyclicRows.of(group, measure_rows(group, rows, options.measure))

@@ -1,6 +1,7 @@
 """The table that `similar` gives, for rows of any kind: id, rank, neighbor, score."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from alswr.datasets.id_lists import asked_ids
 from alswr.datasets.sources import LabeledRows
 from alswr.errors import InputError
 from alswr.kernels.topk import RankedEntries
+from alswr.neighbors.cosines import COSINES, corrected, rounding
 from alswr.neighbors.dense import dense_neighbors
 from alswr.neighbors.options import Measure, SimilarOptions
 from alswr.neighbors.sparse import neighbors_among, sparse_neighbors
@@ -44,12 +46,15 @@ def neighbors_of(
             own, is_whole = np.arange(table.ids.partition.start, table.ids.partition.stop), False
     if isinstance(rows, SparseRows):
         assert isinstance(others.rows, SparseRows)
+        lenient = settings
+        if settings.measure in COSINES and (least := settings.threshold or 0) > 0:
+            lenient = replace(settings, threshold=least * float(1 - rounding()))
         if is_whole:
-            lists = sparse_neighbors(group, rows, settings)
+            lists = sparse_neighbors(group, rows, lenient)
         else:
             among = others.rows
             among = among if allowed is None else among.where(np.repeat(allowed, among.counts))
-            lists = neighbors_among(group, rows, among, settings, own)
+            lists = neighbors_among(group, rows, among, lenient, own)
     else:
         assert isinstance(others.rows, np.ndarray)
         lists = dense_neighbors(
@@ -58,6 +63,8 @@ def neighbors_of(
             own=own,
             allowed=allowed,
         )
+    if settings.measure in COSINES:
+        lists = corrected(group, lists, rows, others.rows, settings)
     return _frame(names, others.ids, lists.entries(), options)
 
 

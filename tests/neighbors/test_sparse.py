@@ -5,7 +5,9 @@ import scipy.sparse
 from alswr.data.conversions import from_scipy
 from alswr.errors import InputError
 from alswr.kernels.topk import Lists
-from alswr.neighbors import sparse as module
+from alswr.neighbors import crowded
+from alswr.neighbors import product as module
+from alswr.neighbors.measures import Measured
 from alswr.neighbors.options import NeighborOptions
 from alswr.neighbors.sparse import mutual_neighbors, neighbors_among, sparse_neighbors
 from alswr.parallel.group import Group
@@ -158,3 +160,24 @@ def test_lists_that_cannot_fit_are_refused(group, monkeypatch):
     monkeypatch.setenv("ALSWR_MEMORY_PER_RANK", "1M")
     with pytest.raises(InputError, match="lower top="):
         nearest(group, np.ones((400, 1)), top=10**9)
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+@pytest.mark.parametrize("is_signed", [False, True])
+def test_crowded_columns_are_passed_round_exactly(group, monkeypatch, measure, is_signed):
+    monkeypatch.setattr(crowded, "_LEAST_PAIRS", 50_000)
+    monkeypatch.setattr(crowded, "_SPARE_LEADERS", 2)
+    splits, only = [], Measured.only
+    monkeypatch.setattr(Measured, "only", lambda *given: splits.append(1) or only(*given))
+    random = np.random.default_rng(3)
+    dense = skewed(4, 700, 200, 0.01)
+    dense[:, 7] = random.integers(1, 3, 700)
+    dense[:, 90] = 4 * (random.random(700) < 0.5)
+    if is_signed:
+        dense *= random.choice([1, -1], dense.shape)
+    scores, exact = all_pairs(dense, dense, measure), measure != "pearson"
+    check(nearest(group, dense, measure=measure, top=3), without_diagonal(scores), 3, exact=exact)
+    sides = share(group, dense[:300]), share(group, dense)
+    among = neighbors_among(group, *sides, NeighborOptions(measure=measure, top=3))
+    check(whole(group, among), scores[:300], 3, exact=exact)
+    assert len(splits) >= 2
