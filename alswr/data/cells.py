@@ -4,6 +4,9 @@ import numpy as np
 
 from alswr.data.sparse import SparseRows
 from alswr.parallel.partition import spans_by_work
+from alswr.parallel.threads import Threads
+
+_CACHED_ENTRIES = 1 << 16
 
 
 def holds(matrix: SparseRows, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -13,13 +16,15 @@ def holds(matrix: SparseRows, rows: np.ndarray, columns: np.ndarray) -> np.ndarr
     return cells[np.searchsorted(cells, wanted)] == wanted
 
 
-def shared_entries(pairs: SparseRows, matrix: SparseRows) -> np.ndarray:
+def shared_entries(threads: Threads, pairs: SparseRows, matrix: SparseRows) -> np.ndarray:
     """Which entries of `pairs` a matrix of the same rows has too. It may be far the larger."""
-    found = np.zeros(len(pairs.columns), bool)
-    for start, stop in spans_by_work(matrix.starts, 1 << 20):
-        block, entries = pairs.block(start, stop), slice(*pairs.starts[[start, stop]])
-        found[entries] = holds(matrix.block(start, stop), block.entry_rows(), block.columns)
-    return found
+
+    def of_block(span: tuple[int, int]) -> np.ndarray:
+        block = pairs.block(*span)
+        return holds(matrix.block(*span), block.entry_rows(), block.columns)
+
+    found = threads.map(of_block, spans_by_work(matrix.starts, _CACHED_ENTRIES))
+    return np.concatenate([np.zeros(0, bool), *found])
 
 
 def marked(rows: np.ndarray, columns: np.ndarray, height: int, width: int) -> SparseRows:

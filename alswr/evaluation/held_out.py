@@ -99,11 +99,14 @@ def held_out(
     users, relevant = users.gather(active), relevant.take(active)
     ratings = None if ratings is None else ratings.take(active)
     trained = [_trained(model, users) for model in models]
-    repeated = _in_training(trained, items, relevant)
+    repeated = _in_training(group, trained, items, relevant)
     count = group.sum(np.count_nonzero(repeated))
     if not include_seen:
         relevant = relevant.where(~repeated)
-        ratings = None if ratings is None else ratings.where(~_in_training(trained, items, ratings))
+        if ratings is not None:
+            ratings = (
+                ratings.where(~_in_training(group, trained, items, ratings)) if others else relevant
+            )
     if not group.sum(len(relevant.columns)):
         raise InputError("every test pair is also in training; --include-seen would score them")
     if count:
@@ -125,9 +128,11 @@ def _trained(model: Recommender, users: pl.Series) -> Trained:
     return Trained(numbers, model.all_item_ids(), model.seen_by(numbers))
 
 
-def _in_training(trained: list[Trained], items: pl.Series, pairs: SparseRows) -> np.ndarray:
+def _in_training(
+    group: Group, trained: list[Trained], items: pl.Series, pairs: SparseRows
+) -> np.ndarray:
     found = np.zeros(len(pairs.columns), bool)
     for own in trained:
         numbers = places_among(own.items, items)[pairs.columns]
-        found |= shared_entries(replace(pairs, columns=numbers), own.seen)
+        found |= shared_entries(group.threads, replace(pairs, columns=numbers), own.seen)
     return found

@@ -122,7 +122,7 @@ class TrainingJob:
         if not self._implicit and not dataset.has_values():
             raise InputError("--validation needs ratings, and it has no value column")
         known = dataset.within(matrix.users, matrix.items).matrix(self._merged_by).by_user
-        seen = shared_entries(known, matrix.by_user)
+        seen = shared_entries(group.threads, known, matrix.by_user)
         if count := group.sum(int(seen.sum())):
             group.say(f"{count:,} pairs of --validation are also in training, and are left out")
         holdout = Holdout.beside(matrix, known.where(~seen), implicit=self._implicit)
