@@ -21,7 +21,10 @@ def load_hits(
     group: Group, models: Sequence[Model], data: Any, reading: ReadOptions, given: str | int | None
 ) -> Dataset:
     """Collective. The test rows of the action that --primary names, or else of the models' own."""
-    known = models[0].known() if models else Known()
+    readers = [model for model in models if model.action_col] or models
+    known = readers[0].known() if readers else Known()
+    if given is not None:  # then a column of actions needs no naming
+        known = replace(known, action_col=known.action_col or "action")
     dataset = load_dataset(group, data, reading, needs_primary=False, known=known)
     if list(dataset.actions) == [PRIMARY] and given in (None, *(own.primary for own in models)):
         return dataset

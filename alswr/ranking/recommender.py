@@ -132,7 +132,8 @@ class Recommender(ABC):
     def known(self, *, users: bool = True) -> Known:
         """What tells the columns of a table apart. Fresh histories need not have its `users`."""
         ids = {"item": self.items.numbers} | ({"user": self.users.numbers} if users else {})
-        return Known(ids, (self.primary, *self.secondary), self.action_col)
+        actions = self.primary, *self.secondary, *self.weighting.weights
+        return Known(ids, actions, self.action_col)
 
     def rows_of(self, queries: Queries) -> SparseRows:
         """The items that each query's user has in the primary action, with their values."""

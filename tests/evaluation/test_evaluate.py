@@ -143,6 +143,8 @@ def test_only_the_primary_action_is_a_hit():
     named = alswr.cooccur(SHOP, primary="a")
     assert alswr.evaluate(named, test, action_col="kind")["pairs"] == 1
     assert alswr.evaluate(shop_model(), test, action_col="kind", primary="b")["pairs"] == 2
+    both = alswr.evaluate([shop_model(), named], test.rename({"kind": "event"}), primary="b")
+    assert both["pairs"] == 2
     with pytest.raises(alswr.InputError, match="the actions are a, b"):
         alswr.evaluate(shop_model(), test, action_col="kind")
 

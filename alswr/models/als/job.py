@@ -12,6 +12,7 @@ from alswr.datasets.dataset import load_dataset
 from alswr.datasets.feedback import is_implicit
 from alswr.datasets.weighting import Weighting
 from alswr.errors import InputError
+from alswr.io.columns.choice import Known
 from alswr.io.options import ReadOptions
 from alswr.models.als.checkpoint import Checkpoint
 from alswr.models.als.feeding import Feed, check_weighting
@@ -79,10 +80,12 @@ class TrainingJob:
             return while_they_fit(group, weighting.without_dropped(batches), options)
 
         with self._phases.timing("reading"):
-            dataset = load_dataset(group, data, reading, needs_primary=False, screen=screen)
+            known = Known(actions=tuple(weighting.weights))
+            dataset = load_dataset(
+                group, data, reading, needs_primary=False, screen=screen, known=known
+            )
         if not dataset.actions:
             raise InputError("every row has an action whose --weight is 0")
-        self._dataset = dataset
         wanted = True if len(dataset.actions) > 1 else options.wants_implicit
         self._implicit = implicit = is_implicit(dataset) if wanted is None else wanted
         if not implicit and not dataset.has_values():
@@ -99,6 +102,7 @@ class TrainingJob:
             dataset, self._weighting, self._recent = Feed.of(
                 dataset, weighting, explicit=not implicit
             )
+            self._dataset = dataset
             matrix = dataset.matrix(self._merged_by, keep_times=self._merged_by == "last")
         size = matrix.summary
         merged = f", after merging {size.duplicates:,} repeats by {self._merged_by}"
@@ -116,7 +120,12 @@ class TrainingJob:
         group = self._group
         with self._phases.timing("reading"):
             primary = self._weighting.primary
-            given = load_dataset(group, data, self._reading, primary=primary, needs_primary=False)
+            actions = Known(
+                actions=tuple(self._weighting.weights), action_col=self._dataset.action_col
+            )
+            given = load_dataset(
+                group, data, self._reading, primary=primary, needs_primary=False, known=actions
+            )
         if (dataset := self._weighting.of_hits(given)) is None:
             raise InputError(f"no row of --validation has the action {primary!r}")
         if not self._implicit and not dataset.has_values():

@@ -41,10 +41,10 @@ def test_training_histories_and_fold_in_weigh_alike(comm, folder):
     model = alswr.load(folder / "m.h5", comm=comm)
     right = alswr.train(by_hand(LOG), implicit=True, **FIT).recommend(top=3)
     assert_same(model.recommend(top=3), model, right)
-    assert_same(model.recommend(history=LOG, action_col="kind", top=3), model, right)
+    assert_same(model.recommend(history=LOG, top=3), model, right)
 
     early = alswr.train(LOG[:300], comm=comm, **WEIGHED, **FIT)
-    folded = alswr.fold_in(early, LOG[300:], action_col="kind")
+    folded = alswr.fold_in(early, LOG[300:])
     users = np.arange(30)
     np.testing.assert_allclose(folded.seen_by(users).values, model.seen_by(users).values, atol=1e-5)
     since = folded.interactions.recent.window[0] // 10**6
@@ -52,7 +52,7 @@ def test_training_histories_and_fold_in_weigh_alike(comm, folder):
     counts = folded.group.allgatherv(folded.interactions.recent.counts)
     assert counts.tolist() == np.bincount(bought, minlength=40).tolist()
 
-    again = alswr.train(LOG, init=early, action_col="kind", iterations=1, comm=comm)
+    again = alswr.train(LOG, init=early, iterations=1, comm=comm)
     assert again.weighting == model.weighting
 
 
@@ -76,7 +76,7 @@ def test_hits_are_primary_events_that_were_not_taken_back(comm):
     model = alswr.train(LOG, comm=comm, **WEIGHED, **FIT)
     rows = [(1, "view"), (2, "buy"), (3, "buy"), (3, "return"), (4, "view"), (4, "buy"), (5, "x")]
     test = pl.DataFrame(rows, ["item", "kind"], orient="row").with_columns(user=99)
-    assert alswr.evaluate(model, test, action_col="kind")["pairs"] == 2
+    assert alswr.evaluate(model, test)["pairs"] == 2
     equal = alswr.train(LOG, action_col="kind", weight=WEIGHTS | {"view": 3}, comm=comm, **FIT)
     assert alswr.evaluate(equal, test, action_col="kind")["pairs"] == 3
 
