@@ -34,6 +34,13 @@ stop_launched() {
     rm -rf "$state"
 }
 
+# certify OWNER: a key and a self-signed certificate for a server on loopback.
+certify() {
+    openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=alswr-test \
+        -addext subjectAltName=IP:127.0.0.1 -keyout "$state/key.pem" -out "$state/cert.pem" 2>/dev/null
+    chown "$1" "$state/key.pem"
+}
+
 # Repeats a command until it succeeds.
 await() {
     for _ in {1..600}; do

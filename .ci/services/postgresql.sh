@@ -1,5 +1,5 @@
 #!/bin/bash
-# PostgreSQL on loopback, with an account for the tests.
+# PostgreSQL on loopback, with TLS, a zone other than UTC, and an account for the tests.
 set -euo pipefail
 source "$(dirname "$0")/common.bash"
 state=${TMPDIR:-/tmp}/alswr-postgresql
@@ -14,10 +14,13 @@ rm -rf "$state"
 [[ ${1:-} == start ]] || exit 0
 programs >/dev/null || need postgresql
 install -d -o postgres "$state"
+certify postgres
+settings="-c ssl=on -c ssl_cert_file=$state/cert.pem -c ssl_key_file=$state/key.pem"
+settings+=" -c timezone=Asia/Kolkata -c wal_level=logical"
 {
     run initdb -D "$state/data" --auth-local=trust --auth-host=scram-sha-256 -E UTF8 --no-sync
     run pg_ctl -D "$state/data" -l "$state/log" -w start \
-        -o "-c listen_addresses=127.0.0.1 -p $port -k $state"
+        -o "-c listen_addresses=127.0.0.1 -p $port -k $state $settings"
     run psql -h "$state" -p $port -c "CREATE ROLE alswr SUPERUSER LOGIN PASSWORD 'test-only'" \
         -c "CREATE DATABASE shop OWNER alswr"
 } >"$state/start.log" </dev/null
