@@ -4,17 +4,20 @@ import os
 import re
 import shlex
 import threading
-from datetime import datetime
+import uuid
+from datetime import UTC, date, datetime
 
 import polars as pl
 import pytest
+import sqlalchemy as sa
+from polars.testing import assert_frame_equal
 
 from alswr.errors import InputError
 from alswr.io.options import ReadOptions
+from alswr.io.sql import database
+from alswr.io.tables import read_table
 from tests.support import ROOT, run_alswr
-from tests.support.reading import rows_of, save
-
-sa = pytest.importorskip("sqlalchemy")
+from tests.support.reading import ALONE, rows_of, save
 
 RESULT = pl.DataFrame({"user": ["a", "A", "é'\\%s"], "rank": [1, 1, 1], "item": [2**53 + 1, 2, 3]})
 SERVERS = [pytest.param(name, marks=pytest.mark.server) for name in ("mariadb", "postgresql")]
@@ -104,7 +107,7 @@ def test_queries_and_bad_rows(shop):
         ({"query": "SELECT nothing_here FROM r"}, "cannot read .*nothing_here"),
         ({"query": "SELECT u, i FROM r WHERE i > 5"}, "is empty"),
         ({"query": "DELETE FROM r"}, "cannot read"),
-        ({}, "--table or --query"),
+        ({}, "table= or query="),
     ]:
         with pytest.raises(InputError, match=message) as error:
             rows_of(shop.url, **options)
@@ -120,7 +123,7 @@ def test_alswr_replaces_its_own_table(shop):
     with pytest.raises(InputError, match="the result is empty"):
         save(shop.url, RESULT[:0], out_table=name)
     with shop.engine.connect() as connection:
-        assert connection.execute(sa.select(table)).all() == RESULT.rows()
+        assert sorted(connection.execute(sa.select(table))) == sorted(RESULT.rows())
         assert len(connection.execute(sa.select(table).where(table.c.user == "a")).all()) == 1
     assert shop.tables() == [name]
 
@@ -152,14 +155,15 @@ def check_replacing(shop, columns, engine=""):
         save(shop.url, result, result, out_table="recs", replace=True)
     assert (app.run("SELECT * FROM recs"), shop.tables()) == ([("old", 1, 1)], ["recs"])
     save(shop.url, result, out_table="recs", replace=True)
-    assert (app.run("SELECT * FROM recs"), shop.tables()) == (result.rows(), ["recs"])
+    assert sorted(app.run("SELECT * FROM recs")) == sorted(result.rows())
+    assert shop.tables() == ["recs"]
     assert [index["name"] for index in sa.inspect(shop.engine).get_indexes("recs")] == ["by_item"]
 
 
 def test_a_reader_never_sees_a_half_filled_table(shop, monkeypatch):
     monkeypatch.setattr("alswr.io.sql.statements._INSERT_ROWS", 100)
     save(shop.url, RESULT, out_table="recs")
-    large = pl.concat([RESULT] * 1000)
+    large = pl.concat([RESULT] * 1000).with_columns(rank=pl.int_range(3000))
     writer = threading.Thread(target=save, args=(shop.url, large), kwargs={"out_table": "recs"})
     counts = {shop.run("SELECT COUNT(*) FROM recs")[0][0]}
     writer.start()
@@ -204,3 +208,168 @@ def test_the_example_in_the_docs(shop, tmp_path):
         run_alswr(*words, ranks=int(ranks), cwd=tmp_path, env={"ALSWR_DB_PASSWORD": "test-only"})
     assert [row[0] for row in shop.run(query.replace("`", '"'))] == [0, 1]
     assert len(shop.run("SELECT * FROM ratings")) == len(ratings)
+
+
+def table_and_query(shop, name):
+    """The table as a frame, which must not depend on the way that it is asked for."""
+    ways = ReadOptions(table=name), ReadOptions(query=f"SELECT * FROM {name}")
+    by_table, by_query = (read_table(ALONE, shop.url, way) for way in ways)
+    assert_frame_equal(by_table, by_query)
+    return by_table
+
+
+@pytest.mark.parametrize("shop", SERVERS, indirect=True)
+def test_values_keep_their_types(shop, small_ranges):
+    is_maria = shop.kind == "mariadb"
+    tiny, flag, instant = ("TINYINT(1)", "BIT(1)", "TIMESTAMP(6) NULL")
+    moment, odd_day, odd_time = "2024-01-02 08:00:00.000001", "0000-00-00", "0000-00-00 00:00:00"
+    if not is_maria:
+        tiny, flag, instant = "SMALLINT", "BOOLEAN", "TIMESTAMPTZ"
+        moment, odd_day, odd_time = f"{moment}+05", "infinity", "-infinity"
+    shop.run(
+        f"CREATE TABLE t (id INT PRIMARY KEY, big NUMERIC(20, 0), stars {tiny}, adult {flag}, "
+        f"price NUMERIC(6, 2), day DATE, seen {instant}, title VARCHAR(9))",
+        *["SET time_zone = '+05:00', sql_mode = ''"] * is_maria,
+        f"INSERT INTO t VALUES (1, {10**20 - 1}, 5, TRUE, 4.1, '2024-02-29', '{moment}', 'é,😀'), "
+        f"(2, {10**20 - 2}, 2, FALSE, 5, '{odd_day}', '{odd_time}', NULL), "
+        "(3, 7, NULL, NULL, NULL, NULL, NULL, 'a\x1fb')",
+    )
+    assert table_and_query(shop, "t").rows() == [
+        (
+            1,
+            10**20 - 1,
+            5,
+            True,
+            4.1,
+            date(2024, 2, 29),
+            datetime(2024, 1, 2, 3, 0, 0, 1, UTC),
+            "é,😀",
+        ),
+        (2, 10**20 - 2, 2, False, 5.0, None, None, None),
+        (3, 7, None, None, None, None, None, "a\x1fb"),
+    ]
+    roles = {"user_col": "big", "item_col": "id", "value_col": "none", "time_col": "none"}
+    users = [row[0] for row in rows_of(shop.url, table="t", **roles)]
+    assert users == [str(10**20 - 1), str(10**20 - 2), "7"]
+
+
+@pytest.mark.parametrize("kind", ["bytes", "uuid"])
+def test_binary_ids_stay_distinct(shop, monkeypatch, kind):
+    monkeypatch.setattr("alswr.io.sql.reading.RANGE_ROWS", 300)
+    users = [uuid.uuid5(uuid.NAMESPACE_OID, str(n)) for n in range(1000)]
+    binary = {"mariadb": "BINARY(16)", "postgresql": "BYTEA", "sqlite": "BLOB"}[shop.kind]
+    literal = "'\\x{0.hex}'" if shop.kind == "postgresql" else "x'{0.hex}'"
+    column, literal = (binary, literal) if kind == "bytes" else ("UUID", "'{}'")
+    shop.run(
+        f"CREATE TABLE r (user_id {column} PRIMARY KEY, item_id INT)",
+        "INSERT INTO r VALUES " + ", ".join(f"({literal.format(user)}, 1)" for user in users),
+        *["CREATE INDEX by_item ON r (item_id)"] * (kind == "bytes"),
+    )
+    for way in {"table": "r"}, {"query": "SELECT * FROM r"}:
+        assert sorted(row[0] for row in rows_of(shop.url, **way)) == sorted(map(str, users))
+
+
+@pytest.mark.parametrize("shop", SERVERS[:1], indirect=True)
+def test_a_column_that_the_server_would_cut_short(shop, monkeypatch):
+    monkeypatch.setitem(database._OPENING, ("mysql", False), ["SET group_concat_max_len = 9"])
+    shop.run(
+        "CREATE TABLE t (id INT PRIMARY KEY, title TEXT, name VARBINARY(9), n BIGINT UNSIGNED)",
+        f"INSERT INTO t VALUES (1, 'a rather long title', 'é', {2**64 - 1})",
+    )
+    assert table_and_query(shop, "t").rows() == [(1, "a rather long title", "é", 2**64 - 1)]
+
+
+@pytest.mark.parametrize("shop", SERVERS[1:], indirect=True)
+def test_arrays_are_lists(shop):
+    shop.run(
+        "CREATE TABLE t (id INT PRIMARY KEY, genres TEXT[], vector REAL[])",
+        "INSERT INTO t VALUES (1, NULL, '{}'), (2, '{a,b c}', '{0.5,2}')",
+    )
+    assert table_and_query(shop, "t").rows() == [(1, None, []), (2, ["a", "b c"], [0.5, 2.0])]
+
+
+@pytest.mark.parametrize("shop", SERVERS[1:], indirect=True)
+def test_libpqs_settings_hold_for_every_connection(shop, monkeypatch, tmp_path):
+    """The server shows a row only to an encrypted connection."""
+    encrypted = "(SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid())"
+    shop.run(
+        "CREATE USER app PASSWORD 'app-only'",
+        "CREATE SCHEMA other AUTHORIZATION app",
+        "CREATE TABLE r (user_id INT PRIMARY KEY, item_id INT)",
+        "CREATE TABLE other.r (LIKE r INCLUDING ALL)",
+        "INSERT INTO r VALUES (1, 1); INSERT INTO other.r VALUES (2, 2)",
+        "GRANT SELECT ON r, other.r TO app; ALTER TABLE other.r ENABLE ROW LEVEL SECURITY",
+        f"CREATE POLICY tls ON other.r USING ({encrypted})",
+    )
+    (passwords := tmp_path / "pgpass").write_text("*:*:*:app:app-only\n")
+    passwords.chmod(0o600)
+    monkeypatch.setenv("PGPASSFILE", str(passwords))
+    monkeypatch.setenv("PGOPTIONS", "-c search_path=other -c DateStyle=German")
+    url = shop.url.replace("alswr:test-only", "app")
+    for way in {"table": "r"}, {"query": "SELECT * FROM r"}:
+        monkeypatch.setenv("PGSSLMODE", "require")
+        assert rows_of(url, **way) == [("2", "2")]
+        monkeypatch.setenv("PGSSLMODE", "disable")
+        with pytest.raises(InputError, match="is empty"):
+            rows_of(url, **way)
+
+
+@pytest.mark.parametrize("shop", SERVERS[:1], indirect=True)
+def test_every_mysql_connection_is_encrypted(shop):
+    """The server lets this account in only through TLS."""
+    save(shop.url, RESULT, out_table="r")
+    shop.run("CREATE USER app IDENTIFIED BY 'pä€' REQUIRE SSL", "GRANT SELECT ON r TO app")
+    url, authority = shop.url.replace("alswr:test-only", "app:pä€"), shop.run("SELECT @@ssl_cert")
+    trusting = f"?ssl_ca={authority[0][0]}&ssl_verify_identity=true"
+    for way in {"table": "r"}, {"query": "SELECT * FROM r"}:
+        for parameters in "", "?ssl-mode=REQUIRED", "?ssl_disabled=false", trusting:
+            assert len(rows_of(url + parameters, **way)) == 3
+    for parameters, message in [
+        ("?ssl_mode=disabled", "Access denied"),
+        ("?ssl_mode=verify_ca", "certificate verify failed"),
+        ("?ssl_mode=always", "ssl_mode is one of"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            rows_of(url + parameters, table="r")
+
+
+@pytest.fixture
+def demands_keys(shop):
+    if shop.kind == "postgresql":
+        shop.run("CREATE PUBLICATION everything FOR ALL TABLES")
+        yield
+        return
+    shop.run("SET GLOBAL innodb_force_primary_key = ON")
+    yield
+    shop.run("SET GLOBAL innodb_force_primary_key = OFF")
+
+
+@pytest.mark.parametrize("shop", SERVERS, indirect=True)
+@pytest.mark.parametrize("result", [RESULT, pl.concat([RESULT.drop("rank")] * 2)])
+def test_servers_that_demand_a_key(shop, demands_keys, result):
+    for frame in result[:1], result:
+        save(shop.url, frame, out_table="recs")
+        assert sorted(shop.run("SELECT * FROM recs")) == sorted(frame.rows())
+    assert sorted(read_table(ALONE, shop.url, ReadOptions(table="recs")).rows()) == sorted(
+        result.rows()
+    )
+
+
+@pytest.mark.parametrize("shop", SERVERS[1:], indirect=True)
+def test_a_published_table_without_a_key(shop):
+    shop.run(
+        'CREATE TABLE recs ("user" TEXT, rank INT, item BIGINT)',
+        "INSERT INTO recs VALUES ('old', 1, 1)",
+        "CREATE PUBLICATION lists FOR TABLE recs",
+    )
+    save(shop.url, RESULT, out_table="recs", replace=True)
+    with pytest.raises(InputError, match="in the publication lists"):
+        save(shop.url, RESULT.with_columns(title=1), out_table="recs", replace=True)
+    assert shop.run("SELECT * FROM recs") == RESULT.rows()
+
+
+def test_times_are_written_in_utc(shop):
+    moment = datetime(2024, 1, 2, 3, 4, 5, 6)
+    zoned = pl.Series([moment.replace(tzinfo=UTC)]).dt.convert_time_zone("Asia/Tokyo")
+    save(shop.url, pl.DataFrame({"item": [1], "added": zoned}), out_table="t")
+    assert str(shop.run("SELECT added FROM t")[0][0]) == str(moment)

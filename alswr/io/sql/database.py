@@ -1,8 +1,7 @@
 """A database URL, and connections to it."""
 
-import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +9,10 @@ import sqlalchemy as sa
 
 from alswr.errors import InputError, import_extra
 from alswr.io.places import explained, scheme, shown
+from alswr.io.sql.settings import connection_settings
 
 _BACKENDS = {"mariadb": "mysql", "postgres": "postgresql"}
 _DRIVERS = {"mysql": "pymysql", "postgresql": "psycopg", "sqlite": "sqlite3"}
-_PASSWORD_VARIABLES = {"mysql": "MYSQL_PWD", "postgresql": "PGPASSWORD"}
-_CONNECT_SECONDS = 10
 
 
 class Database:
@@ -31,29 +29,20 @@ class Database:
             raise InputError(f"{self.name}: write an @ in the password as %40", file=self.name)
         if self.backend == "sqlite":
             self.url = sa.URL.create("sqlite", database=str(_sqlite_file(self.url)))
-        elif self.url.password is None:
-            names = "ALSWR_DB_PASSWORD", _PASSWORD_VARIABLES[self.backend]
-            self.url = self.url.set(password=next(filter(None, map(os.environ.get, names)), None))
-
-    def explained(self, verb: str) -> AbstractContextManager[None]:
-        return explained(verb, self.place)
+        self._engine: sa.Engine | None = None
 
     @contextmanager
     def transaction(self, verb: str) -> Iterator[sa.Connection]:
         """Commits if the block ends well. Unless `verb` is "write", nothing can be changed."""
         driver = _DRIVERS[self.backend]
         import_extra(driver, "sql")
-        with self.explained(verb):
-            if self.backend == "sqlite":
-                if verb != "write":
-                    Path(self.url.database or "").stat()  # connecting would create it
-                # Python's own transactions would leave CREATE and DROP outside.
-                url, settings = self.url, {"timeout": 60, "isolation_level": None}
-            else:
-                url = self.url.set(drivername=f"{self.backend}+{driver}")
-                settings = {"connect_timeout": _CONNECT_SECONDS}
-            engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=settings)
-            with engine.begin() as connection:
+        with explained(verb, self.place):
+            if self.backend == "sqlite" and verb != "write":
+                Path(self.url.database or "").stat()  # connecting would create it
+            if self._engine is None:
+                url, settings = connection_settings(self.url)
+                self._engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=settings)
+            with self._engine.begin() as connection:
                 for statement in _OPENING[self.backend, verb == "write"]:
                     connection.exec_driver_sql(statement)
                 yield connection
@@ -62,16 +51,24 @@ class Database:
 _OPENING = {
     ("sqlite", False): ["PRAGMA query_only = ON", "BEGIN"],
     ("sqlite", True): ["BEGIN IMMEDIATE"],
-    ("postgresql", False): ["SET TRANSACTION READ ONLY"],
-    ("postgresql", True): [],
+    # LOCAL, as a pooler hands the session on to others.
+    ("postgresql", False): [
+        "SET TRANSACTION READ ONLY; SET LOCAL DateStyle = ISO; SET LOCAL bytea_output = hex; "
+        "SET LOCAL extra_float_digits = 3; SET LOCAL cursor_tuple_fraction = 1"
+    ],
+    ("postgresql", True): ["SET LOCAL TimeZone = UTC"],
+    # A TIMESTAMP comes in the connection's zone.
     # A reader that waits for the other ranks must not be hung up on.
     ("mysql", False): [
-        "SET net_write_timeout = 3600",
+        "SET time_zone = '+00:00', net_write_timeout = 3600, group_concat_max_len = 1 << 28, "
+        "sql_select_limit = 18446744073709551615",
         "SET SESSION TRANSACTION READ ONLY",
         "BEGIN",
     ],
     # Without a strict mode, an id that is too long would be cut short.
-    ("mysql", True): ["SET sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')"],
+    ("mysql", True): [
+        "SET time_zone = '+00:00', sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')"
+    ],
 }
 
 

@@ -1,11 +1,10 @@
 """A table or a query as a source.
 
-The ranks share a table by ranges of an indexed key, which ConnectorX fetches as Arrow.
-Anything else runs once, on the root, through a cursor: ConnectorX's own stream is unbounded.
+The ranks share a table by ranges of an indexed key. Anything else runs once, on the root.
 """
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, count, pairwise
@@ -14,15 +13,15 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from alswr.errors import InputError, import_extra
+from alswr.errors import InputError
 from alswr.io.options import ReadOptions
 from alswr.io.source import SAMPLE_ROWS, Location, Piece, Rows, Source, Wanted, numbered_rows
 from alswr.io.sql.database import Database, find_table
+from alswr.io.sql.fetching import Column, fetch, fetch_range
 from alswr.parallel.frames import exchange_frames
 from alswr.parallel.group import Group
 
-RANGE_ROWS = 1 << 19
-_FETCH_ROWS = 1 << 17
+RANGE_ROWS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class _Ranges:
     """The SQL text of each range of a key: all that follows the columns of a SELECT."""
 
     key: str
-    columns: dict[str, str]
+    columns: dict[str, Column]
     tails: list[str]
 
 
@@ -50,7 +49,7 @@ def open_database(group: Group, url: str, options: ReadOptions) -> Source:
             statement, ranges = options.query, None
             if statement is None:
                 statement, ranges = _plan(database, options.table or "", group.size)
-            stream = _fetch(database, statement)
+            stream = fetch(database, statement)
             sample = next(stream)
             if ranges:
                 list(stream)
@@ -62,8 +61,8 @@ def open_database(group: Group, url: str, options: ReadOptions) -> Source:
         )
 
     def load(tail: str, wanted: Wanted) -> Rows:
-        chosen = ", ".join(ranges.columns[column] for column in {**wanted, ranges.key: None})
-        frame = _fetch_whole(database, f"SELECT {chosen} {tail}")
+        chosen = {column: ranges.columns[column] for column in [*wanted, ranges.key]}
+        frame = fetch_range(database, chosen, tail)
         where = f"{name}, where {ranges.key} is"
         return Rows(frame, lambda row: Location(f"{where} {frame[row, ranges.key]}", file))
 
@@ -92,37 +91,19 @@ def _plan(database: Database, name: str, ranks: int) -> tuple[str, _Ranges | Non
                 str(compiled) if database.backend == "sqlite" else str(compiled).replace("%%", "%")
             )
 
-        columns = {
-            column.name: sql(column)
-            if _is_portable(column)
-            else f"{sql(sa.cast(column, sa.Text))} AS {sql(sa.column(column.name))}"
-            for column in table.columns
-        }
         source = sql(sa.select(sa.literal_column("1")).select_from(table)).removeprefix("SELECT 1")
-        everything = f"SELECT {', '.join(columns.values())} {source}"
+        everything = f"SELECT * {source}"
         key = _key(connection, table)
         if key is None:
             return everything, None
         order = "ORDER BY " + ", ".join(map(sql, list(table.primary_key) or [key]))
         conditions = _conditions(connection, table, key, ranks)
         tails = [f"{source} WHERE {sql(condition)} {order}" for condition in conditions]
-        columns.setdefault(key.name, f"{key.name} AS {key.name}")
+        columns = {
+            column.name: Column.of(sql(sa.column(sa.quoted_name(column.name, True))), column.type)
+            for column in [*table.columns, key]
+        }
         return f"{everything} {order} LIMIT {SAMPLE_ROWS}", _Ranges(key.name, columns, tails)
-
-
-def _is_portable(column: sa.Column[Any]) -> bool:
-    """Whether every client knows its type. Other columns are read as text."""
-    usual = (
-        sa.Integer,
-        sa.Float,
-        sa.Numeric,
-        sa.String,
-        sa.Boolean,
-        sa.Date,
-        sa.DateTime,
-        sa.ARRAY,
-    )
-    return isinstance(column.type, usual) and not isinstance(column.type, sa.Enum)
 
 
 def _key(connection: sa.Connection, table: sa.Table) -> Any:
@@ -155,43 +136,6 @@ def _conditions(connection: sa.Connection, table: sa.Table, key: Any, ranks: int
     first = [key <= cut for cut in cuts[:1]]
     between = [(key > low) & (key <= high) for low, high in pairwise(cuts)]
     return [*first, *between, above, *([key.is_(None)] if getattr(key, "nullable", 0) else [])]
-
-
-def _fetch(database: Database, statement: str) -> Iterator[pl.DataFrame]:
-    """The first rows, even if there are none, and then the rest in bounded runs."""
-    with database.transaction("read") as connection:
-        settings = {"stream_results": True, "max_row_buffer": _FETCH_ROWS, "no_parameters": True}
-        result = connection.exec_driver_sql(statement, execution_options=settings)
-        names = list(result.keys())
-        if len(set(names)) < len(names):
-            raise InputError("two columns of the query have one name; rename one with AS")
-        yield _frame(result.fetchmany(SAMPLE_ROWS), names)
-        while rows := result.fetchmany(_FETCH_ROWS):
-            yield _frame(rows, names)
-
-
-def _fetch_whole(database: Database, statement: str) -> pl.DataFrame:
-    # ConnectorX knows neither SQLite's mixed types nor the drivers' URL parameters.
-    if database.backend == "sqlite" or database.url.query or not database.url.host:
-        return pl.concat(_fetch(database, statement), how="vertical_relaxed")
-    connectorx = import_extra("connectorx", "sql")
-    with database.explained("read"):
-        url = database.url.render_as_string(hide_password=False)
-        return pl.DataFrame(connectorx.read_sql(url, statement, return_type="arrow"))
-
-
-def _frame(rows: Sequence[Sequence[Any]], names: list[str]) -> pl.DataFrame:
-    columns = zip(*rows, strict=True) if rows else [()] * len(names)
-    return pl.DataFrame(_series(name, cells) for name, cells in zip(names, columns, strict=True))
-
-
-def _series(name: str, cells: Sequence[Any]) -> pl.Series:
-    # Left to itself, Polars would round a large integer that follows a float.
-    if len(set(map(type, cells)) - {type(None)}) < 2:
-        series = pl.Series(name, cells, strict=False)
-        if series.dtype != pl.Object and series.null_count() == cells.count(None):
-            return series
-    return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
 
 
 def _dealt(

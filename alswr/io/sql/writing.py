@@ -17,7 +17,7 @@ from alswr.io.encoders import flattened, write_parquet
 from alswr.io.options import ReadOptions, WriteOptions
 from alswr.io.places import explained, is_database
 from alswr.io.sql.database import Database, find_table, split_name
-from alswr.io.sql.statements import MARK, insert, new_table, run, take_over
+from alswr.io.sql.statements import empty, insert, is_ours, new_table, publications, take_over
 from alswr.progress import log
 
 _KEY_LETTERS = 255
@@ -47,7 +47,9 @@ class TableWriter:
         with tempfile.TemporaryDirectory(prefix="alswr-") as folder:
             with explained("write to", folder):
                 write_parquet(map(flattened, frames), path := Path(folder, "rows.parquet"))
-            rows = pl.scan_parquet(path, glob=False)
+            zoned = pl.selectors.datetime(time_zone="*")
+            in_utc = zoned.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+            rows = pl.scan_parquet(path, glob=False).with_columns(in_utc)
             total = rows.select(pl.len()).collect().item()
             if not total:
                 raise InputError(f"the result is empty, so {self.name} stays as it is")
@@ -57,21 +59,27 @@ class TableWriter:
 
     def _replace(self, connection: sa.Connection, rows: pl.LazyFrame, total: int) -> None:
         old, types = self._existing(connection), _column_types(connection, rows)
-        fits = old is not None and _fits(old, types)
+        fits = old is not None and _fits(old, types) and _keeps_its_key(old, rows)
         if old is not None and fits and _has_transactions(old):
-            if connection.dialect.name == "postgresql":  # or two writers' rows would both stay
-                run(connection, "LOCK TABLE {} IN SHARE ROW EXCLUSIVE MODE", old)
-            connection.execute(old.delete())
+            empty(connection, old)
             insert(connection, old, rows, total)
             return
         if old is not None and not fits and _holds_ratings(old, types):
             raise InputError(
                 f"{self.name} looks like input data; drop it yourself to reuse its name"
             )
-        new = new_table(connection, self.table, types, like=old if fits else None)
+        if old is not None and (published := publications(connection, old)):
+            raise InputError(
+                f"{self.name} is in the publication {next(iter(published))}, and the result needs "
+                f"other columns or another key. Alter it here and on the subscribers, to hold: "
+                + ", ".join(types)
+            )
+        key = [next(iter(types)), "rank"]
+        key = key if _is_key(rows, key) else []
+        new = new_table(connection, self.table, types, key, like=old if fits else None)
         try:
             insert(connection, new, rows, total)
-            take_over(connection, new, old, split_name(connection, self.table)[1], fits)
+            take_over(connection, new, old, split_name(connection, self.table)[1], key, fits)
         except BaseException:
             if connection.dialect.name == "mysql":  # whose CREATE is not rolled back
                 new.drop(connection, checkfirst=True)
@@ -86,7 +94,7 @@ class TableWriter:
         if table is not None:
             if table.name in sa.inspect(connection).get_view_names(table.schema):
                 raise InputError(f"{self.name} is a view; give --out-table another name")
-            if not self.may_replace and not _is_ours(table):
+            if not self.may_replace and not is_ours(table):
                 raise InputError(f"{self.name} was not made by alswr; --replace replaces its rows")
         return table
 
@@ -103,8 +111,23 @@ class TableWriter:
                     raise InputError(f"the output {self.name} would overwrite the input")
 
 
-def _is_ours(table: sa.Table) -> bool:
-    return table.comment == MARK or any(rule.name == MARK for rule in table.constraints)
+def _is_key(rows: pl.LazyFrame, columns: list[str]) -> bool:
+    """Whether the columns tell the rows apart, and are short enough to be indexed."""
+    schema = rows.collect_schema()
+    if len(set(columns) & set(schema)) < len(columns):
+        return False
+    checks = [pl.struct(columns).n_unique() == pl.len()]
+    for name in columns:
+        checks.append(~pl.col(name).has_nulls())
+        if schema[name] == pl.String:
+            checks.append(pl.col(name).str.len_chars().max() <= _KEY_LETTERS)
+    return bool(rows.select(pl.all_horizontal(checks)).collect().item())
+
+
+def _keeps_its_key(table: sa.Table, rows: pl.LazyFrame) -> bool:
+    """The key that alswr chose for one result need not suit the next."""
+    key = table.primary_key.columns.keys()
+    return not is_ours(table) or key[1:] != ["rank"] or _is_key(rows, key)
 
 
 def _has_transactions(table: sa.Table) -> bool:
@@ -116,7 +139,7 @@ def _holds_ratings(table: sa.Table, types: dict[str, Any]) -> bool:
     names = table.columns.keys()
     is_log = named_for("user", names) and named_for("item", names)
     is_result = {"rank", "score", "prediction"} & set(types) & {name.lower() for name in names}
-    return bool(is_log and not is_result) and not _is_ours(table)
+    return bool(is_log and not is_result) and not is_ours(table)
 
 
 def _column_types(connection: sa.Connection, rows: pl.LazyFrame) -> dict[str, Any]:
@@ -128,7 +151,8 @@ def _column_types(connection: sa.Connection, rows: pl.LazyFrame) -> dict[str, An
         if kind.is_numeric():
             return sa.BigInteger() if kind.is_integer() else sa.Double()
         if kind in (pl.Date, pl.Datetime):
-            return sa.Date() if kind == pl.Date else sa.DateTime()
+            exact_time = sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mysql")
+            return sa.Date() if kind == pl.Date else exact_time
         if connection.dialect.name != "mysql":
             return sa.Text()
         # MySQL indexes no TEXT, and by default takes the ids "a" and "A" for one.
@@ -144,7 +168,7 @@ def _fits(table: sa.Table, types: dict[str, Any]) -> bool:
     columns = {column.name.lower(): column.type for column in table.columns}
     if not {name.lower() for name in types} <= set(columns):
         return False
-    if not _is_ours(table):
+    if not is_ours(table):
         return True
     texts = {name.lower(): kind for name, kind in types.items() if isinstance(kind, sa.String)}
     return all(
