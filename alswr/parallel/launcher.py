@@ -13,11 +13,26 @@ from alswr.parallel.cgroups import cpu_limit
 from alswr.parallel.cores import allowed_cores
 
 # Most specific first: inside an allocation, Slurm's variables count mpiexec's proxies.
-_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
-_RANKS = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMI_ID", "PMIX_RANK", "SLURM_PROCID")
+_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "FLUX_JOB_SIZE", "SLURM_STEP_NUM_TASKS")
+_RANKS = (
+    "OMPI_COMM_WORLD_RANK",
+    "PMI_RANK",
+    "PMI_ID",
+    "PMIX_RANK",
+    "FLUX_TASK_RANK",
+    "SLURM_PROCID",
+)
 _ON_HOST = ("OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "SLURM_STEP_TASKS_PER_NODE")
+# Innermost first, as a launcher passes on the variables of the one that started it.
+_NAMES = {
+    "OMPI_COMM_WORLD_SIZE": "Open MPI's mpirun",
+    "MPI_LOCALNRANKS": "MPICH's mpiexec",
+    "FLUX_JOB_SIZE": "Flux",
+    "SLURM_STEP_NUM_TASKS": "srun",
+}
 
-_OPEN_MPI, _MPICH = "libmpi.so.40", "libmpi.so.12"
+_OPEN_MPI, _MPICH = 40, 12  # the versions in their libraries' names
+_MACOS_PREFIXES = ("/usr/local", "/opt/homebrew", "/opt/local")
 
 
 @dataclass(frozen=True)
@@ -33,20 +48,17 @@ class Launcher:
     @classmethod
     def find(cls, environ: Mapping[str, str] = os.environ) -> "Launcher | None":
         """None for a process that is known to be alone."""
+        name = next((_NAMES[mark] for mark in _NAMES if mark in environ), "the launcher")
         protocol = None
-        if "OMPI_COMM_WORLD_SIZE" in environ or "PMIX_RANK" in environ:
+        if name == "Open MPI's mpirun" or ("PMIX_RANK" in environ and name != "MPICH's mpiexec"):
             protocol = "pmix"
-        elif any(name in environ for name in ("PMI_SIZE", "PMI_RANK", "PMI_ID")):
+        elif any(mark in environ for mark in ("PMI_SIZE", "PMI_RANK", "PMI_ID", "PMIX_RANK")):
             protocol = "pmi"
         size = _first_number(environ, _SIZES)
         if size == 1 or (size is None and protocol is None):
             return None
-        if "OMPI_COMM_WORLD_SIZE" in environ:
-            name = "Open MPI's mpirun"
-        elif "MPI_LOCALNRANKS" in environ:
-            name = "MPICH's mpiexec"
-        else:
-            name = "srun" if "SLURM_STEP_NUM_TASKS" in environ else "the launcher"
+        if name == "srun" and _is_interactive(environ):
+            return None
         rank, on_host = _first_number(environ, _RANKS), _first_number(environ, _ON_HOST)
         return cls(name, protocol, rank or 0, size, on_host or 1)
 
@@ -61,13 +73,18 @@ class Launcher:
     def can_start(self, library: str, *, is_wheel: bool) -> bool:
         """False for the pairs that are known to fail. The MPICH wheel has no PMIx."""
         if library == "Open MPI":
-            return self.protocol == "pmix" or (self.protocol == "pmi" and self.name == "srun")
+            return self.protocol is not None and self.name != "MPICH's mpiexec"
         return self.name != "Open MPI's mpirun" and not (is_wheel and self.protocol == "pmix")
 
     def remedy(self) -> str:
         if self.name == "srun":
             return (
                 "Use `srun --mpi=pmi2` with MPICH, or `srun --mpi=pmix` with Open MPI; "
+                "MPI4PY_LIBMPI=/path/to/libmpi.so chooses the library"
+            )
+        if self.name == "Flux":
+            return (
+                "Use `flux run -o pmi=simple` with MPICH, or `-o pmi=pmix` with Open MPI 5; "
                 "MPI4PY_LIBMPI=/path/to/libmpi.so chooses the library"
             )
         return (
@@ -77,10 +94,13 @@ class Launcher:
 
     def _libraries(self) -> list[str]:
         """mpi4py's search path, with the family that speaks the launcher's protocol first."""
-        folders = [str(Path(prefix, "lib")) for prefix in (sys.prefix, site.getuserbase())]
-        family = _OPEN_MPI if self.protocol == "pmix" else _MPICH
+        is_mac = sys.platform == "darwin"
+        ours = [str(Path(prefix, "lib")) for prefix in (*site.PREFIXES, site.getuserbase())]
         system = ""  # stands for the loader's own path
-        return [*(str(Path(folder, family)) for folder in folders), family, *folders, system]
+        folders = [*ours, system, *(f"{prefix}/lib" for prefix in _MACOS_PREFIXES if is_mac)]
+        version = _OPEN_MPI if self.protocol == "pmix" else _MPICH
+        family = f"libmpi.{version}.dylib" if is_mac else f"libmpi.so.{version}"
+        return [*(str(Path(folder, family)) for folder in folders), *folders]
 
 
 def mpi_library() -> str | None:
@@ -93,6 +113,21 @@ def mpi_library() -> str | None:
     else:
         text = loaded.Get_library_version()
     return " ".join(re.split(r"[,\n\0]", text)[0].split()) or None
+
+
+def _is_interactive(environ: Mapping[str, str]) -> bool:
+    """Whether this was typed at the prompt of `srun --pty bash`, which no other task follows."""
+    task = _first_number(environ, ("SLURM_TASK_PID",))
+    if task is None or "SLURM_PTY_PORT" not in environ:
+        return False
+    try:
+        has_terminal = Path(f"/proc/{task}/fd/0").readlink().is_relative_to("/dev/pts")
+        arguments = Path(f"/proc/{task}/cmdline").read_bytes().split(b"\0")[1:-1]
+        # A shell with a prompt runs no script, and puts each command in a group of its own.
+        is_prompt = all(word.startswith(b"-") for word in arguments)
+        return has_terminal and (is_prompt or os.getpgid(task) != os.getpgrp())
+    except OSError:
+        return False
 
 
 def _first_number(environ: Mapping[str, str], names: tuple[str, ...]) -> int | None:

@@ -65,6 +65,7 @@ def test_a_batch_script_and_a_single_rank_are_alone():
         ({"OMPI_COMM_WORLD_SIZE": "2"}, "libmpi.so.40"),
         ({"PMIX_RANK": "1", "SLURM_STEP_NUM_TASKS": "2"}, "libmpi.so.40"),
         ({"PMI_SIZE": "2"}, "libmpi.so.12"),
+        ({"PMI_SIZE": "2", "MPI_LOCALNRANKS": "2", "PMIX_RANK": "0"}, "libmpi.so.12"),
     ],
 )
 def test_the_launchers_own_library_comes_first(environ, library):
@@ -75,3 +76,15 @@ def test_the_launchers_own_library_comes_first(environ, library):
 def test_crowded_ranks_yield_the_cpu(on_host, yields):
     launcher = Launcher.find({"SLURM_STEP_NUM_TASKS": "4", "SLURM_STEP_TASKS_PER_NODE": on_host})
     assert ("MPIR_CVAR_ENABLE_HEAVY_YIELD" in launcher.settings()) == yields
+
+
+def test_flux_may_start_either_library():
+    launcher = Launcher.find({"FLUX_JOB_SIZE": "2", "PMI_SIZE": "2", "PMI_RANK": "1"})
+    assert launcher.can_start("Open MPI", is_wheel=False)
+    assert launcher.can_start("MPICH", is_wheel=True)
+
+
+def test_homebrews_library_is_looked_for(monkeypatch):
+    monkeypatch.setattr("sys.platform", "darwin")
+    path = Launcher.find({"OMPI_COMM_WORLD_SIZE": "2"}).settings()["MPI4PY_LIBMPI"].split(":")
+    assert path.index("/opt/homebrew/lib/libmpi.40.dylib") < path.index("")
