@@ -75,6 +75,40 @@ def test_a_hive_table(remote):
         rows_of(f"{remote}/absent")
 
 
+@pytest.mark.parametrize("name", ["a#1", "a;b", "a b%20", "é=1"])
+def test_odd_letters_in_paths(remote, name):
+    save(f"{remote}/a", FRAME[:1])
+    for place in f"{remote}/{name}.csv", f"{remote}/{name}/":
+        for frame in FRAME[:2], FRAME:
+            save(place, frame)
+        assert rows_of(place) == ROWS
+    assert rows_of(f"{remote}/a") == ROWS[:1]
+
+
+def test_globs(remote):
+    for day in 1, 10, 11, 20:
+        put(f"{remote}/t/part={day}/rows.csv", b"u%d,a\n" % day)
+    for pattern in "part=1?", "part=1[01]/", "part=1?/*.csv":
+        assert [row[0] for row in rows_of(f"{remote}/t/{pattern}")] == ["u10", "u11"]
+
+
+@pytest.mark.parametrize("remote", ["hdfs"], indirect=True)
+def test_a_name_service_keeps_its_capitals(remote, monkeypatch, tmp_path):
+    _, _, address, path = remote.split("/")
+    settings = {
+        "dfs.nameservices": "ProdCluster",
+        "dfs.ha.namenodes.ProdCluster": "one",
+        "dfs.namenode.rpc-address.ProdCluster.one": address,
+    }
+    lines = (
+        f"<property><name>{k}</name><value>{v}</value></property>" for k, v in settings.items()
+    )
+    (tmp_path / "hdfs-site.xml").write_text(f"<configuration>{''.join(lines)}</configuration>")
+    monkeypatch.setenv("HADOOP_CONF_DIR", str(tmp_path))
+    save(f"hdfs://ProdCluster/{path}/r/", FRAME)
+    assert rows_of(f"hdfs://ProdCluster/{path}/r") == rows_of(f"{remote}/r") == ROWS
+
+
 def test_row_groups_and_matrices(remote, monkeypatch):
     monkeypatch.setattr("alswr.io.formats.parquet.BATCH_ROWS", 70)
     with replacing(f"{remote}/r") as path:

@@ -23,18 +23,21 @@ from alswr.io.filesystems.base import (
 from alswr.io.places import explained, scheme
 
 OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "abfs", "az")
+_HDFS = ("hdfs_native.fsspec", "hdfs")
 # A scheme's own file system, and the extra that installs it.
-_CLIENTS = {"s3": ("s3fs", "s3"), "s3a": ("s3fs", "s3"), "hdfs": ("hdfs_native.fsspec", "hdfs")}
+_CLIENTS = {"s3": ("s3fs", "s3"), "s3a": ("s3fs", "s3"), "hdfs": _HDFS, "viewfs": _HDFS}
 
 
 def fsspec_client(url: Place) -> tuple[Any, str]:
     """The fsspec file system of a URL, and the path within it."""
     module, extra = _CLIENTS.get(scheme(url) or "", ("fsspec", "remote"))
-    client = import_extra(module, extra)
+    import_extra(module, extra)
     fsspec = import_extra("fsspec", extra)
     if extra == "hdfs":
         # fsspec's own choice needs a JVM and libhdfs on every node.
-        fsspec.register_implementation("hdfs", client.HdfsFileSystem, clobber=True)
+        from alswr.io.filesystems.hdfs import hdfs_client
+
+        return hdfs_client(os.fspath(url))
     system, path = fsspec.url_to_fs(os.fspath(url))
     # Other ranks change folders, so a remembered listing would be stale.
     system.invalidate_cache()
