@@ -67,7 +67,7 @@ def test_a_hive_table(remote):
     put(f"{remote}/t/dt=1970-01-02/000000_0.gz", gzip.compress(b"u\x01a\n"))
     put(f"{remote}/t/dt=1970-01-03/000000_0", b"v\x01b\n")
     put(f"{remote}/t/_temporary/0", b"junk\x01junk\n")
-    rows = [("u", "a", 86_400_000), ("v", "b", 172_800_000)]
+    rows = [("u", "a", 86_400 * 10**6), ("v", "b", 172_800 * 10**6)]
     assert (
         rows_of(f"{remote}/t") == rows_of(f"{remote}/t/dt=*") == rows_of(f"{remote}/t/*/0*") == rows
     )
@@ -107,6 +107,10 @@ def test_a_name_service_keeps_its_capitals(remote, monkeypatch, tmp_path):
     monkeypatch.setenv("HADOOP_CONF_DIR", str(tmp_path))
     save(f"hdfs://ProdCluster/{path}/r/", FRAME)
     assert rows_of(f"hdfs://ProdCluster/{path}/r") == rows_of(f"{remote}/r") == ROWS
+    with pytest.raises(InputError, match="would overwrite the input"):
+        save(f"hdfs://ProdCluster/{path}/r/", FRAME, inputs=[f"{remote}/r"])
+
+
 
 
 def test_row_groups_and_matrices(remote, monkeypatch):

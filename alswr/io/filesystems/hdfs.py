@@ -12,7 +12,12 @@ class _Hdfs(HdfsFileSystem):
     @classmethod
     def _strip_protocol(cls, path: str) -> str:
         """The client's own would end a path at ? or #."""
-        return re.sub("/+", "/", _parts(path)[2]).rstrip("/") or "/"
+        return _parts(path)[2].rstrip("/") or "/"
+
+    def pipe_file(self, path: str, value: bytes, mode: str = "overwrite", **_: Any) -> None:
+        """The NameNode refuses a second creator, where fsspec would look and then write."""
+        with self.open(path, "wb", overwrite=mode != "create") as stream:
+            stream.write(value)
 
 
 class _Viewfs(_Hdfs):

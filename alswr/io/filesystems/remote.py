@@ -4,6 +4,7 @@ import glob
 import io
 import os
 import posixpath
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -64,7 +65,9 @@ class RemoteFileSystem(FileSystem):
         return os.fspath(place).rstrip("/")
 
     def identity(self, place: Place) -> str:
-        return self.absolute(place).replace("s3a://", "s3://", 1)
+        """A NameNode has many addresses, and one may be left out, so the path alone decides."""
+        url = re.sub("^hdfs://[^/]*", "hdfs://", self.absolute(place))
+        return url.replace("s3a://", "s3://", 1)
 
     def names_in(self, folder: str) -> list[str]:
         system, path = fsspec_client(folder)
