@@ -72,7 +72,7 @@ def run_task(words, join_seconds):
         env = {"OPENBLAS_NUM_THREADS": "1", **os.environ, **env}
         proxy = start([TOOLS / "hydra_pmi_proxy", *arguments], env=env, stdout=sys.stderr)
         deadline = time.monotonic() + join_seconds
-        while proxy.voting() is None and not joined.exists():
+        while proxy.poll() is None and not joined.exists():
             # mpiexec itself would wait for ever for a rank that cannot reach it.
             if time.monotonic() > deadline:
                 raise TimeoutError(f"the ranks did not find each other in {join_seconds:g} s")
