@@ -56,7 +56,7 @@ class Job:
     def kill(self, stage, victim, chance):
         """Returns the stage that the kill really fell in."""
         deadline, family, asked = time.monotonic() + PATIENCE_SECONDS, [], False
-        while self.stage() != stage and self.process.voting() is None:
+        while self.stage() != stage and self.process.poll() is None:
             assert time.monotonic() < deadline, f"never reached {stage}"
             if not family and "Reading" in self.log.read_text():
                 family = self.process.children(recursive=True)
@@ -70,7 +70,7 @@ class Job:
         time.sleep(chance.uniform(0, 0.1 if stage == "solving" else 0.005))
         with suppress(psutil.NoSuchProcess):
             family = family or self.process.children(recursive=True)
-        if self.process.voting() is not None:
+        if self.process.poll() is not None:
             return "too late"
         ranks = ranks_among(family)
         for member in [chance.choice(ranks)] if victim == "one rank" else [*family, self.process]:

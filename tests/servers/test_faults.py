@@ -37,7 +37,7 @@ def test_killed_jobs_resume_to_the_unbroken_model(tmp_path):
 )
 def test_a_signal_to_one_rank_ends_them_all(tmp_path, data, number, status, message):
     job = Job(tmp_path, data, 2)
-    while "Reading" not in job.log.read_text() and job.process.voting() is None:
+    while "Reading" not in job.log.read_text() and job.process.poll() is None:
         time.sleep(0.001)
     job.process.children(recursive=True)[-1].send_signal(number)
     assert job.process.wait(60) == status
