@@ -280,11 +280,14 @@ def test_a_column_that_the_server_would_cut_short(shop, monkeypatch):
 
 
 @pytest.mark.parametrize("shop", SERVERS[1:], indirect=True)
-def test_arrays_are_lists(shop):
+def test_arrays_and_numbers_of_any_scale(shop, small_ranges):
     shop.run(
         "CREATE TABLE t (id INT PRIMARY KEY, genres TEXT[], vector REAL[])",
         "INSERT INTO t VALUES (1, NULL, '{}'), (2, '{a,b c}', '{0.5,2}')",
+        "CREATE TABLE n (id INT PRIMARY KEY, price NUMERIC)",
+        "INSERT INTO n VALUES (1, 1), (2, NULL), (3, 2.5)",
     )
+    assert table_and_query(shop, "n").rows() == [(1, 1.0), (2, None), (3, 2.5)]
     assert table_and_query(shop, "t").rows() == [(1, None, []), (2, ["a", "b c"], [0.5, 2.0])]
 
 
