@@ -60,7 +60,7 @@ _OPENING = {
     # A TIMESTAMP comes in the connection's zone.
     # A reader that waits for the other ranks must not be hung up on.
     ("mysql", False): [
-        "SET time_zone = '+00:00', net_write_timeout = 3600, group_concat_max_len = 1 << 28, "
+        "SET time_zone = '+00:00', net_write_timeout = 3600, group_concat_max_len = 250000000, "
         "sql_select_limit = 18446744073709551615",
         "SET SESSION TRANSACTION READ ONLY",
         "BEGIN",
