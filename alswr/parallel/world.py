@@ -96,6 +96,10 @@ def _start(launcher: Launcher) -> Any:
     timeout_seconds()
     users_choice = "MPI4PY_LIBMPI" in os.environ
     os.environ.update(launcher.settings() | os.environ)
+    if launcher.protocol == "pmi":
+        # MPICH would turn to the PMIx server of an outer launcher, such as the srun of a shell.
+        for name in [name for name in os.environ if name.startswith("PMIX_")]:
+            del os.environ[name]
     # The wrong library crashes as it starts, so it is looked at first.
     mpi4py.rc(initialize=False, finalize=True)
     try:

@@ -111,8 +111,6 @@ def test_a_name_service_keeps_its_capitals(remote, monkeypatch, tmp_path):
         save(f"hdfs://ProdCluster/{path}/r/", FRAME, inputs=[f"{remote}/r"])
 
 
-
-
 def test_row_groups_and_matrices(remote, monkeypatch):
     monkeypatch.setattr("alswr.io.formats.parquet.BATCH_ROWS", 70)
     with replacing(f"{remote}/r") as path:

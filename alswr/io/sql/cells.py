@@ -10,6 +10,8 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
+from alswr.data.lookup import binary_ids
+
 _POSTGRESQL = {
     "boolean": ("bool",),
     "integer": ("int2", "int4", "int8"),
@@ -31,10 +33,6 @@ _MYSQL = {
 }
 _LISTS = {"integer": "integers", "float": "floats", "decimal": "floats"}
 _FLOAT_DIGITS = 15
-# UTF-8 without control characters, in hexadecimal. T is a byte that continues a character.
-_PRINTABLE = (
-    "^(?:[2-6].|7[^f]|c[2-9a-f]T|d.T|e0[ab].T|e[1-9a-cef]TT|ed[89].T|f0[9ab].TT|f[1-3]TTT)*$"
-).replace("T", "[89ab].")
 
 
 def text_cursor(connection: sa.Connection) -> Any:
@@ -92,7 +90,7 @@ def parsed(cells: pl.Series, kind: str) -> pl.Series:
     """Empty text is null, as in files. So are dates that no calendar has, such as 0000-00-00."""
     if cells.dtype == pl.Binary:
         if kind not in ("bits", "boolean"):
-            return _binary_as_text(cells)
+            return binary_ids(cells).alias(cells.name)
         cells = cells.bin.encode("hex")
     if kind in ("integers", "floats", "texts"):
         inner = {"integers": pl.Int64, "floats": pl.Float64, "texts": pl.String}[kind]
@@ -114,7 +112,7 @@ def parsed(cells: pl.Series, kind: str) -> pl.Series:
         case "bits":
             return text.str.to_integer(base=16, dtype=pl.UInt64)
         case "hex":
-            return _binary_as_text(text.str.strip_prefix("\\x").str.decode("hex"))
+            return binary_ids(text.str.strip_prefix("\\x").str.decode("hex")).alias(text.name)
         case "date":
             return _real_days(text).str.to_date("%Y-%m-%d", strict=False)
         case "datetime":
@@ -138,13 +136,3 @@ def _decimals(text: pl.Series) -> pl.Series:
         return text.cast(pl.Float64, strict=False)
     exact = whole.cast(pl.Decimal(38, 0), strict=False)
     return exact if exact.count() == whole.count() else whole
-
-
-def _binary_as_text(cells: pl.Series) -> pl.Series:
-    """Each value as its own text if it is printable, else as a UUID or in hexadecimal."""
-    cell = pl.first()
-    digits = cell.bin.encode("hex")
-    uuid = digits.str.replace(r"^(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-")
-    text = pl.when(digits.str.contains(_PRINTABLE)).then(cell).cast(pl.String)
-    other = pl.when(cell.bin.size() == 16).then(uuid).otherwise("0x" + digits)
-    return cells.to_frame().select(text.fill_null(other).alias(cells.name)).to_series()
