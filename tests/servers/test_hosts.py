@@ -87,7 +87,8 @@ def test_srun_without_an_mpi_plugin_is_refused_once(cluster):
 
 @pytest.mark.parametrize("plugin", ["none", "pmi2", "pmix"])
 def test_the_shell_of_srun_pty_is_alone_and_can_launch(cluster, plugin):
-    typed = "alswr doctor --json >alone; mpiexec -launcher fork -n 2 alswr doctor --json >both; touch done; exit"
+    doctor = "alswr doctor --json"
+    typed = f"{doctor} >alone; mpiexec -launcher fork -n 2 {doctor} >both; touch done; exit"
     shell = f"script -qec 'srun -N 1 -n 2 --mpi={plugin} --pty bash --norc' /dev/null"
     cluster.run("sh", "-c", f"(echo '{typed}'; until [ -e done ]; do sleep 1; done) | {shell}")
     for name, ranks in ("alone", 1), ("both", 2):
