@@ -77,7 +77,14 @@ def test_lists_from_python(model):
 @pytest.mark.mpi
 def test_users(model, write):
     for number, text in enumerate(
-        ["2\n1", "name,customer\nx,2\ny,1", "2,gold\n1,gold", "n\t id\nx\t2\ny\t1"]
+        [
+            "2\n1",
+            "Report\n\nuserId\n2\n1",
+            "user,\n2,\n1,",
+            "name,customer\nx,2\ny,1",
+            "2,gold\n1,gold",
+            "n\t id\nx\t2\ny\t1",
+        ]
     ):
         frame = model.recommend(users=write(f"{number}.csv", text), top=1)
         assert gather_frame(model.group, frame)["user"].to_list() == [2, 1], text

@@ -35,7 +35,7 @@ class Layout:
 
     def describe(self, sample: pl.DataFrame) -> str:
         texts = [sample[column] for column in self.integers if sample[column].dtype == pl.String]
-        has_floats = any(text.str.contains(".", literal=True).any() for text in texts)
+        has_floats = any(text.str.contains("[.,]").any() for text in texts)
         return described(self.columns) + " (the id 7.0 is read as 7)" * has_floats
 
     def without_guests(self, rows: Rows) -> Rows:

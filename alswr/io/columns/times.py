@@ -24,6 +24,7 @@ _FAMILIES = {
     "month": [f"%m{mark}%d{mark}{year}" for mark in "/-" for year in _YEARS],
     "words": list(_WORDED),
 }
+_SPREADSHEET_DAYS, _SPREADSHEET_1970 = ["days"], 25_569
 _DECADE = 3652 * 86_400 * TICKS_PER_SECOND
 _EARLIEST = -30_000_000_000 * TICKS_PER_SECOND  # about 1000: 01/02/24 is not in the year 1 or 24
 
@@ -45,6 +46,8 @@ def time_formats(name: str, sample: pl.Series, given: str | None) -> list[str] |
         return ["%Y%m%d"]
     if text.str.contains(r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d[0-5]\d$").all():
         return ["%Y%m%d%H%M%S"]
+    if "date" in sample.name.casefold() and text.str.contains(r"^[2-5]\d{4}([.,]\d+)?$").all():
+        return _SPREADSHEET_DAYS
     most = len(text) / 2
     if _epoch(text).count() > most:
         return []
@@ -77,6 +80,10 @@ def to_times(rows: Rows, column: str, formats: list[str]) -> pl.Series:
         times = cells.dt.epoch(TICK)
     elif cells.dtype.is_nested():
         rows.fail(0, f"a time cannot be a {cells.dtype}")
+    elif formats == _SPREADSHEET_DAYS:
+        days = cells.cast(pl.String).str.strip_chars().str.replace(",", ".", literal=True)
+        seconds = (days.cast(pl.Float64, strict=False) - _SPREADSHEET_1970) * 86_400
+        times = (seconds.round() * TICKS_PER_SECOND).cast(pl.Int64, strict=False)
     elif formats:
         times = parse_times(cells.cast(pl.String).str.strip_chars(), formats)
     else:

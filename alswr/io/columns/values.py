@@ -8,6 +8,8 @@ from alswr.io.source import Rows
 
 _EXACT_BITS = {pl.Float32: 24, pl.Float64: 53}
 _INTEGER = r"(?:0|-?[1-9][0-9]*)"
+_POINT = r"(?:\.0+|,0)"
+_ROUNDED = r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(?:MARK\d{3})+(?:[^\d]\d*)?$"
 
 
@@ -16,7 +18,7 @@ def are_integers(sample: pl.Series) -> bool:
     if sample.dtype != pl.String:
         return sample.dtype.is_numeric()
     text = sample.filter(~is_blank(sample))
-    return bool(len(text) and text.str.contains(rf"^\s*{_INTEGER}(\.0+)?\s*$").all())
+    return bool(len(text) and text.str.contains(rf"^\s*({_INTEGER}{_POINT}?|{_ROUNDED})\s*$").all())
 
 
 def is_blank(cells: pl.Series) -> pl.Series:
@@ -30,8 +32,8 @@ def id_texts(cells: pl.Series, integers: bool) -> pl.Series:
     text = (
         binary_ids(cells) if cells.dtype == pl.Binary else cells.cast(pl.String).str.strip_chars()
     )
-    if integers and text.str.contains(".", literal=True).any():
-        text = text.str.replace(rf"^({_INTEGER})\.0+$", "$1")
+    if integers and text.str.contains("[.,]").any():
+        text = text.str.replace(rf"^({_INTEGER}){_POINT}$", "$1")
     return text.replace("", None) if (text == "").any() else text
 
 
@@ -58,6 +60,11 @@ def to_ids(rows: Rows, column: str, what: str, integers: bool = False) -> pl.Ser
         rows.refuse(ids.is_null(), lambda row: f"the {what} is missing")
     # Text fails this within its first rows, which spares it the rest.
     if as_integers(ids.head(8)).has_nulls() or (numbers := as_integers(ids)).has_nulls():
+        if integers and ids.dtype == pl.String:
+            rows.refuse(
+                ids.str.contains(f"^{_ROUNDED}$"),
+                lambda row: f"the {what} {ids[row]} may have lost digits; save the ids in full",
+            )
         return ids.cast(pl.String)
     return numbers
 

@@ -34,6 +34,9 @@ def find_header(
         numeric = numeric_columns(records[at + 1 : at + 101], max(width, len(cells)))
         numbers = [is_number(cells[column]) for column in numeric if column < len(cells)]
         is_asked = asked & set(map(plain, cells)) and (first is None or numeric)
+        heads_list = numeric == [0] and _is_plain_name(cells[0]) and not any(cells[1:])
+        if heads_list and not any(is_number(above.cells[0]) for above in records[:at]):
+            return at
         if not any(numbers) and (names_both_ids(cells) or is_asked):
             if first is None or numeric or given:
                 return at

@@ -120,11 +120,10 @@ class TrainingJob:
         group = self._group
         with self._phases.timing("reading"):
             primary = self._weighting.primary
-            actions = Known(
-                actions=tuple(self._weighting.weights), action_col=self._dataset.action_col
-            )
+            ids = {"user": matrix.users.numbers, "item": matrix.items.numbers}
+            trained = Known(ids, tuple(self._weighting.weights), self._dataset.action_col)
             given = load_dataset(
-                group, data, self._reading, primary=primary, needs_primary=False, known=actions
+                group, data, self._reading, primary=primary, needs_primary=False, known=trained
             )
         if (dataset := self._weighting.of_hits(given)) is None:
             raise InputError(f"no row of --validation has the action {primary!r}")
