@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from alswr.api.export import export
     from alswr.api.fold_in import fold_in
     from alswr.api.generate import generate
+    from alswr.api.hybrid import hybrid
     from alswr.api.index import index
     from alswr.api.info import info
     from alswr.api.load import load
@@ -46,6 +47,7 @@ __all__ = [
     "export",
     "fold_in",
     "generate",
+    "hybrid",
     "index",
     "info",
     "load",

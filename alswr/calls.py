@@ -26,7 +26,7 @@ Parameters = ParamSpec("Parameters")
 Owner = TypeVar("Owner")
 Given = TypeVar("Given")
 Result = TypeVar("Result")
-Settings = TypeVar("Settings")
+Kind = TypeVar("Kind")
 
 
 class Call:
@@ -36,7 +36,7 @@ class Call:
     """The arguments that the caller wrote."""
     _parts: dict[type, Any]
 
-    def part(self, kind: type[Settings]) -> Settings:
+    def part(self, kind: type[Kind]) -> Kind:
         """The checked settings of one of the classes that this one inherits from."""
         return self._parts[kind]
 

@@ -4,8 +4,7 @@ from alswr.api.arguments import OnData
 from alswr.api.load import group_of
 from alswr.api.outputs import ModelOutput, model_writer, other_actions
 from alswr.calls import Call, function_of
-from alswr.datasets.dataset import PRIMARY, load_dataset
-from alswr.errors import InputError
+from alswr.datasets.dataset import load_dataset, primary_name
 from alswr.io.options import ReadOptions
 from alswr.models.cooccurrence.fitting import fit_cooccurrence
 from alswr.models.cooccurrence.model import CooccurrenceModel
@@ -23,9 +22,7 @@ def cooccur(call: Cooccur) -> CooccurrenceModel:
     """Find what goes with each item, in its own action and in any others."""
     group, reading = group_of(call), call.part(ReadOptions)
     save = model_writer(group, call.output, [call.data, call.items, *other_actions(call.also)])
-    if reading.names_actions and call.primary is None:
-        raise InputError("--action-col needs --primary, the action to recommend, such as buy")
-    primary = PRIMARY if call.primary is None else str(call.primary)
+    primary = primary_name(call.primary, reading)
     dataset = load_dataset(
         group, call.data, reading, primary=primary, also=call.also, items=call.items
     )

@@ -10,12 +10,12 @@ from alswr.parallel.options import RankOptions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FoldIn(Call, ReadOptions, ModelOutput, RankOptions, OnData, OnModel):
+class Fold(Call, ReadOptions, ModelOutput, RankOptions, OnData, OnModel):
     pass
 
 
-@function_of(FoldIn)
-def fold_in(call: FoldIn) -> Any:
+@function_of(Fold)
+def fold_in(call: Fold) -> Any:
     """A copy of a model that also knows the users, items and ratings in `data`."""
     model = as_model(call.model, call, whole=True)
     save = model_writer(model.group, call.output, [call.data])

@@ -51,4 +51,5 @@ def index(call: Index) -> dict[str, Any]:
         "scale": manifest.scale,
         "actions": {name: action.field for name, action in manifest.actions.items()},
         "details": manifest.details,
+        "left_out": list(documents.left_out),
     }

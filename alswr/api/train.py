@@ -15,7 +15,7 @@ from alswr.models.als.model import AlsModel
 from alswr.models.als.options import TrainFiles, TrainOptions
 from alswr.models.als.warm_start import WarmStart
 from alswr.models.base import Model
-from alswr.models.file import CHECKPOINT, check_model_output
+from alswr.models.checkpoint import check_checkpoint
 from alswr.models.registry import load_model
 from alswr.parallel import stopping
 from alswr.parallel.group import Group
@@ -33,10 +33,7 @@ def train(call: Train) -> AlsModel:
     group, options, files = group_of(call), call.part(TrainOptions), call.part(TrainFiles)
     # The --init model may be replaced: it is read whole first, and nightly runs do just that.
     save = model_writer(group, call.output, [call.data, files.validation, files.checkpoint])
-    with group.agreed():
-        if group.is_root and files.checkpoint is not None:
-            inputs = [call.data, files.validation, files.init]
-            check_model_output(files.checkpoint, inputs, CHECKPOINT)
+    check_checkpoint(group, files.checkpoint, [call.data, files.validation, files.init])
     with stopping.deferred(files.checkpoint is not None):
         start = None
         if files.init is not None:

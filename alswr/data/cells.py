@@ -27,6 +27,13 @@ def shared_entries(threads: Threads, pairs: SparseRows, matrix: SparseRows) -> n
     return np.concatenate([np.zeros(0, bool), *found])
 
 
+def values_at(matrix: SparseRows, cells: SparseRows) -> np.ndarray:
+    """The matrix's value in each of these cells, or 0 where it has none."""
+    own = np.append(_cells(matrix.entry_rows(), matrix.columns), np.iinfo(np.int64).max)
+    places = np.searchsorted(own, wanted := _cells(cells.entry_rows(), cells.columns))
+    return np.append(matrix.values, np.float32(0))[places] * (own[places] == wanted)
+
+
 def marked(rows: np.ndarray, columns: np.ndarray, height: int, width: int) -> SparseRows:
     """A matrix with ones in these cells, which may repeat and come in any order."""
     cells = np.sort(_cells(rows, columns))

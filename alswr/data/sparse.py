@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alswr.kernels.rows import copy_runs
+from alswr.parallel.group import Group
 from alswr.parallel.partition import offsets
 
 
@@ -49,6 +50,13 @@ class SparseRows:
         copy_runs(self.starts[rows], self.columns, starts, columns)
         copy_runs(self.starts[rows], self.values.view(np.int32), starts, values.view(np.int32))
         return SparseRows(starts, columns, values, self.width)
+
+    def gathered(self, group: Group) -> "SparseRows":
+        """Collective. Every rank's rows, in rank order."""
+        if group.size == 1:
+            return self
+        counts, columns, values = map(group.allgatherv, (self.counts, self.columns, self.values))
+        return SparseRows(offsets(counts), columns, values, self.width)
 
     def where(self, keep: np.ndarray) -> "SparseRows":
         """A copy with only the entries that the mask keeps."""

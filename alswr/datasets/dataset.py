@@ -157,6 +157,13 @@ def load_one_action(
     return load_dataset(group, data, reading, screen=screen, known=known)
 
 
+def primary_name(given: object, reading: ReadOptions) -> str:
+    """The name of the action to recommend, from --primary."""
+    if reading.names_actions and given is None:
+        raise InputError("--action-col needs --primary, the action to recommend, such as buy")
+    return PRIMARY if given is None else str(given)
+
+
 def named_sources(primary: str, history: Any, also: Any) -> dict[str, Any]:
     """Each action's input. `also` is a dict, or NAME=INPUT texts."""
     sources = {} if history is None else {primary: history}

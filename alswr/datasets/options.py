@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from alswr.errors import InputError
-from alswr.inputs import OneOrMore
+from alswr.inputs import Actions, OneOrMore
 from alswr.settings import as_list, check_choice, check_number, flag
 
 
@@ -99,3 +99,12 @@ class TextOptions:
     def ngram_sizes(self) -> range:
         found = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", str(self.ngrams))
         return range(int(found[1]), int(found[2] or found[1]) + 1) if found else range(0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OtherActions:
+    also: Actions | None = None
+    """NAME=INPUT: a secondary action, such as views or searches. May be repeated."""
+
+    primary: str | int | None = None
+    """The action to recommend: a value of --action-col, or else a name for the input's action."""

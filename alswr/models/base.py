@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, ClassVar, NoReturn, Self
@@ -72,6 +72,8 @@ class Model(Recommender):
     scores_without_seen: ClassVar[bool] = False
     """Whether it can predict, compare and export without its users' stored items."""
     origin: Origin | None = None
+    after_save: Callable[[Place], None] | None = None
+    """Removes the checkpoint that a saved file makes needless."""
     guests = 0
     """How many rows of its training data were skipped, as they name no user."""
 
@@ -138,7 +140,8 @@ class Model(Recommender):
         """Write the model as one HDF5 file, which loads on any number of ranks."""
         guard = partial(self.lineage.guard, call.path)
         self.lineage.note(call.path, write_model(self.group, call.path, *self.state(), guard))
-        self._after_save(call.path)
+        if self.after_save is not None:
+            self.after_save(call.path)
 
     @method_of(Predict)
     def predict(self, call: Predict) -> pl.DataFrame:
@@ -205,9 +208,6 @@ class Model(Recommender):
     def search_votes(self) -> SearchVotes:
         """What a search engine can score it by."""
         self._refuse("be put in a search engine")
-
-    def _after_save(self, path: Place) -> None:
-        """A chance to clean up what the saved file makes needless."""
 
     def _refuse(self, what: str) -> NoReturn:
         raise InputError(f"a model of the kind {self.kind} cannot {what}")

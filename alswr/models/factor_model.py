@@ -89,10 +89,7 @@ class FactorModel(Model):
         """A row for each query."""
         if queries.history is not None:
             return self.solved_for(self.rows_of(queries))
-        if queries.users is None:
-            return self.user_side.factors
-        table, rows = self.user_side.factors.fetch(self.group, self.users.partition, queries.users)
-        return table.take(rows)
+        return queries.stored_factors(self.users, self.user_side.factors)
 
     def all_item_factors(self) -> Factors:
         if self._whole_items is None:

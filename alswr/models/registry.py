@@ -19,6 +19,7 @@ Kind = TypeVar("Kind", bound=type[Model])
 _KINDS: dict[str, Any] = {
     "als": "alswr.models.als.model:AlsModel",
     "cooccurrence": "alswr.models.cooccurrence.model:CooccurrenceModel",
+    "hybrid": "alswr.models.hybrid.model:HybridModel",
 }
 
 

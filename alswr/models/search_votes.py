@@ -1,5 +1,6 @@
 """A model as a search engine can score it: sums of what a history's events vote for."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from alswr.data.ids import Ids
@@ -20,3 +21,6 @@ class SearchVotes(NamedTuple):
     """The primary action comes first."""
     max_history: int
     """How many of an action's latest events vote; 0 for all."""
+
+    left_out: Sequence[str] = ()
+    """The model's parts that the votes lack."""

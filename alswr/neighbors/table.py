@@ -1,6 +1,6 @@
 """The table that `similar` gives, for rows of any kind: id, rank, neighbor, score."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from alswr.data.sparse import SparseRows
 from alswr.datasets.id_lists import asked_ids
 from alswr.datasets.sources import LabeledRows
 from alswr.errors import InputError
-from alswr.kernels.topk import RankedEntries
+from alswr.kernels.topk import Lists, RankedEntries
 from alswr.neighbors.cosines import COSINES, corrected, rounding
 from alswr.neighbors.dense import dense_neighbors
 from alswr.neighbors.options import Measure, SimilarOptions
@@ -77,6 +77,15 @@ def stored_neighbors(
     rows = rows if allowed is None else rows.where(allowed[rows.columns])
     lists = to_lists(rows, min(options.top, int(rows.counts.max(initial=0))))
     return _frame(names, columns, lists.entries(), options)
+
+
+def scored_neighbors(
+    ids: Ids, options: SimilarOptions, best: Callable[[np.ndarray], Lists]
+) -> pl.DataFrame:
+    """Collective. The same table, from a function that gives the lists of some global numbers."""
+    own = np.arange(ids.partition.start, ids.partition.stop)
+    names, numbers, _ = _asked(LabeledRows(ids, own), options)
+    return _frame(names, ids, best(np.asarray(numbers)).entries(), options)
 
 
 def by_item_and_action(items: Ids, tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:

@@ -102,6 +102,13 @@ class Group:
                     self.comm.Allreduce(flat[start:stop].copy(), flat[start:stop])
         return total if total.ndim else total.item()
 
+    def sum_scattered(self, values: np.ndarray, partition: Partition) -> np.ndarray:
+        """This rank's block of the elementwise sum over ranks. A lone rank gets its own array."""
+        if self.size == 1:
+            return values
+        parts = self.alltoallv(values, partition.counts, np.full(self.size, partition.size))
+        return parts.reshape(self.size, *parts[: partition.size].shape).sum(axis=0)
+
     def allgatherv(
         self, rows: np.ndarray, partition: Partition | None = None, out: np.ndarray | None = None
     ) -> np.ndarray:

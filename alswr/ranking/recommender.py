@@ -195,6 +195,10 @@ class Recommender(ABC):
         """How many users have each item."""
         return self.group.allgatherv(self.interactions.popularity, self.items.partition)
 
+    def fallback_counts(self) -> np.ndarray:
+        """What ranks the items for a user whom the model does not know."""
+        return self.popularity()
+
     def read_history(self, history: Any, also: Any, reading: ReadOptions) -> History:
         """Fresh interactions in this model's numbers."""
         given = read_histories(
@@ -228,7 +232,7 @@ class Recommender(ABC):
         """`queries` has the rows that are `known`. The others get popular items."""
         known_before, scorer = offsets(known), self.scorer(queries)
         if self._popular is None:
-            self._popular = Popular(self.popularity(), self.users.total)
+            self._popular = Popular(self.fallback_counts(), self.users.total)
         popular, step = self._popular, min(_BLOCK_ROWS, _BLOCK_ENTRIES // limits.top + 1)
 
         def scored(start: int, stop: int, own: CandidateFilter) -> Lists:

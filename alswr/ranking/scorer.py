@@ -10,6 +10,7 @@ from alswr.data.ids import Ids
 from alswr.data.routing import Sharded, fetch_rows
 from alswr.kernels.topk import Lists
 from alswr.linalg.candidate_filter import CandidateFilter
+from alswr.linalg.factors import Factors
 from alswr.parallel.partition import spans
 from alswr.ranking.history import History
 
@@ -30,6 +31,13 @@ class Queries:
         if self.users is None:
             return table
         return fetch_rows(users.group, users.partition, table, self.users)
+
+    def stored_factors(self, users: Ids, factors: Factors) -> Factors:
+        """Collective. The same for vectors and biases."""
+        if self.users is None:
+            return factors
+        table, rows = factors.fetch(users.group, users.partition, self.users)
+        return table.take(rows)
 
 
 class Scorer(ABC):

@@ -36,7 +36,13 @@ def cooccurrence(rows, comm=None):
     return alswr.cooccur(rows, also={"view": rows.reverse().head(200)}, comm=comm)
 
 
+def hybrid(rows, comm=None):
+    also = {"view": rows.reverse().head(200)}
+    return alswr.hybrid(rows, also=also, parts="indicators,next,als,trend,repeat", comm=comm)
+
+
 FITS = {
+    "hybrid": hybrid,
     "als explicit": als(explicit=True),
     "als implicit": als(implicit=True, alpha=2),
     "cooccurrence": cooccurrence,

@@ -26,6 +26,7 @@ def info(
 
         facts = run.call(alswr.info, source, planning, reading)
         if not run.json:
+            facts |= {"parts": ", ".join(facts["parts"])} if "parts" in facts else {}
             facts = {k: v for k, v in facts.items() if v is not None and not isinstance(v, list)}
             for name, value in facts.pop("plan", {}).items():
                 is_size = name.startswith(("memory", "traffic"))

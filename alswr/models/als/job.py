@@ -62,7 +62,7 @@ class TrainingJob:
                 state.searching = False
             self._fit(state, checkpoint.observe)
         model = self._model(state, resumed_from)
-        model.after_save = checkpoint.remove
+        model.after_save = checkpoint.file.remove
         return model
 
     def tune(self, tuning: TuneOptions, started: float) -> AlsModel:

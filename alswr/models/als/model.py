@@ -1,6 +1,5 @@
 """A trained ALS model."""
 
-from collections.abc import Callable
 from dataclasses import asdict, astuple, fields, replace
 from typing import Any, Self
 
@@ -12,20 +11,17 @@ from alswr.data.sparse import SparseRows
 from alswr.datasets.dataset import load_dataset, load_one_action
 from alswr.datasets.origin import joined
 from alswr.datasets.weighting import Weighting
-from alswr.inputs import Place
 from alswr.io.options import ReadOptions
 from alswr.linalg.factors import Factors, score_pairs
 from alswr.models.als.explaining import contributions
 from alswr.models.als.feeding import Feed
 from alswr.models.als.folding import fold_in
-from alswr.models.als.gramian import Regressors, prepare_regressors
-from alswr.models.als.halfstep import FEW_ROWS, HalfStep, needs_eigenbasis
+from alswr.models.als.new_users import FoldIn
 from alswr.models.als.objective import Objective
 from alswr.models.als.trainer import Trainer
 from alswr.models.embeddings import Embeddings
 from alswr.models.factor_model import FactorModel
 from alswr.models.tables import State, Tables, read_interactions, read_times, with_times
-from alswr.parallel.group import Group
 from alswr.ranking.interactions import Interactions
 from alswr.ranking.recent import Recent
 from alswr.ranking.scorer import Queries
@@ -57,8 +53,7 @@ class AlsModel(FactorModel):
         self.weighting = Weighting(**training.get("weighting", {}))
         self.primary = self.weighting.primary
         self.mean, self.has_bias = objective.mean, bool(objective.bias_reg)
-        self.after_save: Callable[[Place], None] = lambda path: None
-        self._item_regressors: dict[bool, Regressors] = {}
+        self._fold_in: FoldIn | None = None
 
     @classmethod
     def of(
@@ -164,21 +159,6 @@ class AlsModel(FactorModel):
         return type(self)(known, *factors, self.objective, training)
 
     def solved_for(self, rows: SparseRows) -> Factors:
-        objective, items, threads = self.objective, self.all_item_factors(), self.group.threads
-        is_few = len(rows) <= FEW_ROWS
-        diagonalise = not is_few and needs_eigenbasis(items.count, objective, "cholesky")
-        if diagonalise not in self._item_regressors:
-            self._item_regressors[diagonalise] = prepare_regressors(
-                Group(threads=threads.count),
-                items,
-                lambda whole: whole,
-                implicit=objective.implicit,
-                diagonalise=diagonalise,
-            )
-        solved = Factors.zeros(len(rows), items.count)
-        step = HalfStep(threads, rows, items.count, objective, None if is_few else "cholesky")
-        step.solve(self._item_regressors[diagonalise], solved)
-        return solved
-
-    def _after_save(self, path: Place) -> None:
-        self.after_save(path)
+        if self._fold_in is None:
+            self._fold_in = FoldIn(self.objective, self.all_item_factors(), self.group.threads)
+        return self._fold_in.solve(rows)

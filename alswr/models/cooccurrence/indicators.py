@@ -53,7 +53,7 @@ def find_indicators(
     for name, other in others:
         theirs = _counted(group, users, name, other, options)
         forward, backward = mutual_neighbors(group, items, theirs, options)
-        same_items = _same_items(group, primary, other)
+        same_items = same_items_of(group, primary, other)
         if group.sum(np.count_nonzero(same_items >= 0)):
             group.say(f"{name} has the primary action's items, so each also votes for itself")
         actions[name] = Action(
@@ -81,7 +81,7 @@ def _counted(
     return transpose(group, rows, users.partition, events.ids.partition)
 
 
-def _same_items(group: Group, primary: ActionHistory, other: ActionHistory) -> np.ndarray:
+def same_items_of(group: Group, primary: ActionHistory, other: ActionHistory) -> np.ndarray:
     """Collective. Equal ids may be an accident, as with category 7 and item 7, so ask the data.
 
     They name the same items if users have an id in both actions far more often than chance would

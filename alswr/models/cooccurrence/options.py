@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from alswr.datasets.options import OtherActions
 from alswr.errors import InputError
-from alswr.inputs import Actions, OneOrMore, Table, Weights
+from alswr.inputs import OneOrMore, Table, Weights
 from alswr.neighbors.options import Measure, NeighborOptions
 from alswr.settings import check_choice, check_number, named_numbers
 
@@ -37,13 +38,7 @@ class CooccurOptions(NeighborOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ActionOptions:
-    also: Actions | None = None
-    """NAME=INPUT: a secondary action, such as views or searches. May be repeated."""
-
-    primary: str | int | None = None
-    """The action to recommend: a value of --action-col, or else a name for the input's action."""
-
+class ActionOptions(OtherActions):
     items: Table | None = None
     """A table of item ids and their attributes."""
 

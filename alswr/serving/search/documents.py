@@ -2,6 +2,7 @@
 
 import math
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -62,12 +63,14 @@ class Documents:
     manifest: Manifest
     plain: pl.DataFrame
     lists: dict[str, _ListField]
+    left_out: Sequence[str]
+    """The parts of the model that no engine can score."""
 
     @classmethod
     def of(cls, model: Model, items: Any) -> "Documents":
         """Collective. `items` is a table of details, or None."""
         group, partition = model.group, model.items.partition
-        actions, max_history = model.search_votes()
+        actions, max_history, left_out = model.search_votes()
         indicators = {}
         for name, (ids, own, _, _) in actions.items():
             if against := group.sum(np.count_nonzero(own.values < 0)):
@@ -116,7 +119,7 @@ class Documents:
             has_gaps="unavailable" in plain.columns,
             has_places="location" in plain.columns,
         )
-        return cls(manifest, plain, lists)
+        return cls(manifest, plain, lists, left_out)
 
     def batches(self) -> list[tuple[int, int]]:
         """Runs of rows that make requests of a similar size."""

@@ -1,0 +1,133 @@
+"""Ridge regression from sparse inputs to many targets at once, with weights on a sparse support.
+
+It minimises |Y − X·W|² + Σ penalty_i·|W_i|². Every target is a least-squares problem of its own, so
+one pass of conjugate gradient serves them all, with a step size for each. The rows of X and Y stay
+on their ranks. A pass gathers the direction, and reduces its product to the inputs' owners.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from alswr.data.sparse import SparseRows
+from alswr.kernels import ridge
+from alswr.kernels.product import Runs, cut_rows
+from alswr.kernels.ridge import Span
+from alswr.linalg.postings import runs
+from alswr.parallel.group import Group
+from alswr.parallel.partition import offsets
+
+_MOST_STEPS = 12
+_TOLERANCE = 0.005
+"""A fit ends when a step adds less than this share to what all steps have explained."""
+
+
+class Support:
+    """Which weights may be other than zero. Creating it and every method are collective."""
+
+    def __init__(self, group: Group, own: SparseRows, work: np.ndarray) -> None:
+        """`own` has this rank's inputs, and `work` is how often each of all inputs occurs."""
+        self.group, self.own = group, own
+        self.inputs, self.cells = group.partition(len(own)), group.partition(len(own.columns))
+        whole = own.gathered(group)
+        before = offsets(
+            np.bincount(whole.columns, np.repeat(work, whole.counts), own.width).astype(np.int64)
+        )
+        bounds = before.searchsorted(np.linspace(0, before[-1], group.threads.count + 1))
+        bounds[0], bounds[-1] = 0, own.width
+        self._whole, self._own = _spans(whole, bounds), _spans(own, bounds)
+
+    def product(self, kernel: Callable[..., None], *operands: Any) -> np.ndarray:
+        """This rank's cells of a product over all ranks' rows. None stands for the span."""
+        out = np.zeros(self.cells.total)
+
+        def run(span: Span) -> None:
+            scores = np.zeros(self.own.width, np.float32)
+            kernel(*(span if own is None else own for own in operands), scores, out)
+
+        self.group.threads.map(run, self._whole)
+        return self.group.sum_scattered(out, self.cells).astype(np.float32)
+
+    def dots(self, left: np.ndarray, right: np.ndarray, by_input: np.ndarray) -> np.ndarray:
+        """For each target, the weighted dot product of two tables of cells."""
+        out = np.zeros(self.own.width)
+        self.group.threads.map(
+            lambda span: ridge.add_dots(span, left, right, by_input, out), self._own
+        )
+        return self.group.sum(out).astype(np.float32)
+
+    def combine(self, out: np.ndarray, *operands: np.ndarray) -> None:
+        self.group.threads.map(lambda span: ridge.combine(span, out, *operands), self._own)
+
+
+class SparseRidge:
+    """One X and Y, for any number of penalties. Creating it and every method are collective."""
+
+    def __init__(self, support: Support, inputs: Runs, targets: Runs) -> None:
+        self._support, self._inputs, group = support, inputs, support.group
+        self.masses = group.sum_scattered(
+            column_sums(inputs, support.inputs.total, 2), support.inputs
+        ).astype(np.float32)
+        """The squared norm of each of this rank's inputs."""
+        self._wanted = support.product(ridge.add_cross_product, inputs, targets, None)
+        self._by_input = np.ones(len(support.own), np.float32)
+        self._by_target = np.ones(support.own.width, np.float32)
+
+    def solve(
+        self, penalties: np.ndarray, start: np.ndarray | None, observe: Callable[[], None]
+    ) -> np.ndarray:
+        """The weights of this rank's cells. `observe` is called after each pass."""
+        support, ones, whole = self._support, self._by_input, self._by_target
+        weights, residual = np.zeros_like(self._wanted), self._wanted.copy()
+        if start is not None:
+            weights = start.copy()
+            residual -= self._apply(weights, penalties)
+        inverse = 1 / (self.masses + penalties + np.float32(1e-12))
+        direction, size = np.zeros_like(weights), whole
+        explained = _total(support.dots(weights, self._wanted + residual, ones))
+        for _ in range(_MOST_STEPS):
+            before, size = size, support.dots(residual, residual, inverse)
+            support.combine(direction, _ratio(size, before), residual, inverse, whole)
+            product = self._apply(direction, penalties)
+            step = _ratio(size, support.dots(direction, product, ones))
+            support.combine(weights, whole, direction, ones, step)
+            support.combine(residual, whole, product, ones, -step)
+            observe()
+            explained += (gain := _total(step * size))
+            if gain <= _TOLERANCE * explained:
+                break
+        return weights
+
+    def _apply(self, weights: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+        """(XᵀX + penalties)·W on the support."""
+        support = self._support
+        whole = support.group.allgatherv(weights, support.cells)
+        product = support.product(ridge.add_gram_product, self._inputs, None, whole)
+        support.combine(product, self._by_target, weights, penalties, self._by_target)
+        return product
+
+
+def column_sums(rows: Runs, width: int, power: int = 1) -> np.ndarray:
+    """The sum of each column's values, or of their squares, over this rank's rows."""
+    sums = np.zeros(width)
+    ridge.add_column_powers(rows, power, sums)
+    return sums
+
+
+def _spans(support: SparseRows, bounds: np.ndarray) -> list[Span]:
+    cuts = np.empty((len(bounds), len(support)), np.int64)
+    cut_rows(runs(support, slice(None)), bounds, cuts)
+    return [
+        Span(cuts[n], cuts[n + 1], support.columns, int(bounds[n]), int(bounds[n + 1]))
+        for n in range(len(bounds) - 1)
+    ]
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """0 for a target that has converged, or has no data."""
+    return np.divide(above, below, np.zeros_like(above), where=below > 1e-30)
+
+
+def _total(by_target: np.ndarray) -> float:
+    return float(by_target.sum(dtype=np.float64))

@@ -1,0 +1,76 @@
+"""What a hybrid is fitted to."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from alswr.data.ids import Ids
+from alswr.kernels.keys import mix_into
+from alswr.linalg.sparse_ridge import column_sums
+from alswr.models.hybrid.terms import ItemCounts
+from alswr.models.hybrid.timelines import Recency, Timelines
+from alswr.parallel.group import Group
+
+
+@dataclass(frozen=True)
+class Activity:
+    """This rank's users' liked events in every action."""
+
+    users: Ids
+    ids: dict[str, Ids]
+    """Each action's. The primary action comes first."""
+    timelines: dict[str, Timelines]
+    timed: frozenset[str]
+    """The actions that have times."""
+
+    @property
+    def group(self) -> Group:
+        return self.users.group
+
+    @property
+    def primary(self) -> str:
+        return next(iter(self.ids))
+
+    @property
+    def items(self) -> Ids:
+        return self.ids[self.primary]
+
+    def size(self, action: str | None = None) -> int:
+        """Collective. The number of events."""
+        return self.group.sum(int(self.timelines[action or self.primary].counts.sum()))
+
+    def span(self) -> float:
+        """Collective. The seconds from the primary action's first event to the present."""
+        own = self.timelines[self.primary]
+        firsts = own.events.values[own.events.starts[own.counts > 0]]
+        return max(self.group.gather_all(float(firsts.max(initial=own.now)))) - own.now
+
+    def chances(self, seed: int, salt: int) -> np.ndarray:
+        """For each of this rank's users, a number from 0 to 1 that no layout changes."""
+        keys = np.full(self.users.partition.size, seed, np.int64)
+        mix_into(keys, np.full_like(keys, salt))
+        mix_into(keys, np.arange(self.users.partition.start, self.users.partition.stop))
+        return keys / 2.0**63
+
+    def of_users(self, kept: np.ndarray) -> "Activity":
+        """With no events for the users that the mask leaves out."""
+        timelines = {
+            name: own.take(slice(None), np.where(kept, own.events.stops, own.events.starts))
+            for name, own in self.timelines.items()
+        }
+        return replace(self, timelines=timelines)
+
+    def item_counts(self, half_life: float = math.inf) -> ItemCounts:
+        """Collective. Each item's users, and the same with their latest events' decay by age."""
+        own = self.timelines[self.primary]
+        counts = []
+        for is_recent in (False, True)[: 1 + (half_life < math.inf)]:
+            rows = own.weighed(
+                self.group.threads, Recency(half_life=half_life if is_recent else math.inf)
+            )
+            if is_recent:  # from 1 / (1 + x) to 2^−x, whose tail is short enough for a trend
+                with np.errstate(all="ignore"):  # the gaps between rows hold anything
+                    np.exp2(1 - 1 / rows.values, out=rows.values)
+            counts.append(self.group.sum(column_sums(rows, own.width)).astype(np.float32))
+        return ItemCounts(counts[0], counts[-1])

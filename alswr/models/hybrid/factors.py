@@ -1,0 +1,102 @@
+"""The `als` part: implicit factors of the primary action."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from alswr.data.building import summarised
+from alswr.models.als.initialization import SearchSpace
+from alswr.models.als.objective import Objective
+from alswr.models.als.options import TrainOptions
+from alswr.models.als.trainer import Trainer
+from alswr.models.hybrid.blending import Beside, Blend
+from alswr.models.hybrid.data import Activity
+from alswr.models.hybrid.judging import Judge
+from alswr.models.hybrid.scoring import confidences
+from alswr.models.hybrid.search import Axis, Walk
+from alswr.models.hybrid.terms import Term, TermSettings
+
+_FACTOR_COUNTS = (256, 128, 64)
+_ITERATION_WORK = 6e8
+"""The most factors are taken for which (entries + 10·ids)·factors stays below this."""
+_ITERATIONS, _WARM_ITERATIONS = 5, 2
+_MOST_QUERIES = 6000
+_FIRST_GUESS = {"alpha": 2.0, "reg": 1.0, "reg_power": 0.5}
+"""Multipliers on the first guesses of `train`."""
+_AXES = [Axis("alpha", 3, 0.05, 20, is_factor=True), Axis("reg", 1.6, 0.2, 5, is_factor=True)]
+
+
+def tuned_factors(term: Term, others: list[Term], visible: Activity, judge: Judge) -> Term:
+    """Collective. Fitted to the visible rows, with the λ and α that add most to the other terms.
+
+    Each trial starts from the vectors of the best one so far.
+    """
+    judge = replace(judge, trial=judge.trial.thinned(_MOST_QUERIES, visible.chances(0, 3)))
+    trainer, space = _started(term, visible)
+    best = _finished(term, trainer, space.at(_FIRST_GUESS), _ITERATIONS, judge.observe)
+    fits = [(_FIRST_GUESS, best)]
+    beside = Beside(judge, others)
+
+    def gains(multipliers: TermSettings) -> np.ndarray:
+        if multipliers is not _FIRST_GUESS:
+            fits[:] = [own for own in fits if own[0] is walk.settings]
+            fits.append(
+                (multipliers, _continued(fits[0][1], trainer, space.at(multipliers), judge.observe))
+            )
+        return Blend(beside, visible, [fits[-1][1]]).best_gains()
+
+    walk = Walk(visible.group, _FIRST_GUESS, gains)
+    walk.along(_AXES)
+    walk.attempt(reg_power=1.0)
+    return next(own for multipliers, own in fits if multipliers is walk.settings)
+
+
+def first_factors(seed: int, activity: Activity) -> Term:
+    """Collective. A term that is not fitted yet."""
+    work = activity.size() + 10 * (activity.users.total + activity.items.total)
+    count = next(
+        (own for own in _FACTOR_COUNTS if own * work <= _ITERATION_WORK), _FACTOR_COUNTS[-1]
+    )
+    count = min(count, max(activity.items.total // 4, 1), activity.users.total)
+    return Term("als", activity.primary, {"factors": count, "seed": seed})
+
+
+def refitted_factors(term: Term, activity: Activity, observe: Callable[[], None]) -> Term:
+    """Collective. With the same settings on other rows, starting from its vectors if it has any."""
+    trainer, space = _started(term, activity)
+    if term.user_factors is None:
+        term = _finished(term, trainer, space.at({}), _ITERATIONS, observe)
+    term = _continued(term, trainer, term.objective, observe)
+    trainer.settle_users()  # in place, so that a stored user's history folds in to their vector
+    return term
+
+
+def _continued(
+    term: Term, trainer: Trainer, objective: Objective, observe: Callable[[], None]
+) -> Term:
+    assert term.user_factors is not None and term.item_factors is not None
+    trainer.users, trainer.items = term.user_factors.copy(), term.item_factors.copy()
+    return _finished(term, trainer, objective, _WARM_ITERATIONS, observe)
+
+
+def _started(term: Term, activity: Activity) -> tuple[Trainer, SearchSpace]:
+    rows = confidences(activity.group, activity.timelines[activity.primary], term)
+    matrix = summarised(activity.users, activity.items, rows, len(rows.columns), None, "sum")
+    options = TrainOptions(
+        factors=term.settings["factors"], implicit=True, seed=term.settings["seed"]
+    )
+    trainer, space = Trainer(matrix, options), SearchSpace.of(matrix, options, implicit=True)
+    space.initialize(trainer)
+    return trainer, space
+
+
+def _finished(
+    term: Term, trainer: Trainer, objective: Objective, iterations: int, observe: Callable[[], None]
+) -> Term:
+    trainer.set_objective(objective)
+    for done in range(iterations):
+        trainer.iterate("Fitting als", done if iterations == _ITERATIONS else None)
+        observe()
+    term = term.having(reg=objective.reg, reg_power=objective.reg_power, alpha=objective.alpha)
+    return replace(term, user_factors=trainer.users, item_factors=trainer.items)

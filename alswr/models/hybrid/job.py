@@ -1,0 +1,106 @@
+"""From a Dataset to a hybrid model."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+
+import numpy as np
+
+from alswr.data.building import summarised
+from alswr.data.matrix import Matrix
+from alswr.datasets.dataset import Dataset, load_dataset
+from alswr.errors import InputError
+from alswr.io.options import ReadOptions
+from alswr.models.checkpoint import CheckpointFile
+from alswr.models.cooccurrence.indicators import ActionHistory, same_items_of
+from alswr.models.hybrid.checkpoint import identity, run_with
+from alswr.models.hybrid.data import Activity
+from alswr.models.hybrid.fitting import HybridFit, item_counts
+from alswr.models.hybrid.hiding import JUDGED_TOP
+from alswr.models.hybrid.model import HybridModel
+from alswr.models.hybrid.options import HybridFiles, HybridOptions
+from alswr.models.hybrid.terms import name_of, term_facts
+from alswr.models.hybrid.timelines import Timelines, liked_events
+from alswr.ranking.interactions import Interactions
+from alswr.ranking.recent import recent_counts
+
+
+def fit_hybrid(
+    dataset: Dataset, options: HybridOptions, files: HybridFiles, reading: ReadOptions
+) -> HybridModel:
+    """Collective."""
+    group, duplicates = dataset.group, reading.duplicates or "sum"
+    recent = recent_counts(dataset)
+    timed = frozenset(filter(dataset.has_times, dataset.actions))
+    ids = {name: dataset.items(name) for name in dataset.actions}
+    events = {name: dataset.events(name) for name in ids}
+    end = max(
+        group.gather_all(max(int(own.times.max(initial=-(2**62))) for own in events.values()))
+    )
+    end = end if timed else 0
+    liked, matrices = {}, {}
+    for name in ids:
+        own = events.pop(name)
+        rows, repeat = own.merged(group, duplicates)
+        matrices[name] = summarised(
+            dataset.users, ids[name], rows, len(own.rows.columns), repeat, duplicates
+        )
+        liked[name] = liked_events(own, rows, end)
+        group.say(
+            f"{name}: {group.sum(len(liked[name].columns)):,} likes of {ids[name].total:,} ids"
+        )
+        del own
+    activity = Activity(
+        dataset.users, ids, {name: Timelines.of(own) for name, own in liked.items()}, timed
+    )
+    if not activity.size():
+        raise InputError("no value is above 0, so nothing is liked; --value-col none ignores them")
+    primary = matrices.pop(dataset.primary).without_zeros()
+    same = _same_items(primary, matrices)
+    matrices.clear()
+    validation = None
+    if files.validation is not None:
+        held_out = load_dataset(group, files.validation, reading, primary=dataset.primary)
+        validation = held_out.within(primary.users, primary.items).matrix(duplicates).by_user
+        validation = validation.where(validation.values > 0)
+        if not group.sum(len(validation.columns)):
+            raise InputError("no row of --validation has both a user and an item that are trained")
+
+    fit = HybridFit(activity, same, options, validation)
+    checkpoint = CheckpointFile(
+        group, files.checkpoint, lambda: identity(activity, options, validation)
+    )
+    run_with(checkpoint, fit, activity)
+    training = {
+        **asdict(primary.summary),
+        "merged_by": duplicates,
+        "horizon": fit.horizon,
+        "seed": options.seed,
+        "hidden_lists": fit.queries,
+        **fit.scores,
+        "end": end,
+        "action_names": list(ids),
+        "terms": list(map(term_facts, fit.terms)),
+    }
+    known = Interactions.of(primary.users, primary.items, primary.by_user, recent=recent)
+    terms = [term for term in fit.terms if term.weight]
+    model = HybridModel(known, ids, liked, terms, item_counts(activity, fit.terms), training)
+    model.remember(dataset)
+    model.after_save = checkpoint.remove
+    for term in fit.terms:
+        verdict = f"weight {term.weight:.3g}" if term.weight else "dropped, as it does not help"
+        group.say(f"{name_of(term, dataset.primary)}: {verdict}")
+    for figure, score in fit.scores.items():
+        group.say(
+            f"The sum{', with seen items' * (figure != 'ndcg')}: NDCG@{JUDGED_TOP} {score:.4f}"
+        )
+    return model
+
+
+def _same_items(primary: Matrix, others: Mapping[str, Matrix]) -> dict[str, np.ndarray]:
+    """Collective. For each action whose ids are the primary's items, which item each is."""
+    own, found = ActionHistory(primary.items, primary.by_user), {}
+    for name, other in others.items():
+        same = same_items_of(primary.group, own, ActionHistory(other.items, other.by_user))
+        if primary.group.sum(np.count_nonzero(same >= 0)):
+            found[name] = same
+    return found

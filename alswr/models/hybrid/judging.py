@@ -1,0 +1,54 @@
+"""Scores one term alone on the hidden rows, and the searches that all terms share."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from alswr.models.hybrid.data import Activity
+from alswr.models.hybrid.hiding import Trial
+from alswr.models.hybrid.scoring import Sum
+from alswr.models.hybrid.search import Axis, Walk
+from alswr.models.hybrid.terms import ItemCounts, Term
+from alswr.ranking.scorer import Scorer
+
+_SHORTEST_HALF_LIFE = 60.0
+
+
+@dataclass(frozen=True)
+class Judge:
+    trial: Trial
+    counts: ItemCounts
+    observe: Callable[[], None]
+    """Collective. Called between the steps of long work, so that a signal can end it."""
+
+    def scorer(self, *terms: Term) -> Scorer:
+        """Collective. The terms' sum for the trial's queries."""
+        return Sum(self.trial.group, terms, self.counts).scorer(self.trial.timelines)
+
+    def gains(self, *terms: Term) -> np.ndarray:
+        """Collective. Each query's NDCG under the terms' sum."""
+        self.observe()
+        return self.trial.gains(self.scorer(*terms))
+
+
+def half_life_axis(name: str, activity: Activity) -> Axis:
+    """Collective. From no decay, the first step is to a quarter of the data's time."""
+    longest = max(activity.span() / 4, _SHORTEST_HALF_LIFE)
+    return Axis(name, 4, _SHORTEST_HALF_LIFE, longest, is_factor=True, is_open=True)
+
+
+def history_axes(action: str, activity: Activity) -> list[Axis]:
+    """Collective. The settings that say how a history of that action is weighed."""
+    axes = [Axis("repeat_power", 0.35, 0, 1)]
+    if action in activity.timed:
+        axes = [Axis("order_power", 0.3, 0, 3), half_life_axis("half_life", activity), *axes]
+    return axes
+
+
+def walk_history(walk: Walk, action: str, activity: Activity) -> None:
+    """Collective. A half-life that helps may be far from any that the walk has reached."""
+    walk.along(axes := history_axes(action, activity))
+    if action in activity.timed and walk.settings["half_life"] == math.inf:
+        walk.across("half_life", (axes[1].moved(axes[1].high, -steps) for steps in (2, 4, 6)))
