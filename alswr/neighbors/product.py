@@ -129,7 +129,8 @@ class Product:
             reached = Lists(forward.heaps[self.candidates.share(start, stop), :1]).best_first()[1]
             own = floors[(self.group.rank - start) % self.group.size : len(ids) : self.group.size]
             np.maximum(own, reached[:, 0], out=own)
-        crowded = np.zeros((len(floors), self.candidates.measured.crowded.shape[1]), self.dtype)
+        width = self.candidates.measured.crowded.shape[1]
+        crowded: np.ndarray = np.zeros((len(floors), width), self.dtype)
         crowded[: len(ids)] = self.candidates.measured.crowded[ids]
         locks = np.zeros(len(ids), np.int32)
         return Block(norms, rough_norms, ids, crowded, floors, lists.heaps, locks)
