@@ -3,6 +3,8 @@
 The base must be diagonal, and the weights and penalties positive. With D = base + penalty and
 P = √W·Y·D^-½, the solution is x = D^-½·Pᵀz, where (P·Pᵀ + I)z = b/√w. The bias is one more
 column of P. Everything runs in lanes, so rows of similar length should come together.
+
+With a prior, that is the step from D⁻¹·penalty·p, which solves the row if it has no entries.
 """
 
 from typing import NamedTuple
@@ -17,8 +19,8 @@ from alswr.kernels.als.lanes import (
     products,
     rows_from,
 )
-from alswr.kernels.als.problem import Problem, Solution, Terms, load_terms, terms_for
-from alswr.kernels.compiling import kernel
+from alswr.kernels.als.problem import Problem, Solution, Terms, dot, load_terms, terms_for
+from alswr.kernels.compiling import kernel, routine
 from alswr.kernels.shape import CACHE_LINE_BYTES, LANES, aligned_zeros, padded
 from alswr.kernels.vector import (
     Pointer,
@@ -85,6 +87,8 @@ def solve(problem: Problem, rows: np.ndarray, solution: Solution, scratch: Scrat
                 offsets[cell], roots[cell] = terms.offsets[t], terms.weights[t]
                 targets[cell] = terms.targets[t]
                 _prefetch_row(at(problem.table, offsets[cell]), width)
+        if len(problem.prior):
+            _start_at_priors(problem, batch, solution, scratch)
 
         stride, panel_shape = systems.shape[1], (panel, panel.shape[1], size, factors)
         _set_scales(scratch.scales, problem.base, width, factors, scratch.penalties,
@@ -100,10 +104,43 @@ def solve(problem: Problem, rows: np.ndarray, solution: Solution, scratch: Scrat
         for lane in range(len(batch)):
             row = batch[lane]
             vector = at(solution.vectors, row * width)
-            for j in range(factors):
-                vector[j] = solved[j * LANES + lane]
-            solution.bias[row] = solved[factors * LANES + lane]
+            if len(problem.prior):
+                for j in range(factors):
+                    vector[j] += solved[j * LANES + lane]
+                solution.bias[row] += solved[factors * LANES + lane]
+            else:
+                for j in range(factors):
+                    vector[j] = solved[j * LANES + lane]
+                solution.bias[row] = solved[factors * LANES + lane]
             solution.losses[row] -= scratch.gains[lane]
+
+
+@routine
+def _start_at_priors(
+    problem: Problem, batch: np.ndarray, solution: Solution, scratch: Scratch
+) -> None:
+    """Write each row's starting point and the loss there, and leave in b what is unexplained."""
+    width, offsets = problem.table.shape[1], at(scratch.offsets, 0)
+    weights, targets = at(scratch.roots, 0), at(scratch.targets, 0)
+    for lane in range(len(batch)):
+        row = batch[lane]
+        vector, prior = at(solution.vectors, row * width), at(problem.prior, row * width)
+        penalty, loss = problem.penalties[row], np.float32(0)
+        for j in range(width):
+            vector[j] = prior[j]
+        if problem.implicit:
+            for j in range(problem.factors):
+                vector[j] *= penalty / (penalty + problem.base[j, j])
+                loss += problem.base[j, j] * vector[j] * prior[j]
+        bias = problem.prior_bias[row] if problem.bias_penalty > 0 else np.float32(0)
+        for t in range(problem.starts[row + 1] - problem.starts[row]):
+            cell = t * LANES + lane
+            d = dot(at(problem.table, offsets[cell]), vector, width) + bias
+            left = targets[cell] - weights[cell] * d
+            loss -= (left + targets[cell]) * d
+            targets[cell] = left
+        solution.bias[row] = bias
+        solution.losses[row] += loss
 
 
 @unrolled

@@ -8,7 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alswr.kernels.als.problem import Problem, Solution, Terms, dot, load_terms, terms_for
+from alswr.kernels.als.problem import (
+    Problem,
+    Solution,
+    Terms,
+    add_pull,
+    combine,
+    dot,
+    load_terms,
+    terms_for,
+)
 from alswr.kernels.compiling import kernel
 from alswr.kernels.shape import CACHE_LINE_BYTES, LANES, SHAPE, aligned_zeros, padded
 from alswr.kernels.vector import (
@@ -74,22 +83,27 @@ def solve(problem: Problem, rows: np.ndarray, solution: Solution, scratch: Scrat
             curvature += _add_entries(*entries, length, point, image, step == 0, step < STEPS)
             if step == 0:
                 loss += curvature
-                _combine(residual, -one, image, zero, image, size)
+                combine(residual, -one, image, zero, image, size)
+                if len(problem.prior):
+                    pull, penalties = add_pull(problem, row, residual)
+                    residual[width] += pull
+                    along = penalty * dot(at(problem.prior, row * width), x, width)
+                    loss += penalties - 2 * (along + pull * x[width])
             else:
                 if not curvature > _TINY:
                     break
                 stride = error / curvature
                 loss -= stride * error
-                _combine(x, one, x, stride, direction, size)
+                combine(x, one, x, stride, direction, size)
                 if step == STEPS:
                     break
-                _combine(residual, one, residual, -stride, image, size)
+                combine(residual, one, residual, -stride, image, size)
             _multiply(scaled, inverse, residual, size)
             previous, error = error, dot(scaled, residual, size)
             if not error > _TINY:
                 break
-            _combine(direction, one, scaled, error / previous if step else zero, direction, size)
-        _combine(vector, one, x, zero, x, width)
+            combine(direction, one, scaled, error / previous if step else zero, direction, size)
+        combine(vector, one, x, zero, x, width)
         solution.bias[row], solution.losses[row] = x[width], loss
 
 
@@ -162,9 +176,3 @@ def _add_entries(
 def _multiply(out: Pointer, left: Pointer, right: Pointer, size: Value) -> None:
     for j in loop(0, size, LANES):
         out.store(j, left.load(j) * right.load(j))
-
-
-@unrolled
-def _combine(out: Pointer, a: Value, x: Pointer, b: Value, y: Pointer, size: Value) -> None:
-    for j in loop(0, size, LANES):
-        out.store(j, x.load(j) * a + y.load(j) * b)

@@ -12,7 +12,15 @@ from alswr.kernels.als.lanes import (
     products,
     rows_from,
 )
-from alswr.kernels.als.problem import LOOKAHEAD, Problem, Solution, Terms, load_terms, terms_for
+from alswr.kernels.als.problem import (
+    LOOKAHEAD,
+    Problem,
+    Solution,
+    Terms,
+    add_pull,
+    load_terms,
+    terms_for,
+)
 from alswr.kernels.compiling import kernel, routine
 from alswr.kernels.shape import LANES, SHAPE, aligned_zeros, padded
 from alswr.kernels.vector import (
@@ -84,6 +92,10 @@ def build_systems(
             _gather(problem.table, width, *entries, count, *panels, problem.implicit, t > 0)
             upcoming = problem.table, at(terms.offsets, t + count)
             _add_gram(own, stride, size, left, scratch.weighted, width, count, t > 0, *upcoming)
+        if len(problem.prior):
+            pull, penalties = add_pull(problem, row, at(scratch.borders, 0))
+            lanes[TARGET_SUM, lane] += pull
+            solution.losses[row] += penalties
         _copy_borders(at(own, size * stride), stride, scratch.borders, width)
     _into_lanes(systems, stride, size, problem.base, width, at(lanes, PENALTY * LANES))
 

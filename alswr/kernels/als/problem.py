@@ -2,7 +2,9 @@
 
 Find the vector x and the bias c that minimise, over the row's entries t,
 
-    Σ w_t·d_t² − 2·b_t·d_t  +  xᵀ(base + penalty·I)x  +  bias_penalty·c²,   d_t = y_t·x + c.
+    Σ w_t·d_t² − 2·b_t·d_t  +  xᵀ·base·x  +  penalty·|x − p|²  +  bias_penalty·(c − q)²,
+
+where d_t = y_t·x + c. The prior (p, q) is zero unless one is given.
 
 Explicit: w = 1, b is the rating less the mean and the other side's bias, and base = 0.
 Implicit: w is the confidence less 1, b the confidence of a like (0 for a dislike), and base = YᵀY.
@@ -42,6 +44,9 @@ class Problem(NamedTuple):
     """Implicit: w = least_weight + alpha·|value|."""
     bias_penalty: np.float32
     """0 for a model without biases."""
+    prior: np.ndarray
+    """Each row's p, padded. It has no rows if all are zero."""
+    prior_bias: np.ndarray
 
 
 class Solution(NamedTuple):
@@ -98,6 +103,22 @@ def load_terms(problem: Problem, row: int, terms: Terms, ahead: int) -> tuple:
         target_sum += _total(at(targets, t), count)
         squares += dot(at(targets, t), at(targets, t), count)
     return length, weight_sum, target_sum, target_sum if problem.implicit else squares
+
+
+@routine
+def add_pull(problem: Problem, row: int, out: np.ndarray) -> tuple:
+    """Add penalty·p to `out`. Returns bias_penalty·q, and the row's penalties at zero."""
+    width = problem.table.shape[1]
+    prior, penalty = at(problem.prior, row * width), problem.penalties[row]
+    combine(out, np.float32(1), out, penalty, prior, width)
+    pull = problem.bias_penalty * problem.prior_bias[row]
+    return pull, penalty * dot(prior, prior, width) + pull * problem.prior_bias[row]
+
+
+@unrolled
+def combine(out: Pointer, a: Value, x: Pointer, b: Value, y: Pointer, size: Value) -> None:
+    for j in loop(0, size, LANES):
+        out.store(j, x.load(j) * a + y.load(j) * b)
 
 
 @unrolled

@@ -1,6 +1,7 @@
 """Solves rows against a fixed side. Users, items and fold-in, explicit or implicit, all use it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from types import ModuleType
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from alswr.data.sparse import SparseRows
 from alswr.kernels.als import dual, gradient, gram, nonnegative
 from alswr.kernels.als.problem import Problem, Solution
-from alswr.kernels.shape import LANES, padded
+from alswr.kernels.shape import LANES, aligned_zeros, padded
 from alswr.linalg.factors import Factors
 from alswr.models.als.gramian import Regressors, rotate
 from alswr.models.als.objective import Objective
@@ -70,9 +71,17 @@ class HalfStep:
         regressors: Regressors,
         solved: Factors,
         advance: Callable[[float], None] = lambda cost: None,
+        prior: Factors | None = None,
     ) -> np.ndarray:
-        """Update `solved` in place. Returns each row's loss, its own penalties included."""
+        """Update `solved` in place. Returns each row's loss, its own penalties included.
+
+        The penalties pull each row towards its `prior`, or without one towards zero.
+        """
         rows, objective = self._rows, self._objective
+        towards = Factors.zeros(0, solved.count) if prior is None else prior
+        if regressors.basis and prior is not None:
+            towards = replace(prior, vectors=aligned_zeros(*prior.vectors.shape))
+            rotate(self._threads, prior.vectors, regressors.basis[0], towards.vectors)
         problem = Problem(
             starts=rows.starts,
             columns=rows.columns,
@@ -88,6 +97,8 @@ class HalfStep:
             alpha=np.float32(objective.alpha),
             least_weight=np.float32(objective.least_confidence - 1),
             bias_penalty=np.float32(objective.bias_reg),
+            prior=towards.vectors,
+            prior_bias=towards.bias,
         )
         solution = Solution(solved.vectors, solved.bias, np.zeros(len(rows)))
 
@@ -101,8 +112,10 @@ class HalfStep:
             rotate(self._threads, solved.vectors, regressors.basis[0], solved.vectors)
         if len(regressors.table):  # padding entries point at its first row
             self._threads.map(solve_slice, self._slices)
-        else:
+        elif prior is None:
             solved.vectors[:], solved.bias[:] = 0, 0
+        else:
+            solved.vectors[:], solved.bias[:] = towards.vectors, towards.bias
         if regressors.basis:
             rotate(self._threads, solved.vectors, regressors.basis[1], solved.vectors)
         if untouched is not None:

@@ -94,6 +94,13 @@ class Trainer:
             losses = self._solve(self._user_step, self._for_users, self.items, self.users, advance)
         return self._total(losses)
 
+    def prior_of(self, side: Factors) -> Factors | None:
+        """What this rank's rows of `users` or `items` are pulled towards, if not zero.
+
+        It is asked once, just before that side is solved.
+        """
+        return None
+
     def rows_with_items(self) -> tuple[SparseRows, Factors]:
         """This rank's users' entries, and the items that their columns number."""
         fetch, items = self._for_users.fetch, self.items
@@ -129,7 +136,7 @@ class Trainer:
             implicit=self.objective.implicit,
             diagonalise=diagonalise,
         )
-        losses = step.solve(regressors, own, advance)
+        losses = step.solve(regressors, own, advance, self.prior_of(own))
         self.group.barrier()  # so that waiting for slower ranks is not timed as exchange
         return losses
 

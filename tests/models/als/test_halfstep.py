@@ -21,7 +21,9 @@ OBJECTIVES = {
 COUNTS = [0, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 30, 45, 63, 64, 65, 128, 129, 199, 70, 1, 200]
 
 
-def half_step(objective, factors, solver, counts=COUNTS, threads=2, alter=lambda rows: rows):
+def half_step(
+    objective, factors, solver, counts=COUNTS, threads=2, alter=lambda rows: rows, prior=None
+):
     rng = np.random.default_rng(factors)
     rows = alter(twins.random_rows(rng, counts, max(counts), objective.implicit))
     scale = 1 if objective.bias_reg else 0
@@ -34,7 +36,8 @@ def half_step(objective, factors, solver, counts=COUNTS, threads=2, alter=lambda
     held = prepare_regressors(
         group, fixed, lambda own: own, implicit=objective.implicit, diagonalise=diagonalise
     )
-    losses = HalfStep(group.threads, rows, factors, objective, solver).solve(held, solved)
+    step = HalfStep(group.threads, rows, factors, objective, solver)
+    losses = step.solve(held, solved, prior=prior)
     assert not solved.vectors[:, factors:].any()
     return rows, fixed, unknowns(objective, before), unknowns(objective, solved), losses
 
@@ -43,9 +46,24 @@ def unknowns(objective, side):
     return np.column_stack([side.unpadded, side.bias]) if objective.bias_reg else side.unpadded
 
 
-def check_exact(objective, factors, counts=COUNTS):
-    rows, fixed, _, solved, losses = half_step(objective, factors, "cholesky", counts)
+def random_prior(rows, factors):
+    rng = np.random.default_rng(1)
+    return Factors.of(rng.normal(0.1, 0.5, (rows, factors)), rng.normal(0, 1, rows))
+
+
+def row_problems(objective, rows, fixed, prior):
+    """A penalty is a row of the design, whose target a prior moves away from zero."""
     problems = twins.row_problems(objective, rows, fixed.unpadded, fixed.bias)
+    for row, (design, target) in enumerate(problems):
+        if prior is not None:
+            towards = unknowns(objective, prior)[row]
+            target[-len(towards) :] = design[-len(towards) :] @ towards
+        yield design, target
+
+
+def check_exact(objective, factors, counts=COUNTS, prior=None):
+    rows, fixed, _, solved, losses = half_step(objective, factors, "cholesky", counts, prior=prior)
+    problems = row_problems(objective, rows, fixed, prior)
     for (design, target), x, loss in zip(problems, solved, losses, strict=True):
         want = twins.solve_exactly(objective, design, target)
         np.testing.assert_allclose(x, want, atol=1e-4 * np.abs(want).max() + 1e-7)
@@ -56,6 +74,14 @@ def check_exact(objective, factors, counts=COUNTS):
 @pytest.mark.parametrize("name", OBJECTIVES)
 def test_exact_solvers_match_numpy(name, factors):
     check_exact(OBJECTIVES[name], factors)
+
+
+@pytest.mark.parametrize("factors", [1, 17, 64])
+@pytest.mark.parametrize("nonnegative", [False, True])
+@pytest.mark.parametrize("name", OBJECTIVES)
+def test_exact_solvers_pull_towards_a_prior(name, nonnegative, factors):
+    objective = replace(OBJECTIVES[name], nonnegative=nonnegative)
+    check_exact(objective, factors, prior=random_prior(len(COUNTS), factors))
 
 
 def test_the_most_factors_and_a_very_long_row():
@@ -71,11 +97,13 @@ def test_nonnegative_solver_matches_scipy(name, factors):
 
 @pytest.mark.parametrize("factors", [1, 10, 64, 100])
 @pytest.mark.parametrize("name", ["plain", "biased", "implicit"])
-def test_conjugate_gradient_matches_numpy(name, factors):
-    objective = OBJECTIVES[name]
-    rows, fixed, before, solved, losses = half_step(objective, factors, "cg", [*COUNTS, 1500])
+@pytest.mark.parametrize("has_prior", [False, True])
+def test_conjugate_gradient_matches_numpy(name, factors, has_prior):
+    objective, counts = OBJECTIVES[name], [*COUNTS, 1500]
+    prior = random_prior(len(counts), factors) if has_prior else None
+    rows, fixed, before, solved, losses = half_step(objective, factors, "cg", counts, prior=prior)
     gram = fixed.unpadded.T.astype(float) @ fixed.unpadded
-    problems = twins.row_problems(objective, rows, fixed.unpadded, fixed.bias)
+    problems = row_problems(objective, rows, fixed, prior)
     for row, (design, target) in enumerate(problems):
         values = rows.block(row, row + 1).values
         weight = objective.alpha * np.abs(values).sum() if objective.implicit else len(values)
