@@ -158,5 +158,5 @@ def test_bad_input_is_refused(similar, source, options, message):
 
 def test_documents_with_float_ids_are_named_as_in_ratings(similar):
     integers = FOXES.with_columns(id=pl.Series([1, 2, 10, 20, 3]))
-    floats = integers.with_columns(pl.format("{}.0", "id").alias("id"))
+    floats = integers.with_columns(pl.col("id").cast(pl.Float64))
     assert similar(floats, text_col="text") == similar(integers, text_col="text")
