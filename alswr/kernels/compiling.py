@@ -1,14 +1,15 @@
 """The decorators that compile kernels, and a cache that many ranks can share.
 
 Numba's own cache notices edits only in a kernel's own file, takes no lock, and fails without a
-writable folder. Ours is named after all kernel sources, and one process compiles while the others
-wait and then load.
+writable folder. Ours is named after the kernel's file and all that it imports, and one process
+compiles while the others wait and then load.
 """
 
 import fcntl
 import functools
 import hashlib
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -23,13 +24,15 @@ from alswr.kernels.shape import SHAPE
 from alswr.progress import log
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_IMPORT = re.compile(r"from alswr\.kernels[\w.]* import (?:\([^)]*\)|.*)")
 _lock_is_held = False
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile, on first use, a function that Python calls. It cannot allocate arrays."""
     folder = cache_folder()
-    users_setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)  # type: ignore[attr-defined]
+    own = f"{folder}/{_digest(Path(function.__code__.co_filename))}"
+    users_setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, own  # type: ignore[attr-defined]
     try:
         dispatcher: Any = numba.njit(cache=folder is not None, **_OPTIONS)(function)  # type: ignore[call-overload]
     finally:
@@ -50,9 +53,7 @@ def routine(function: Callable[..., Any]) -> Callable[..., Any]:
 @functools.cache
 def cache_folder() -> Path | None:
     """The first usual place that can be written and locked. With none, every run compiles."""
-    sources = hashlib.sha256(f"{SHAPE}{numba.__version__}".encode())
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
-        sources.update(source.read_bytes())
+    target = hashlib.sha256(f"{SHAPE}{numba.__version__}".encode())
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     preferred = Path(os.environ.get("ALSWR_CACHE_DIR") or Path(user_cache, "alswr"))
     for place in (preferred, Path(tempfile.gettempdir(), f"alswr-{os.getuid()}")):
@@ -61,7 +62,7 @@ def cache_folder() -> Path | None:
             # The cache holds machine code, so a folder that another user made is not trusted.
             if place.lstat().st_uid != os.getuid() and place != preferred:
                 continue
-            folder = place / sources.hexdigest()[:16]
+            folder = place / target.hexdigest()[:16]
             folder.mkdir(exist_ok=True)
             with (folder / "probe").open("a+") as probe:
                 fcntl.flock(probe, fcntl.LOCK_SH)
@@ -69,6 +70,26 @@ def cache_folder() -> Path | None:
             continue
         return folder
     return None
+
+
+@functools.cache
+def _digest(source: Path) -> str:
+    """Of a file, and of the kernels' files that it imports, directly or not."""
+    found = [source]
+    for own in found:  # which grows
+        named = set(re.findall(r"\w+", " ".join(_IMPORT.findall(_text(own)))))
+        found += [other for other in _sources() if other.stem in named and other not in found]
+    return hashlib.sha256("".join(map(_text, found)).encode()).hexdigest()[:16]
+
+
+@functools.cache
+def _text(source: Path) -> str:
+    return source.read_text("utf-8")
+
+
+@functools.cache
+def _sources() -> list[Path]:
+    return sorted(Path(__file__).parent.rglob("*.py"))
 
 
 def _load_or_compile(dispatcher: Any, folder: Path, signature: Any) -> Any:

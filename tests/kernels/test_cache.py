@@ -48,3 +48,14 @@ def test_a_cache_that_cannot_be_filled_is_done_without(tmp_path):
     done = run_python("-B", "-c", NO_ROOM + PROGRAM, env={"ALSWR_CACHE_DIR": str(tmp_path)})
     assert done.stdout.endswith(" 0\n")
     assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_only_an_edit_to_what_a_kernel_imports_compiles_it_again(tmp_path):
+    shutil.copytree(ROOT / "alswr", tmp_path / "alswr", ignore=shutil.ignore_patterns("*.pyc"))
+    env = {"ALSWR_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": str(tmp_path)}
+    loads = []
+    for edited in "dense.py", "dense.py", "shape.py":
+        with (tmp_path / "alswr" / "kernels" / edited).open("a") as source:
+            source.write("# an edit\n")
+        loads.append(run_python("-B", "-c", PROGRAM, env=env, cwd=tmp_path).stdout.split()[1])
+    assert loads == ["0", "1", "0"]
