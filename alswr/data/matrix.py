@@ -44,6 +44,13 @@ class Matrix:
             )
         return self._by_item
 
+    def assign(self, places: np.ndarray, values: np.ndarray | float) -> None:
+        """Collective. Overwrite these ascending entries of `by_user`, and every copy of them."""
+        self.by_user.values[places] = values
+        changed = self.by_user.entries(places)
+        if self._by_item is not None:
+            assign_transposed(self, self._by_item, changed)
+
     def without_zeros(self) -> "Matrix":
         """The summary stays that of the input."""
         if not self.summary.value_min <= 0 <= self.summary.value_max:
@@ -58,6 +65,12 @@ def column_counts(group: Group, local: SparseRows) -> np.ndarray:
     counts = np.zeros(local.width, np.int64)
     grouping.tally(local.columns, 0, counts)
     return group.sum(counts)
+
+
+def assign_transposed(matrix: Matrix, by_item: SparseRows, changed: SparseRows) -> None:
+    """Collective. Copy some entries of this rank's users to the owners of their items."""
+    arrived = transpose(matrix.group, changed, matrix.users.partition, matrix.items.partition)
+    by_item.assign(arrived.entry_rows(), arrived.columns, arrived.values)
 
 
 def transpose(group: Group, local: SparseRows, rows: Partition, columns: Partition) -> SparseRows:

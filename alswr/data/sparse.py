@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from alswr.kernels import cells
 from alswr.kernels.rows import copy_runs
 from alswr.parallel.group import Group
 from alswr.parallel.partition import offsets
@@ -57,6 +58,11 @@ class SparseRows:
             return self
         counts, columns, values = map(group.allgatherv, (self.counts, self.columns, self.values))
         return SparseRows(offsets(counts), columns, values, self.width)
+
+    def assign(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
+        """Overwrite the values in those of these cells that hold an entry."""
+        rows, columns = (own.astype(np.int32, copy=False) for own in (rows, columns))
+        cells.assign(self.starts, self.columns, self.values, rows, columns, values)
 
     def where(self, keep: np.ndarray) -> "SparseRows":
         """A copy with only the entries that the mask keeps."""

@@ -7,7 +7,8 @@ from llvmlite import ir
 from numba import types
 
 from alswr.kernels import vector
-from alswr.kernels.compiling import kernel, routine
+from alswr.kernels.cells import first_from
+from alswr.kernels.compiling import kernel
 from alswr.kernels.shape import CACHE_LINE_BYTES, LANES
 from alswr.kernels.vector import Pointer, Value, Variable, at, loop, splat, unrolled, when
 
@@ -42,21 +43,10 @@ def add_transposed(
     for row in range(len(starts) - 1):
         start, stop = starts[row], starts[row + 1]
         if low > 0:
-            start = _first_from(columns, start, stop, low)
+            start = first_from(columns, start, stop, low)
         if high < len(out):
-            stop = _first_from(columns, start, stop, high)
+            stop = first_from(columns, start, stop, high)
         _scatter(columns, values, start, stop, len(columns) - 1, at(dense, row * width), width, out)
-
-
-@routine
-def _first_from(columns: np.ndarray, start: int, stop: int, column: int) -> int:
-    while start < stop:
-        middle = (start + stop) // 2
-        if columns[middle] < column:
-            start = middle + 1
-        else:
-            stop = middle
-    return start
 
 
 def _in_strips(width: Value, emit: Callable[[Value, range], None]) -> None:

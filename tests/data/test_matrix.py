@@ -56,6 +56,16 @@ def test_both_partitions_equal_a_group_by(group, rule, timed, text):
     assert (matrix.summary.ratings, matrix.summary.duplicates) == (len(want), 3000 - len(want))
 
 
+def test_assigned_values_reach_the_items(group):
+    matrix = build_matrix(group, dealt(group, random_rows()), "last")
+    by_item, places = matrix.by_item(), np.arange(0, len(matrix.by_user.values), 3)
+    matrix.assign(places, -1 - places)
+    assert (matrix.by_user.values[places] == -1 - places).all()
+    by_user = triples(group, matrix.by_user, matrix.users, matrix.items)
+    want = sorted((item, user, value) for user, item, value in by_user)
+    assert triples(group, by_item, matrix.items, matrix.users) == want
+
+
 def test_many_ids_and_wide_rows(group):
     items = np.random.default_rng(0).permutation(70_000)
     frame = pl.DataFrame({"user": items % 3, "item": items * 3})
