@@ -8,14 +8,12 @@ from alswr.api.outputs import TableOutput, other_actions, table_writer
 from alswr.calls import Call, function_of
 from alswr.io.options import ReadOptions
 from alswr.parallel.options import RankOptions
-from alswr.ranking.options import RecommendOptions, RuleOptions
+from alswr.ranking.options import ListRules, RecommendOptions
 from alswr.ranking.request import refuse_missing_user
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Recommend(
-    Call, RecommendOptions, RuleOptions, ReadOptions, TableOutput, RankOptions, OnModel
-):
+class Recommend(Call, RecommendOptions, ListRules, ReadOptions, TableOutput, RankOptions, OnModel):
     pass
 
 
@@ -28,4 +26,4 @@ def recommend(call: Recommend) -> pl.DataFrame:
     write = table_writer(
         model.group, call.part(TableOutput), [*inputs, *other_actions(call.also), reading]
     )
-    return write(model.stream(call.part(RecommendOptions), call.part(RuleOptions), reading))
+    return write(model.stream(call.part(RecommendOptions), call.part(ListRules), reading))

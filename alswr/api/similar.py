@@ -1,5 +1,4 @@
 from dataclasses import dataclass, field
-from functools import partial
 
 import polars as pl
 
@@ -14,8 +13,8 @@ from alswr.models.base import Model
 from alswr.neighbors.options import SimilarOptions
 from alswr.neighbors.table import neighbors_of
 from alswr.parallel.options import RankOptions
-from alswr.ranking.options import NeighborLimits, RuleOptions
-from alswr.ranking.related import ruled_neighbors
+from alswr.ranking.options import ListRules, NeighborLimits
+from alswr.ranking.related import Neighborhood, ruled_neighbors
 
 _FRAME_ROWS = 1 << 19
 
@@ -25,7 +24,7 @@ class Similar(
     Call,
     SimilarOptions,
     NeighborLimits,
-    RuleOptions,
+    ListRules,
     TableOptions,
     TextOptions,
     ReadOptions,
@@ -51,7 +50,7 @@ def similar(call: Similar) -> pl.DataFrame:
     given = with_models(group, [own for own in (call.source, call.against) if own is not None])
     inputs = [call.source, call.against, *given, call.allow, call.deny, call.items, reading]
     write = table_writer(group, call.part(TableOutput), inputs)
-    limits, rules = call.part(NeighborLimits), call.part(RuleOptions)
+    limits, rules = call.part(NeighborLimits), call.part(ListRules)
     if len(given) == 1 and isinstance(given[0], Model):
         check_text_options(given, text)
         found = given[0].related(options, limits, rules, reading)
@@ -60,6 +59,10 @@ def similar(call: Similar) -> pl.DataFrame:
             group, given, options.of, call.part(TableOptions), text, reading
         )
         others = against[0] if against else None
-        find = partial(neighbors_of, rows, options, others, "cosine")
-        found = ruled_neighbors(find, (others or rows).ids, options.of, limits, rules, reading)
+        candidates = (others or rows).ids
+        near = Neighborhood(
+            lambda asked, allowed: neighbors_of(rows, asked, others, "cosine", allowed),
+            *(rows.ids, candidates, candidates.gathered),
+        )
+        found = ruled_neighbors(near, options, limits, rules, reading)
     return write(found.iter_slices(_FRAME_ROWS) if call.output and len(found) else [found])

@@ -37,22 +37,36 @@ def _toggle(mask: Any, places: Any, columns: Any, start: int, stop: int) -> None
             mask[place // PANEL] ^= 1 << place % PANEL
 
 
+@routine
+def _norm(vector: Any, width: int) -> float:
+    """In float64, where squares neither overflow nor vanish."""
+    total = 0.0
+    for d in range(width):
+        total += np.float64(vector[d]) * np.float64(vector[d])
+    return np.sqrt(total)
+
+
 @kernel
 def scan_panels(table: Any, request: Any, heaps: np.ndarray, scratch: Any) -> None:
     """Offer each query the packed candidates, until bounds show that none of the rest can enter.
 
-    The queries go through in blocks, each panel serving a whole block from the L1 cache.
+    The queries go through in blocks, each panel serving a whole block from the L1 cache. An
+    empty `allowed` allows all.
     """
-    panels, biases, ids, places, intercepts, slopes = table
-    queries, offsets, norms, segments, ceilings, starts, columns = request
-    barred, active, floors, scores, masks = scratch
+    panels, biases, ids, places, intercepts, slopes, knots, slack = table
+    queries, offsets, starts, columns, allowed = request
+    barred, active, floors, norms, ceilings, segments, scores, masks = scratch
     width, top, block = queries.shape[1], heaps.shape[1], len(barred)
     for first in range(0, len(queries), block):
         last = min(first + block, len(queries))
         count = last - first
         for q in range(first, last):
             active[q - first] = q
-            floors[q] = -np.inf
+            floors[q], segments[q] = -np.inf, 0
+            norms[q] = _norm(at(queries, q * width), width)
+            ceilings[q] = offsets[q] + abs(offsets[q]) * slack
+            for knot in range(1, len(knots)):
+                segments[q] += knots[knot] < norms[q]
             _toggle(
                 at(barred, (q - first) * len(panels)), places, columns, starts[q], starts[q + 1]
             )
@@ -88,7 +102,9 @@ def scan_panels(table: Any, request: Any, heaps: np.ndarray, scratch: Any) -> No
                         while hits:
                             lane = _lowest_bit(hits)
                             hits &= hits - 1
-                            offer(heap, top, scores[r, lane], ids[p * PANEL + lane])
+                            candidate = ids[p * PANEL + lane]
+                            if len(allowed) == 0 or allowed[candidate]:
+                                offer(heap, top, scores[r, lane], candidate)
                         floors[q] = floor(heap)
         for q in range(first, last):
             _toggle(

@@ -1,6 +1,6 @@
 """The exact best candidates of each query by offset + bias + query · candidate."""
 
-from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from alswr.parallel.threads import Threads
 _QUERY_BLOCK = 16 * TILE_ROWS
 _MASK_BITS = 1 << 27
 _TASK_PRODUCTS = 1 << 32
+# Packing again costs about as much as scanning for so many queries.
+_REPACKING_QUERIES = 500
+_ALL = np.zeros(0, bool)
 _KNOTS = np.array([0, 0.25, 0.5, 0.7, 1, 1.4, 2, 4])
 
 
@@ -26,8 +29,8 @@ class Candidates:
     """
 
     def __init__(self, vectors: np.ndarray, biases: np.ndarray | None = None) -> None:
-        self.vectors = _floats(vectors)
-        self.biases = np.zeros(len(vectors), np.float32) if biases is None else _floats(biases)
+        self.vectors = _plain(vectors)
+        self.biases = np.zeros(len(vectors), np.float32) if biases is None else _plain(biases)
         # Rounding may lift a float32 sum above its true bound by this share of its terms.
         self._slack = (self.vectors.shape[1] + 4) * 2.0**-22
         ids = np.flatnonzero(~np.isnan(self.biases))
@@ -35,17 +38,15 @@ class Candidates:
         # Queries are taken to be about as long as candidates. Any order gives the same lists.
         typical = norms.mean() if norms.any() else 1.0
         order = np.argsort(-(self.biases[ids] + typical * norms))
-        self._ids = ids[order].astype(np.int32)
-        self._places = np.full(len(vectors), -1, np.int32)
-        self._places[self._ids] = np.arange(len(ids), dtype=np.int32)
-        self._panels = aligned_zeros(padded(len(ids), PANEL) // PANEL, vectors.shape[1], PANEL)
-        dense.pack_panels(self.vectors, self._ids, self._panels)
-        self._packed_biases = aligned_zeros(len(self._panels) * PANEL)
-        self._packed_biases[: len(ids)] = self.biases[self._ids]
-        self._packed_biases[len(ids) :] = np.nan
-        self._knots = typical * _KNOTS
-        lifted = self._lifted(self.biases[self._ids]), self._lifted(norms[order])
-        self._bounds = _bounds(*lifted, self._knots)
+        ids, knots = ids[order].astype(np.int32), typical * _KNOTS
+        places = np.full(len(vectors), -1, np.int32)
+        places[ids] = np.arange(len(ids), dtype=np.int32)
+        panels = aligned_zeros(padded(len(ids), PANEL) // PANEL, vectors.shape[1], PANEL)
+        dense.pack_panels(self.vectors, ids, panels)
+        packed_biases = aligned_zeros(len(panels) * PANEL)
+        packed_biases[: len(ids)], packed_biases[len(ids) :] = self.biases[ids], np.nan
+        bounds = _bounds(self._lifted(self.biases[ids]), self._lifted(norms[order]), knots)
+        self._table = panels, packed_biases, ids, places, *bounds, knots, self._slack
 
     def best(
         self,
@@ -55,57 +56,53 @@ class Candidates:
         offsets: np.ndarray | None = None,
     ) -> Lists:
         """Each query's list. `offsets` are added to all of a query's scores."""
-        added = np.zeros(len(queries), np.float32) if offsets is None else _floats(offsets)
-        fill = self._listed() if limits.only is not None else self._scanning(limits, len(queries))
+        count, allowed = len(queries), limits.allowed
+        if limits.only is None and allowed is not None and count > _REPACKING_QUERIES:
+            barred = len(allowed) - np.count_nonzero(allowed)
+            if count * barred > _REPACKING_QUERIES * len(allowed):
+                narrowed = Candidates(self.vectors, np.where(allowed, self.biases, np.nan))
+                return narrowed.best(threads, queries, replace(limits, allowed=None), offsets)
+        added = np.zeros(count, np.float32) if offsets is None else _plain(offsets)
+        fill = self._scan if limits.only is None else self._score_listed
         longest = max(TILE_ROWS, min(4096, _TASK_PRODUCTS // max(1, self.vectors.size)))
-        lists = Lists.empty(len(queries), limits.top)
+        step = padded(min(longest, max(count // (4 * threads.count) + 1, _QUERY_BLOCK)), TILE_ROWS)
+        lists = Lists.empty(count, limits.top)
 
         def run(span: tuple[int, int]) -> None:
             rows = slice(*span)
-            fill(_floats(queries[rows]), added[rows], limits.block(*span), lists.heaps[rows])
+            fill(_plain(queries[rows]), added[rows], limits.block(*span), lists.heaps[rows])
 
-        share = max(len(lists) // (4 * threads.count) + 1, _QUERY_BLOCK)
-        threads.map(run, spans(len(lists), padded(min(longest, share), TILE_ROWS)))
+        if 0 < count <= step:
+            fill(_plain(queries), added, limits, lists.heaps)
+        else:
+            threads.map(run, spans(count, step))
         return lists
 
-    def _listed(self) -> Callable[..., None]:
-        def fill(
-            queries: np.ndarray, offsets: np.ndarray, limits: CandidateFilter, heaps: np.ndarray
-        ) -> None:
-            rows = limits.permitted()
-            dense.score_listed(
-                self.vectors, self.biases, queries, offsets, rows.starts, rows.columns, heaps
-            )
+    def _score_listed(
+        self, queries: np.ndarray, offsets: np.ndarray, limits: CandidateFilter, heaps: np.ndarray
+    ) -> None:
+        rows = limits.permitted()
+        dense.score_listed(
+            self.vectors, self.biases, queries, offsets, rows.starts, rows.columns, heaps
+        )
 
-        return fill
-
-    def _scanning(self, limits: CandidateFilter, query_count: int) -> Callable[..., None]:
-        biases = self._packed_biases
-        if limits.allowed is not None:
-            # Packing again costs about as much as scanning for some hundreds of queries.
-            if query_count * np.count_nonzero(~limits.allowed) > 500 * len(self.vectors):
-                narrowed = Candidates(self.vectors, np.where(limits.allowed, self.biases, np.nan))
-                return narrowed._scanning(CandidateFilter(limits.top, limits.left_out), query_count)
-            biases = biases.copy()
-            biases[: len(self._ids)][~limits.allowed[self._ids]] = np.nan
-        table = (self._panels, biases, self._ids, self._places, *self._bounds)
-
-        def fill(
-            queries: np.ndarray, offsets: np.ndarray, limits: CandidateFilter, heaps: np.ndarray
-        ) -> None:
-            rows, norms = limits.left_out, row_norms(queries)
-            sizes = norms, self._knots[1:].searchsorted(norms), self._lifted(offsets)
-            request = (queries, offsets, *sizes, rows.starts, rows.columns)
-            block = min(len(queries), _QUERY_BLOCK, _MASK_BITS // (len(biases) + 1) + TILE_ROWS)
-            scratch = (
-                np.zeros((block, len(self._panels)), PANEL_MASK),
-                np.zeros(block + TILE_ROWS, np.int64),
-                np.empty(len(queries), np.float32),
-                *tile_scratch(),
-            )
-            dense.scan_panels(table, request, heaps, scratch)
-
-        return fill
+    def _scan(
+        self, queries: np.ndarray, offsets: np.ndarray, limits: CandidateFilter, heaps: np.ndarray
+    ) -> None:
+        count, panels, rows = len(queries), len(self._table[0]), limits.left_out
+        allowed = _ALL if limits.allowed is None else _plain(limits.allowed, bool)
+        block = min(count, _QUERY_BLOCK, _MASK_BITS // (panels * PANEL + 1) + TILE_ROWS)
+        scratch = (
+            np.zeros((block, panels), PANEL_MASK),
+            np.zeros(block + TILE_ROWS, np.int64),
+            np.empty(count, np.float32),
+            np.empty(count),
+            np.empty(count),
+            np.empty(count, np.int64),
+            *tile_scratch(),
+        )
+        request = queries, offsets, rows.starts, rows.columns, allowed
+        dense.scan_panels(self._table, request, heaps, scratch)
 
     def _lifted(self, terms: np.ndarray) -> np.ndarray:
         return terms + np.abs(terms, dtype=np.float64) * self._slack
@@ -139,7 +136,7 @@ def _bounds(
     return np.ascontiguousarray(heights - slopes * knots), np.ascontiguousarray(slopes)
 
 
-def _floats(values: np.ndarray) -> np.ndarray:
+def _plain(values: np.ndarray, dtype: type = np.float32) -> np.ndarray:
     """Kernels are compiled for one kind of array: read-only ones would compile again."""
-    values = np.ascontiguousarray(values, np.float32)
+    values = np.ascontiguousarray(values, dtype)
     return values if values.flags.writeable else values.copy()

@@ -26,12 +26,13 @@ from alswr.models.options import ExplainOptions
 from alswr.models.prediction import predictions
 from alswr.models.search_votes import SearchVotes
 from alswr.models.tables import HeldTables, Shard, State, Tables
+from alswr.neighbors.kept import KeptCosines
 from alswr.neighbors.options import SimilarOptions
 from alswr.neighbors.table import neighbors_of
 from alswr.parallel.group import Group
-from alswr.ranking.options import NeighborLimits, RuleOptions
+from alswr.ranking.options import ListRules, NeighborLimits, RuleOptions
 from alswr.ranking.recommender import Recommender
-from alswr.ranking.related import ruled_neighbors
+from alswr.ranking.related import Neighborhood, ruled_neighbors
 from alswr.ranking.scorer import Queries
 
 
@@ -57,7 +58,7 @@ class Explain(Call, ExplainOptions):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Similar(Call, SimilarOptions, NeighborLimits, RuleOptions):
+class Similar(Call, SimilarOptions, NeighborLimits, ListRules):
     top: int = SimilarOptions.top
 
 
@@ -76,6 +77,7 @@ class Model(Recommender):
     """Removes the checkpoint that a saved file makes needless."""
     guests = 0
     """How many rows of its training data were skipped, as they name no user."""
+    _cosines: KeptCosines | None = None
 
     @classmethod
     @abstractmethod
@@ -160,7 +162,7 @@ class Model(Recommender):
     @method_of(Similar)
     def similar(self, call: Similar) -> pl.DataFrame:
         """This rank's part of a table of id, rank, neighbor, score."""
-        parts = call.part(SimilarOptions), call.part(NeighborLimits), call.part(RuleOptions)
+        parts = call.part(SimilarOptions), call.part(NeighborLimits), call.part(ListRules)
         return self.related(*parts, ReadOptions())
 
     def related(
@@ -171,8 +173,11 @@ class Model(Recommender):
         reading: ReadOptions,
     ) -> pl.DataFrame:
         """The table of `similar`: the `neighbors` that pass the rules, with their details."""
-        find, candidates = partial(self.neighbors, options), self.neighbor_ids(options)
-        return ruled_neighbors(find, candidates, options.of, limits, rules, reading)
+        candidates = self.neighbor_ids(options)
+        near = Neighborhood(self.neighbors, self.items, candidates, candidates.gathered)
+        if candidates is self.items:
+            near = near._replace(candidate_ids=self.all_item_ids, read_catalog=self.read_catalog)
+        return ruled_neighbors(near, options, limits, rules, reading)
 
     def estimates(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For global numbers, where -1 is unknown: predictions, and which are not fallbacks."""
@@ -191,7 +196,14 @@ class Model(Recommender):
 
     def neighbors(self, options: SimilarOptions, allowed: np.ndarray | None = None) -> pl.DataFrame:
         """The best neighbours among those that a mask over all of `neighbor_ids` allows."""
-        return neighbors_of(self.vectors(options.of), options, allowed=allowed)
+        table = self.vectors(options.of)
+        is_usual = options.of == "items" and options.measure is options.action is None
+        is_dense = isinstance(table.rows, np.ndarray)
+        if not (is_usual and is_dense) or options.id is None or self.group.size > 1:
+            return neighbors_of(table, options, allowed=allowed)
+        if self._cosines is None:
+            self._cosines = KeptCosines(table)
+        return self._cosines.neighbors(options, allowed)
 
     def neighbor_ids(self, options: SimilarOptions) -> Ids:
         """What an item's neighbours are drawn from."""

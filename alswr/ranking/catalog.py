@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,15 @@ from alswr.io.repeats import one_row_each
 from alswr.io.tables import read_item_rows
 from alswr.parallel.group import Group
 from alswr.ranking.options import RuleOptions
-from alswr.ranking.rules import passing
+from alswr.ranking.ruling import RuleMasks, Ruling
 
 _LIST_COLUMNS = ("user", "rank", "item", "score", "source")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Catalog:
+    """A table of details, prepared for one model's items. It can stand wherever --items does."""
+
     table: pl.DataFrame
     """An --items table, with one row for each item."""
     rows: np.ndarray
@@ -33,7 +36,13 @@ class Catalog:
     @classmethod
     def read(cls, group: Group, data: Any, reading: ReadOptions, item_ids: pl.Series) -> "Catalog":
         """Collective. Read a table of details, and find the model's items in it."""
-        table = one_row_each(given := read_item_rows(group, data, reading, item_ids))
+        if not isinstance(data, Catalog):
+            given = read_item_rows(group, data, reading, item_ids)
+            table = one_row_each(given := given.rechunk())
+        elif data.item_ids is item_ids:
+            return data
+        else:
+            table, given = data.table, data.given
         rows = places_in(table["item"], item_ids)
         if (rows < 0).all():
             raise InputError(
@@ -42,6 +51,14 @@ class Catalog:
             )
         return cls(table, rows, given, item_ids)
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.table.shape
+
+    @cached_property
+    def masks(self) -> RuleMasks:
+        return RuleMasks(self.judged(), self.item_ids.cast(pl.String))
+
     def judged(self) -> pl.DataFrame:
         """The given rows, and an empty one for each of the model's items that has none."""
         absent = self.item_ids.filter(self.rows < 0).cast(pl.String).to_frame("item")
@@ -49,10 +66,28 @@ class Catalog:
 
     def beside(self, frame: pl.DataFrame, items: np.ndarray) -> pl.DataFrame:
         """The frame with the details of these item numbers, which are null where there are none."""
-        rows = pl.Series(self.rows[items])
-        details = self.table.drop("item").select(pl.all().gather(rows.set(rows < 0, None)))
-        names = shown_names(details.columns, frame.columns)
-        return frame.hstack(details.rename(names)) if details.width else frame
+        return frame.hstack(self.columns_of(items, tuple(frame.columns)))
+
+    def columns_of(self, items: np.ndarray, taken: tuple[str, ...] = ()) -> list[pl.Series]:
+        """The same details alone, under names that are not `taken`."""
+        if (details := self._renamed.get(taken)) is None:
+            details = self.table.drop("item")
+            details = self._renamed[taken] = details.rename(shown_names(details.columns, taken))
+        rows = self.rows[items]
+        if details.width and rows.min(initial=0) >= 0:
+            return details[rows.astype(np.uint32)].get_columns()
+        places = pl.Series(rows).scatter(np.flatnonzero(rows < 0), None)
+        return [column.gather(places) for column in details]
+
+    @cached_property
+    def _renamed(self) -> dict[tuple[str, ...], pl.DataFrame]:
+        return {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Catalog, (self.table, self.rows, self.given, self.item_ids)
+
+    def __repr__(self) -> str:
+        return f"Catalog(items={len(self.table)}, details={self.table.columns[1:]})"
 
 
 def shown_names(details: Collection[str], taken: Collection[str]) -> dict[str, str]:
@@ -67,14 +102,15 @@ def shown_names(details: Collection[str], taken: Collection[str]) -> dict[str, s
     return names
 
 
-def allowed_by_rules(
-    group: Group, details: Catalog | None, rules: RuleOptions
-) -> np.ndarray | None:
-    """Collective. A mask over the model's items, or None if all pass."""
+def allowed_by_rules(group: Group, details: Catalog | None, rules: RuleOptions) -> Ruling:
+    """Collective. What the rules mean for the model's items, at the present time."""
     if details is None:
         if rules.need_details:
-            raise InputError("--filter, --at, --until and --near need the details in --items")
-        return None
-    now, items = group.broadcast(datetime.now(UTC)), details.item_ids.cast(pl.String)
-    allowed = passing(details.judged(), items, rules, now, group.say)
-    return None if allowed.all() else allowed
+            raise InputError(
+                "--filter, --boost, --max-per, --at, --until and --near need the details in --items"
+            )
+        return Ruling()
+    ruling = details.masks.ruling(rules, group.broadcast(datetime.now(UTC)))
+    for remark in ruling.remarks:
+        group.say(remark)
+    return ruling

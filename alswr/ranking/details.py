@@ -65,6 +65,14 @@ class Detail:
             ]
         return pl.concat(parts)
 
+    def single_values(self) -> pl.DataFrame:
+        """`row` and `text`, with lists cut up and each amount written in one way."""
+        is_amount = pl.col("amount").is_not_null() & (not self.type.has_codes)
+        row, text, amount = self.values.filter(is_amount).select("row", "text", "amount")
+        amounts = pl.DataFrame({"row": row, "text": spellings(text, amount, self.type)[0]})
+        texts = self.values.filter(~is_amount).select("row", "text")
+        return pl.concat([amounts, _cut(texts, sure) if (sure := self.separators[0]) else texts])
+
 
 def categories(column: pl.Series) -> pl.Series:
     """Each cell as a list of texts. Text is split at |, as in Action|Comedy."""

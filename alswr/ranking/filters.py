@@ -46,13 +46,16 @@ class Range(NamedTuple):
 
 
 def tests_of(
-    conditions: Sequence[Condition], columns: Sequence[str], type_of: Callable[[str], DetailType]
+    conditions: Sequence[Condition],
+    columns: Sequence[str],
+    type_of: Callable[[str], DetailType],
+    option: str = "--filter",
 ) -> tuple[list[Match], list[Range]]:
     """A match for each = and !=, and one range for all the comparisons of a column."""
     matches: list[Match] = []
     compared: dict[str, list[Condition]] = {}
     for condition in conditions:
-        column, excludes = find_column(columns, condition.field, "--filter"), condition.sign == "!="
+        column, excludes = find_column(columns, condition.field, option), condition.sign == "!="
         if condition.sign not in ("=", "!="):
             compared.setdefault(column, []).append(condition)
         elif column == "item":

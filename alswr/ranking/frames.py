@@ -7,7 +7,7 @@ import polars as pl
 
 from alswr.data.lookup import picked
 from alswr.ranking.catalog import Catalog
-from alswr.ranking.popular import FinishedLists
+from alswr.ranking.reordering import FinishedLists
 
 _SOURCES = pl.Series("source", ["model", "popular"])
 
@@ -35,14 +35,19 @@ def lists_frame(
 
 
 def one_list_frame(
-    user: pl.Series, item_ids: pl.Series, items: np.ndarray, scores: np.ndarray
+    user: pl.Series,
+    item_ids: pl.Series,
+    items: np.ndarray,
+    scores: np.ndarray,
+    details: Catalog | None,
 ) -> pl.DataFrame:
     """The same for one user's full list from the model, in fewer steps."""
-    top = len(items)
-    head = user.new_from_index(0, top).alias("user"), _ranks(top), picked("item", item_ids, items)
-    return pl.DataFrame([*head, pl.Series("score", scores), _SOURCES.new_from_index(0, top)])
+    ranks, sources = _constant_columns(len(items))
+    columns = [user.new_from_index(0, len(items)).alias("user"), ranks]
+    columns += [picked("item", item_ids, items), pl.Series("score", scores), sources]
+    return pl.DataFrame(columns if details is None else columns + details.columns_of(items))
 
 
 @functools.lru_cache(8)
-def _ranks(top: int) -> pl.Series:
-    return pl.Series("rank", np.arange(1, top + 1, dtype=np.int32))
+def _constant_columns(top: int) -> tuple[pl.Series, pl.Series]:
+    return pl.Series("rank", np.arange(1, top + 1, dtype=np.int32)), _SOURCES.new_from_index(0, top)

@@ -1,7 +1,9 @@
 """What to recommend, to whom, and under which rules."""
 
+import functools
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Any, NamedTuple
@@ -78,14 +80,15 @@ class Condition(NamedTuple):
     sign: str
     value: str
 
-    @classmethod
-    def of(cls, text: str) -> "Condition":
+    @staticmethod
+    @functools.lru_cache(1024)
+    def of(text: str) -> "Condition":
         parts = [part.strip() for part in re.split("(!=|<=|>=|==|[=<>])", text, maxsplit=1)]
         if len(parts) < 3 or not all(parts):
             raise InputError(
                 f"--filter must be FIELD=VALUE, or have !=, <, <=, > or >= instead, not {text!r}"
             )
-        return cls(parts[0], parts[1].replace("==", "="), parts[2])
+        return Condition(parts[0], parts[1].replace("==", "="), parts[2])
 
     def __str__(self) -> str:
         return "".join(self)
@@ -131,6 +134,12 @@ class RuleOptions:
     def conditions(self) -> list[Condition]:
         return [Condition.of(str(text)) for text in as_list(self.filter)]
 
+    def score_factors(self) -> list[tuple[Condition, float]]:
+        return []
+
+    def quotas(self) -> list[tuple[str, int]]:
+        return []
+
     def window(self, now: datetime) -> tuple[datetime, datetime] | None:
         """An item must be available at some moment from the first time to the second."""
         if self.at == "any":
@@ -155,6 +164,51 @@ class RuleOptions:
         except (TypeError, ValueError):
             pass
         raise InputError(f"--near must be LAT,LON in degrees, such as 52.5,13.4, not {self.near!r}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListRules(RuleOptions):
+    """With the rules that change the order of a list, which a search engine cannot apply."""
+
+    boost: OneOrMore[str] | None = None
+    """FIELD=VALUE:X multiplies the scores of items with that value by X. May be repeated."""
+
+    max_per: OneOrMore[str] | None = None
+    """FIELD=N lists at most N items with the same value of the field. May be repeated."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.score_factors()
+        self.quotas()
+
+    @property
+    def need_details(self) -> bool:
+        return super().need_details or bool(self.boost or self.max_per)
+
+    def score_factors(self) -> list[tuple[Condition, float]]:
+        return [_boost(str(text)) for text in as_list(self.boost)]
+
+    def quotas(self) -> list[tuple[str, int]]:
+        return [_quota(str(text)) for text in as_list(self.max_per)]
+
+
+def _boost(text: str) -> tuple[Condition, float]:
+    condition, _, factor = text.rpartition(":")
+    with suppress(ValueError):
+        if 1e-6 <= float(factor) <= 1e6:
+            return Condition.of(condition), float(factor)
+    raise InputError(
+        "--boost must be FIELD=VALUE:X, such as genres=Drama:1.5, "
+        f"with an X from 0.000001 to 1,000,000, not {text!r}"
+    )
+
+
+def _quota(text: str) -> tuple[str, int]:
+    if found := re.fullmatch(r"\s*(\S.*?)\s*=\s*([1-9][0-9]{0,8})\s*", text):
+        return found[1], int(found[2])
+    raise InputError(
+        f"--max-per must be FIELD=N, such as brand=2, with an N of at least 1, not {text!r}"
+    )
 
 
 def to_moment(name: str, value: str | date) -> datetime:

@@ -1,7 +1,7 @@
 """Popular items, for users the model knows nothing of and for lists that come up short."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
@@ -10,16 +10,7 @@ from alswr.kernels.topk import Lists
 from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.linalg.dense_topk import Candidates
 from alswr.parallel.threads import Threads
-
-
-class FinishedLists(NamedTuple):
-    """Finished lists, best first."""
-
-    ids: np.ndarray
-    """rows × top, with -1 in free places."""
-    scores: np.ndarray
-    from_model: np.ndarray
-    """How many entries at the head of each list are the model's own."""
+from alswr.ranking.reordering import FinishedLists, best_of
 
 
 class Popular:
@@ -44,12 +35,14 @@ class Popular:
                 own = replace(
                     own, left_out=with_cells(own.left_out, rows, ids[short[rows], places])
                 )
-            extra = self._candidates.best(threads, np.zeros((len(short), 1)), own).entries()
+            best = partial(self._candidates.best, threads, np.zeros((len(short), 1)))
+            extra = best_of(best, own).entries()
             places = taken[extra.rows] + extra.ranks - 1
             fits = places < lists.top
             rows, shares = extra.rows[fits], extra.scores[fits] / self._users
             # Scores must still fall down a list, so shares are scaled to below the model's last.
             last = np.where(taken > 0, scores[short, taken - 1], 1)[rows]
             ids[short[rows], places[fits]] = extra.ids[fits]
+            shares = np.where(taken[rows] > 0, np.minimum(shares, 1), shares)  # boosts pass 1
             scores[short[rows], places[fits]] = np.where(last > 0, last * shares, last + shares - 1)
         return FinishedLists(ids, scores, from_model)

@@ -11,9 +11,9 @@ import polars as pl
 
 from alswr import progress
 from alswr.calls import Call, method_of
-from alswr.data.cells import marked
+from alswr.data.events import Events
 from alswr.data.ids import Ids
-from alswr.data.lookup import place_of, places_among, typed_like
+from alswr.data.lookup import typed_like
 from alswr.data.options import Duplicates
 from alswr.data.routing import fetch_rows
 from alswr.data.sparse import SparseRows
@@ -27,25 +27,33 @@ from alswr.io.columns.choice import Known
 from alswr.io.options import ReadOptions
 from alswr.kernels.topk import Lists
 from alswr.linalg.candidate_filter import CandidateFilter
-from alswr.neighbors.dense import merged_over_ranks
-from alswr.parallel import forks
 from alswr.parallel.partition import Partition, offsets, spans
+from alswr.ranking.audiences import audiences
 from alswr.ranking.catalog import Catalog, allowed_by_rules
-from alswr.ranking.frames import lists_frame, one_list_frame
+from alswr.ranking.frames import lists_frame
 from alswr.ranking.history import History
 from alswr.ranking.interactions import Interactions
-from alswr.ranking.options import RecommendOptions, RuleOptions
-from alswr.ranking.popular import FinishedLists, Popular
+from alswr.ranking.kept_catalog import KeptCatalog
+from alswr.ranking.lists import Ranker
+from alswr.ranking.one_list import one_list
+from alswr.ranking.options import ListRules, RecommendOptions, RuleOptions
+from alswr.ranking.popular import Popular
+from alswr.ranking.reordering import FinishedLists
 from alswr.ranking.request import candidate_filter_for, refuse_missing_user
 from alswr.ranking.scorer import Queries, Scorer
 
 _BLOCK_ENTRIES = 1 << 19
 _BLOCK_ROWS = 1 << 15
-_PLAIN_READING = ReadOptions()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Recommend(Call, RecommendOptions, RuleOptions, ReadOptions):
+class ReadCatalog(Call, ReadOptions):
+    items: Table
+    """A table of item ids and details, such as titles."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recommend(Call, RecommendOptions, ListRules, ReadOptions):
     users: Table | Iterable[Id] | Id | None = None
     top: int = RecommendOptions.top
 
@@ -73,6 +81,7 @@ class Recommender(ABC):
         self.users, self.items, self.seen = known.users, known.items, known.seen
         self._item_ids: tuple[pl.Series, pl.Series] | None = None
         self._popular: Popular | None = None
+        self._catalog = KeptCatalog()
 
     @abstractmethod
     def scorer(self, queries: Queries) -> Scorer:
@@ -82,45 +91,25 @@ class Recommender(ABC):
         """The best of this rank's users, by local row, for items that all ranks name alike."""
         raise InputError("--for-item needs a model of factors, such as one from train")
 
-    def _serve_one(self, users: Any = None, top: Any = 10, **options: Any) -> pl.DataFrame | None:
-        """A shortcut for a server's usual call: one user, stored or fresh, who gets a full list.
-
-        Planning for many users would take longer than scoring one. None if it does not apply.
-        """
-        if self.group.size > 1 or type(top) is not int or not 0 < top <= self.items.total:
-            return None
-        if forks.is_forked():
-            return None
-        fresh = options.get("history") if users is None and len(options) == 1 else None
-        if type(fresh) is dict and len(fresh) == 1 and type(*fresh.values()) in (dict, list):
-            history = self.read_history(fresh, None, _PLAIN_READING)
-            name, seen = history.users, history.rows[self.primary]
-            if not len(seen.columns):
-                return None
-            queries = Queries(history=history)
-        elif not options and type(users) is list and len(users) == 1:
-            if (user := place_of(self.users.local, users[0])) < 0:
-                return None
-            name = self.users.as_given(self.users.local.slice(user, 1))
-            seen, queries = self.seen.block(user, user + 1), Queries(np.array([user], np.int32))
-        else:
-            return None
-        lists = self.scorer(queries).top_k(slice(0, 1), CandidateFilter(top, seen))
-        ids, scores = lists.best_first()
-        if ids[0, -1] < 0 or scores[0, 0] == 0:
-            return None
-        return one_list_frame(name, self.all_item_ids(as_given=True), ids[0], scores[0])
-
-    @method_of(Recommend, shortcut=_serve_one)
+    @method_of(Recommend, shortcut=one_list)
     def recommend(self, call: Recommend) -> pl.DataFrame:
         """Each user's best items: this rank's part of a table of user, rank, item, score, source.
 
         Without `users` or `history` it serves everybody. All ranks pass the same arguments.
         """
         refuse_missing_user(call.given)
-        parts = call.part(RecommendOptions), call.part(RuleOptions), call.part(ReadOptions)
+        parts = call.part(RecommendOptions), call.part(ListRules), call.part(ReadOptions)
         frames = list(self.stream(*parts))
         return frames[0] if len(frames) == 1 else pl.concat(frames)
+
+    @method_of(ReadCatalog)
+    def catalog(self, call: ReadCatalog) -> Catalog:
+        """Read a table of details once, to be given as `items` in any number of calls."""
+        return Catalog.read(self.group, call.items, call.part(ReadOptions), self.all_item_ids())
+
+    def read_catalog(self, items: Any, reading: ReadOptions) -> Catalog:
+        """The last one serves again, if it came from a file or a frame that has not changed."""
+        return self._catalog.read(self.group, items, reading, self.all_item_ids())
 
     def all_item_ids(self, *, as_given: bool = False) -> pl.Series:
         """All ranks' item ids in order: as they are looked up, or as results show them."""
@@ -152,14 +141,12 @@ class Recommender(ABC):
     ) -> Iterator[pl.DataFrame]:
         """The table of `recommend` in one or more bounded frames. Iterating is not collective."""
         group, item_ids = self.group, self.all_item_ids()
-        details = None
-        if options.items is not None:
-            details = Catalog.read(group, options.items, reading, item_ids)
+        details = None if options.items is None else self.read_catalog(options.items, reading)
         if options.for_item is not None:
             if rules.need_details:
                 raise InputError("--for-item cannot be combined with rules on items")
-            return iter([self._audiences(options, details)])
-        allowed = allowed_by_rules(group, details, rules)
+            return iter([audiences(self, options, details)])
+        ruling = allowed_by_rules(group, details, rules)
         if options.is_fresh:
             history = self.read_history(options.history, options.also, reading)
             users, known = history.users, history.has_items()
@@ -169,7 +156,7 @@ class Recommender(ABC):
                 users,
                 history.rows[self.primary],
                 item_ids,
-                allowed,
+                ruling,
                 reading,
                 self.users,
             )
@@ -179,7 +166,7 @@ class Recommender(ABC):
             users, numbers = self._asked_users(options, reading)
             known = np.ones(len(users), bool) if numbers is None else numbers >= 0
             limits = candidate_filter_for(
-                group, options, users, self.seen_by(numbers), item_ids, allowed, reading, self.users
+                group, options, users, self.seen_by(numbers), item_ids, ruling, reading, self.users
             )
             blocks = self.stored_lists(numbers, limits)
         if unknown := group.sum(len(known) - np.count_nonzero(known)):
@@ -212,11 +199,27 @@ class Recommender(ABC):
 
     def seen_by(self, users: np.ndarray | None) -> SparseRows:
         """The stored rows of these user numbers. An unknown user, -1, has an empty one."""
-        if users is None:
-            return self.seen
+        return self.seen if users is None else self.stored_rows(self.seen, users)
+
+    def stored_rows(self, table: SparseRows, users: np.ndarray) -> SparseRows:
+        """The same of any table that has a row for each of this rank's users."""
         known = users >= 0
-        rows = fetch_rows(self.group, self.users.partition, self.seen, users[known])
+        rows = fetch_rows(self.group, self.users.partition, table, users[known])
         return rows if known.all() else replace(rows, starts=rows.starts[offsets(known)])
+
+    def stored_events(self, users: np.ndarray) -> dict[str, Events]:
+        """These user numbers' stored events by action, which later events are added to.
+
+        A kind that keeps other actions, or the order of events, gives those.
+        """
+        return {self.primary: Events(self.seen_by(users))}
+
+    def ranker(self, queries: Queries, known: np.ndarray | None = None) -> Ranker:
+        """`queries` has the rows that are `known`. The others get popular items."""
+        scorer = self.scorer(queries)
+        if self._popular is None:
+            self._popular = Popular(self.fallback_counts(), self.users.total)
+        return Ranker(self.group.threads, scorer, self._popular, known)
 
     def stored_lists(
         self, users: np.ndarray | None, limits: CandidateFilter
@@ -229,27 +232,13 @@ class Recommender(ABC):
     def _lists(
         self, queries: Queries, known: np.ndarray, limits: CandidateFilter
     ) -> Iterator[tuple[slice, FinishedLists]]:
-        """`queries` has the rows that are `known`. The others get popular items."""
-        known_before, scorer = offsets(known), self.scorer(queries)
-        if self._popular is None:
-            self._popular = Popular(self.fallback_counts(), self.users.total)
-        popular, step = self._popular, min(_BLOCK_ROWS, _BLOCK_ENTRIES // limits.top + 1)
-
-        def scored(start: int, stop: int, own: CandidateFilter) -> Lists:
-            rows = slice(int(known_before[start]), int(known_before[stop]))
-            if rows.stop - rows.start == stop - start > 0:
-                return scorer.top_k(rows, own)
-            lists, places = Lists.empty(stop - start, limits.top), np.flatnonzero(known[start:stop])
-            if len(places):
-                lists.heaps[places] = scorer.top_k(rows, own.take(places)).heaps
-            return lists
+        ranker = self.ranker(queries, known)
+        step = min(_BLOCK_ROWS, _BLOCK_ENTRIES // limits.top + 1)
 
         def blocks() -> Iterator[tuple[slice, FinishedLists]]:
             with progress.task("Recommending", len(known)) as advance:
                 for start, stop in spans(len(known), step) if len(known) else [(0, 0)]:
-                    own = limits.block(start, stop)
-                    lists = popular.completed(self.group.threads, scored(start, stop, own), own)
-                    yield slice(start, stop), lists
+                    yield slice(start, stop), ranker.lists(start, limits.block(start, stop))
                     advance(stop - start)
 
         return blocks()
@@ -267,26 +256,3 @@ class Recommender(ABC):
             share = Partition.even(len(users), self.group.rank, self.group.size)
             users = users[share.start : share.stop]
         return users, self.users.numbers(users)
-
-    def _audiences(self, options: RecommendOptions, details: Catalog | None) -> pl.DataFrame:
-        group, item_ids = self.group, self.all_item_ids()
-        asked = typed_like(item_ids, asked_ids(group, options.for_item))
-        items = places_among(item_ids, asked)
-        if (items < 0).any():
-            raise InputError(f"the model has no item {asked[int(items.argmin())]}")
-        left_out = SparseRows.empty(len(items), len(self.seen))
-        if not options.include_seen:
-            row_of = np.full(len(item_ids), -1, np.int32)
-            row_of[items] = np.arange(len(items))
-            seen = self.seen.where((row_of >= 0)[self.seen.columns])
-            left_out = marked(row_of[seen.columns], seen.entry_rows(), len(items), len(seen))
-        lists = self._best_users(
-            items, CandidateFilter(min(options.top, self.users.total), left_out)
-        )
-        share = Partition.even(len(items), group.rank, group.size)
-        best = merged_over_ranks(group, lists, share, self.users.partition.start).entries()
-        items = items[share.start + best.rows]
-        users = self.users.as_given(self.users.names(best.ids))
-        columns = {"item": self.all_item_ids(as_given=True).gather(items), "rank": best.ranks}
-        frame = pl.DataFrame({**columns, "user": users, "score": best.scores})
-        return frame if details is None else details.beside(frame, items)

@@ -14,10 +14,11 @@ from alswr.datasets.id_lists import id_table
 from alswr.errors import InputError
 from alswr.io.columns.choice import Known
 from alswr.io.options import ReadOptions
-from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.parallel.frames import exchange_frames
 from alswr.parallel.group import Group
 from alswr.ranking.options import RecommendOptions
+from alswr.ranking.reordering import Limits
+from alswr.ranking.ruling import Ruling
 
 
 def refuse_missing_user(given: Mapping[str, object]) -> None:
@@ -33,14 +34,14 @@ def candidate_filter_for(
     users: pl.Series,
     seen: SparseRows,
     item_ids: pl.Series,
-    allowed: np.ndarray | None,
+    ruling: Ruling,
     reading: ReadOptions = ReadOptions(),
     model_users: Ids | None = None,
-) -> CandidateFilter:
+) -> Limits:
     """Collective. The limits for this rank's users, whose rows in `seen` are in the same order."""
     height, width = len(users), len(item_ids)
     left_out = SparseRows.empty(height, width) if options.include_seen else seen
-    only = None
+    allowed, only = ruling.allowed, None
     for name, data in (("allow", options.allow), ("deny", options.deny)):
         if data is None:
             continue
@@ -62,7 +63,7 @@ def candidate_filter_for(
                 left_out = with_cells(left_out, rows, columns)
         if allows and not is_used:
             group.say("The model knows none of the items in --allow, so every list is empty")
-    return CandidateFilter(min(options.top, width), left_out, allowed, only)
+    return Limits(min(options.top, width), left_out, allowed, only, ruling.boosts, ruling.quotas)
 
 
 def _listed(

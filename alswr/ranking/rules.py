@@ -1,12 +1,7 @@
-"""Which items pass the rules, judged from a table of their details, with any rows for an item.
+"""When items are available and where they are, read from a table of their details.
 
-`schedule` and `coordinates` say how times and places are read, in process and when they are put in
-a search engine.
+The rules in process and the search engines both read them through this.
 """
-
-import functools
-from collections.abc import Callable, Iterator
-from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -16,84 +11,9 @@ from alswr.errors import InputError
 from alswr.io.columns.names import plain
 from alswr.io.columns.times import time_formats, to_times
 from alswr.io.source import SAMPLE_ROWS, Location, Rows
-from alswr.ranking.details import Detail
-from alswr.ranking.filters import tests_of, unmatched
-from alswr.ranking.options import RuleOptions
 
 EARTH_RADIUS_KM = 6371.0088
 _DAY = 86_400 * TICKS_PER_SECOND
-
-
-def passing(
-    details: pl.DataFrame,
-    items: pl.Series,
-    rules: RuleOptions,
-    now: datetime,
-    say: Callable[[str], None],
-) -> np.ndarray:
-    """A mask over these text ids. A missing time is no limit, but a missing place is nowhere."""
-
-    def having(rows: pl.Series | np.ndarray) -> np.ndarray:
-        return items.is_in(details["item"].gather(rows).implode()).to_numpy()
-
-    passes = np.ones(len(items), bool)
-    for mask in _filtered(details, rules, having, say):
-        passes &= mask
-    if window := rules.window(now):
-        start, stop = (round(moment.timestamp() * TICKS_PER_SECOND) for moment in window)
-        if (limits := schedule(details)) is not None:
-            is_open = (pl.col("opens") <= stop).fill_null(True)
-            is_open &= (pl.col("closes") >= start).fill_null(True)
-            passes &= having(limits.filter(is_open)["row"]) | ~having(limits["row"])
-        elif rules.names_a_time:
-            raise InputError("--at and --until need available_from or available_until in --items")
-    if place := rules.place():
-        if (places := coordinates(details)) is None:
-            raise InputError("--near needs the columns lat and lon, or location, in --items")
-        passes &= having(np.flatnonzero(_kilometres(places, np.array(place)) <= rules.within))
-    if not passes.any():
-        say("No item passes the rules, so every list is empty")
-    return passes
-
-
-def _filtered(
-    details: pl.DataFrame,
-    rules: RuleOptions,
-    having: Callable[[pl.Series], np.ndarray],
-    say: Callable[[str], None],
-) -> Iterator[np.ndarray]:
-    """Masks that an item must pass."""
-    detail = functools.cache(lambda name: Detail.of(details[name]))
-    keys_of = functools.cache(lambda name, loose: detail(name).keys(loose=loose))
-    matches, ranges = tests_of(rules.conditions(), details.columns, lambda name: detail(name).type)
-
-    def matched(rule: str, rows: pl.Series) -> np.ndarray:
-        if not (mask := having(rows)).any():
-            say(unmatched(rule))
-        return mask
-
-    wanted: dict[str, np.ndarray] = {}
-    for rule, name, keys, excludes in matches:
-        if name == "item":
-            mask = matched(rule, details[name].is_in(keys).arg_true())
-        else:
-            mask = matched(rule, keys_of(name, excludes).filter(pl.col("key").is_in(keys))["row"])
-        if excludes:
-            yield ~mask
-        else:
-            wanted[name] = mask | wanted.get(name, False)
-    yield from wanted.values()
-    for rule, name, low, high in ranges:
-        values, amount = detail(name).values, pl.col("amount")
-        if len(strays := values.filter(amount.is_null())["text"]):
-            say(f"{rule}: values such as {strays.min()!r:.60} cannot be compared, so they fail")
-        if low:
-            values = values.filter(amount > low.amount if low.is_strict else amount >= low.amount)
-        if high:
-            values = values.filter(
-                amount < high.amount if high.is_strict else amount <= high.amount
-            )
-        yield matched(rule, values["row"])
 
 
 def schedule(details: pl.DataFrame) -> pl.DataFrame | None:
@@ -156,7 +76,7 @@ def _times(details: pl.DataFrame, column: pl.Series) -> pl.Series:
         raise InputError(f"--items, {cause}; write {column.name} as in 2026-05-01T20:00Z") from None
 
 
-def _kilometres(places: np.ndarray, origin: np.ndarray) -> np.ndarray:
+def kilometres(places: np.ndarray, origin: np.ndarray) -> np.ndarray:
     """Great-circle distances, by the haversine formula."""
     places, origin = np.radians(places), np.radians(origin)
     north, east = (np.sin((places - origin) / 2) ** 2).T

@@ -55,8 +55,11 @@ def test_grouping_changes_no_bit_of_a_score(width):
     candidates, limits = Candidates(vectors, biases), unlimited(7, 20, 500)
     together = candidates.best(ONE, queries, limits, offsets)
 
-    score = candidates.scorer(ONE, queries, limits, offsets)
-    assert [listed(score(row, row + 1))[0] for row in range(20)] == listed(together)
+    alone = (
+        candidates.best(ONE, queries[[row]], limits.block(0, 1), offsets[[row]])
+        for row in range(20)
+    )
+    assert [listed(own)[0] for own in alone] == listed(together)
     every_pair = CandidateFilter(7, limits.left_out, only=cells(np.ones((20, 500))))
     assert listed(candidates.best(ONE, queries, every_pair, offsets)) == listed(together)
     exact = np.sort(queries @ vectors.T + biases + offsets[:, None])[:, :-8:-1]

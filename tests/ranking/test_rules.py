@@ -5,7 +5,7 @@ import pytest
 
 from alswr.errors import InputError
 from alswr.ranking.options import RuleOptions
-from alswr.ranking.rules import passing
+from alswr.ranking.ruling import RuleMasks
 
 NOW = datetime(2026, 5, 1, 12, tzinfo=UTC)
 DETAILS = pl.DataFrame(
@@ -25,7 +25,10 @@ AIRING = DETAILS.with_columns(
 
 def kept(details=DETAILS, say=print, **rules):
     items = details["item"].unique(maintain_order=True)
-    return "".join(items.filter(passing(details, items, RuleOptions(**rules), NOW, say)))
+    ruling = RuleMasks(details, items).ruling(RuleOptions(**rules), NOW)
+    for remark in ruling.remarks:
+        say(remark)
+    return "".join(items if ruling.allowed is None else items.filter(ruling.allowed))
 
 
 @pytest.mark.parametrize(

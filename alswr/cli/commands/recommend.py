@@ -3,7 +3,7 @@ from typing import Annotated
 import alswr
 from alswr.cli.common import Out, Reading, Running, RunOptions, Writing, flags, started
 from alswr.io.options import ReadOptions, WriteOptions
-from alswr.ranking.options import RecommendOptions, RuleOptions
+from alswr.ranking.options import ListRules, RecommendOptions
 
 
 def recommend(
@@ -12,7 +12,7 @@ def recommend(
     *,
     output: Out = None,
     options: Annotated[RecommendOptions, flags("Lists")] = RecommendOptions(),
-    rules: Annotated[RuleOptions, flags("Rules on the details in --items", 2)] = RuleOptions(),
+    rules: Annotated[ListRules, flags("Rules on the details in --items", 2)] = ListRules(),
     reading: Reading = ReadOptions(),
     writing: Writing = WriteOptions(),
     running: Running = RunOptions(),
@@ -22,7 +22,7 @@ def recommend(
     Example: alswr recommend model.h5 --user 1 --items movies.csv
 
     Args:
-        model: A model from train or cooccur.
+        model: A model of any kind.
     """
     with started(running) as run:
         run.table(alswr.recommend, model, options, rules, reading, writing, output=output)

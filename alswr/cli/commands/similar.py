@@ -5,7 +5,7 @@ from alswr.cli.common import Out, Reading, Running, RunOptions, Writing, flags, 
 from alswr.datasets.options import TableOptions, TextOptions
 from alswr.io.options import ReadOptions, WriteOptions
 from alswr.neighbors.options import SimilarOptions
-from alswr.ranking.options import NeighborLimits, RuleOptions
+from alswr.ranking.options import ListRules, NeighborLimits
 
 
 def similar(
@@ -16,7 +16,7 @@ def similar(
     against: str | None = None,
     options: Annotated[SimilarOptions, flags("Neighbours")] = SimilarOptions(),
     limits: Annotated[NeighborLimits, flags("What may be listed", 2)] = NeighborLimits(),
-    rules: Annotated[RuleOptions, flags("Rules on the details in --items", 3)] = RuleOptions(),
+    rules: Annotated[ListRules, flags("Rules on the details in --items", 3)] = ListRules(),
     layout: Annotated[TableOptions, flags("Documents and embeddings", 4)] = TableOptions(),
     text: Annotated[TextOptions, flags("Text", 5)] = TextOptions(),
     reading: Reading = ReadOptions(),
