@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Literal
 
-from alswr.data.batch import TICKS_PER_SECOND
 from alswr.data.options import Duplicates
 from alswr.errors import InputError
 from alswr.inputs import OneOrMore
@@ -107,7 +106,7 @@ class ReadOptions:
             "a".encode(self.encoding)
         except LookupError:
             raise InputError(f"--encoding {self.encoding} is unknown; try latin-1") from None
-        self.since_ticks()
+        self.since_microseconds()
         for text in as_list(self.key_col):
             if not re.fullmatch(r"(items|users)=.+|(allow|deny)=[^,]+(,[^,]+)?", str(text)):
                 raise InputError(
@@ -131,17 +130,17 @@ class ReadOptions:
     def is_utf8(self) -> bool:
         return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
 
-    def since_ticks(self) -> int | None:
+    def since_microseconds(self) -> int | None:
         if self.since is None:
             return None
         text = self.since.isoformat() if isinstance(self.since, date) else str(self.since)
         if text.isdecimal() and len(text) in (9, 10, 12, 13, 15, 16, 18, 19):
-            return int(text) * TICKS_PER_SECOND // 1000 ** ((len(text) - 9) // 3)
+            return int(text) * 10**6 // 1000 ** ((len(text) - 9) // 3)
         try:
             moment = datetime.fromisoformat(text)
         except ValueError:
             raise InputError(f"--since must be a date such as 2024-01-31, not {text!r}") from None
-        return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * TICKS_PER_SECOND)
+        return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 10**6)
 
 
 OutFormat = Literal["csv", "tsv", "parquet", "jsonl"]

@@ -51,7 +51,7 @@ class Ratings:
 
     def __iter__(self) -> Iterator[Batch]:
         group, source, layout = self.group, self.source, self.layout
-        since = self.options.since_ticks()
+        since = self.options.since_microseconds()
 
         def convert(rows: Rows) -> tuple[pl.DataFrame, dict[str, str], int, int]:
             frame = layout.convert(layout.without_guests(rows) if self.skips_guests else rows)
