@@ -7,7 +7,7 @@ from types import ModuleType
 
 SWITCHES = frozenset(
     {"bias", "details", "explicit", "header", "implicit", "include_seen", "nonnegative"}
-    | {"plan", "quotes", "replace", "show_query", "unsigned"}
+    | {"normalize", "pca", "plan", "quotes", "replace", "show_query", "unsigned"}
 )
 """The options that take no value on the command line."""
 

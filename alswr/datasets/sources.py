@@ -37,6 +37,8 @@ class LabeledRows:
 
     ids: Ids
     rows: SparseRows | np.ndarray
+    columns: Ids | None = None
+    """The ids of sparse rows' columns."""
 
 
 def interactions(
@@ -60,8 +62,8 @@ def interactions(
     if merged := sum(matrix.summary.duplicates for matrix in matrices):
         group.say(f"Merged {merged:,} repeated pairs")
     if of == "users" and not swap:
-        return [LabeledRows(matrix.users, matrix.by_user) for matrix in matrices]
-    return [LabeledRows(matrix.items, matrix.by_item()) for matrix in matrices]
+        return [LabeledRows(matrix.users, matrix.by_user, matrix.items) for matrix in matrices]
+    return [LabeledRows(matrix.items, matrix.by_item(), matrix.users) for matrix in matrices]
 
 
 def _kept(dataset: Dataset, action: str, reading: ReadOptions) -> Matrix:
@@ -110,16 +112,7 @@ def table_embeddings(
 ) -> LabeledRows:
     """Collective. The rows of a column of lists."""
     table, is_typed = read_typed_table(group, source, reading, [layout.id_col, layout.vector_col])
-    lists = list_columns(table)
-    if layout.vector_col is None and len(lists) != 1:
-        raise InputError(f"the table has {len(lists)} columns of lists; give --vector-col")
-    name = (
-        lists[0]
-        if layout.vector_col is None
-        else find_column(table.columns, layout.vector_col, "--vector-col")
-    )
-    if name not in lists:
-        raise InputError(f"column {name} holds {table[name].dtype}, not lists of numbers")
+    name = vector_column(table, layout)
     ids, numbers = _row_ids(group, table, layout, [name], np.ones(len(table)), is_typed)
     column = table[name].cast(pl.List(pl.Float32))
     lengths = column.list.len().fill_null(0).to_numpy()
@@ -133,6 +126,29 @@ def table_embeddings(
     rows = column.list.to_array(width).to_numpy().reshape(-1, width)
     places = np.argsort(group.allgatherv(numbers))[ids.partition.start : ids.partition.stop]
     return LabeledRows(ids, fetch_rows(group, group.partition(len(rows)), rows, places))
+
+
+def vector_column(table: pl.DataFrame, layout: TableOptions) -> str:
+    lists = list_columns(table)
+    if layout.vector_col is None and len(lists) != 1:
+        raise InputError(f"the table has {len(lists)} columns of lists; give --vector-col")
+    name = (
+        lists[0]
+        if layout.vector_col is None
+        else find_column(table.columns, layout.vector_col, "--vector-col")
+    )
+    if name not in lists:
+        raise InputError(f"column {name} holds {table[name].dtype}, not lists of numbers")
+    return name
+
+
+def id_column(table: pl.DataFrame, layout: TableOptions, taken: list[str]) -> str | None:
+    """The column that names rows whose content is in `taken`. None if they are to be numbered."""
+    name = "none" if layout.id_col == "none" and "none" not in table.columns else None
+    if name is None and layout.id_col is not None:
+        name = find_column(table.columns, layout.id_col, "--id-col")
+    name = name or Choice(table, Known(), "--id-col").key("item", table.columns)
+    return None if name not in table.columns or (layout.id_col is None and name in taken) else name
 
 
 def list_columns(table: pl.DataFrame) -> list[str]:
@@ -174,14 +190,9 @@ def _row_ids(
     is_typed: bool,
 ) -> tuple[Ids, np.ndarray]:
     """Collective. The ids of a table's rows, which must differ, and each row's number."""
-    share = group.partition(len(table))
-    name = "none" if layout.id_col == "none" and "none" not in table.columns else None
-    if name is None and layout.id_col is not None:
-        name = find_column(table.columns, layout.id_col, "--id-col")
-    name = name or Choice(table, Known(), "--id-col").key("item", table.columns)
-    is_numbered = name not in table.columns or (layout.id_col is None and name in taken)
+    share, name = group.partition(len(table)), id_column(table, layout, taken)
     content = f"{', '.join(taken)} of each row"
-    if is_numbered:
+    if name is None:
         group.say(f"Comparing {content}. Rows are numbered from 0; --id-col would name them")
         return number_ids(group, pl.Series(np.arange(share.start, share.stop)), work)
     group.say(f"Comparing {content}: id = {name}")
