@@ -71,7 +71,7 @@ def test_bad_input_is_located(group, write, folder):
     assert fields_of(path, group, user_col="who") == (str(path), None, "user_col")
     assert fields_of(folder / "absent", group) == (str(folder / "absent"), None, None)
     assert fields_of(empty := write("empty.csv", ""), group) == (str(empty), None, None)
-    frame = pl.DataFrame({"user": [1, None], "item": [1, 2]})
+    frame = pl.DataFrame({"user": [1, 2], "item": [1, None]})
     assert fields_of(frame, group) == (None, 1, None)
     frame.write_parquet(own := folder / f"{group.rank}.parquet")
     group.barrier()
