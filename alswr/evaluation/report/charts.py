@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-_MODEL, _BASELINE, _ACCENT, _INK = "#1f62b4", "#aab3bf", "#d9730d", "#4b5563"
+MODEL, BASELINE, ACCENT, INK = "#1f62b4", "#aab3bf", "#d9730d", "#4b5563"
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "alswr",
@@ -21,17 +21,17 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
-    "axes.edgecolor": _BASELINE,
+    "axes.edgecolor": BASELINE,
     "axes.formatter.useoffset": False,
     "axes.grid": True,
     "axes.grid.axis": "y",
     "grid.color": "#e8ebef",
     "legend.frameon": False,
-    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), _INK),
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), INK),
 }
 
 
-def _chart(draw: Callable[..., None]) -> Callable[..., str]:
+def chart(draw: Callable[..., None]) -> Callable[..., str]:
     @wraps(draw)
     def as_address(*data: Any) -> str:
         # A caller's own settings must neither reach the page nor be changed by it.
@@ -48,19 +48,19 @@ def _chart(draw: Callable[..., None]) -> Callable[..., str]:
     return as_address
 
 
-@_chart
+@chart
 def curve(axes: Axes, values: Sequence[float], label: str) -> None:
-    axes.plot(range(1, len(values) + 1), values, "o-", color=_MODEL, markersize=3.5)
+    axes.plot(range(1, len(values) + 1), values, "o-", color=MODEL, markersize=3.5)
     axes.set(xlabel="Iteration", ylabel=label)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
-@_chart
+@chart
 def by_activity(axes: Axes, groups: list[dict], metric: str, label: str, rival: str) -> None:
     places = np.arange(len(groups))
-    axes.bar(places - 0.19, [own[metric] for own in groups], 0.36, color=_MODEL, label="model")
+    axes.bar(places - 0.19, [own[metric] for own in groups], 0.36, color=MODEL, label="model")
     theirs = [own["baseline"][metric] for own in groups]
-    axes.bar(places + 0.19, theirs, 0.36, color=_BASELINE, label=rival)
+    axes.bar(places + 0.19, theirs, 0.36, color=BASELINE, label=rival)
     axes.set_xticks(places, [activity_name(own) for own in groups], fontsize=8)
     axes.set(xlabel="The user’s items in training", ylabel=label, ylim=(0, None))
 
@@ -70,29 +70,29 @@ def activity_name(group: dict[str, Any]) -> str:
     return f"{first}+" if last is None else str(first) if first == last else f"{first}–{last}"
 
 
-@_chart
+@chart
 def search(axes: Axes, trials: list[dict[str, float]], label: str) -> None:
     numbers, errors = np.arange(1, len(trials) + 1), [trial["error"] for trial in trials]
-    axes.plot(numbers, errors, "o", color=_MODEL, markersize=4, label="trial")
+    axes.plot(numbers, errors, "o", color=MODEL, markersize=4, label="trial")
     best = np.fmin.accumulate(errors)
-    axes.step(numbers, best, where="post", color=_ACCENT, label="best so far", zorder=1)
+    axes.step(numbers, best, where="post", color=ACCENT, label="best so far", zorder=1)
     axes.set(xlabel="Trial", ylabel=label)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
-@_chart
+@chart
 def error_by_penalty(axes: Axes, trials: list[dict], chosen: dict, label: str) -> None:
     penalties, errors = (np.array([trial[key] for trial in trials]) for key in ("reg", "error"))
-    axes.plot(penalties, errors, "o", color=_MODEL, markersize=4, label="trial")
-    axes.plot(chosen["reg"], chosen["error"], "o", color=_ACCENT, markersize=7, label="chosen")
+    axes.plot(penalties, errors, "o", color=MODEL, markersize=4, label="trial")
+    axes.plot(chosen["reg"], chosen["error"], "o", color=ACCENT, markersize=7, label="chosen")
     is_wide = 0 < 20 * penalties.min() < penalties.max()
     axes.set(xlabel="Penalty λ", ylabel=label, xscale="log" if is_wide else "linear")
 
 
-@_chart
+@chart
 def ranks(axes: Axes, seconds: list[dict[str, float]]) -> None:
     below = np.zeros(len(seconds))
-    for name, colour in (("compute", _MODEL), ("exchange", _ACCENT), ("wait", _BASELINE)):
+    for name, colour in (("compute", MODEL), ("exchange", ACCENT), ("wait", BASELINE)):
         own = [rank[name] for rank in seconds]
         axes.bar(range(len(own)), own, 0.7, below, color=colour, label=name)
         below = below + own
@@ -101,9 +101,9 @@ def ranks(axes: Axes, seconds: list[dict[str, float]]) -> None:
     axes.set_xticks(range(0, len(seconds), -(-len(seconds) // 16)))
 
 
-@_chart
+@chart
 def phases(axes: Axes, seconds: dict[str, float]) -> None:
-    bars = axes.barh(list(seconds), list(seconds.values()), 0.6, color=_MODEL)
+    bars = axes.barh(list(seconds), list(seconds.values()), 0.6, color=MODEL)
     axes.bar_label(bars, fmt="%.2f", padding=3)
     axes.invert_yaxis()
     axes.grid(False)

@@ -1,7 +1,6 @@
 """Gathers what the page shows, and fills in its template."""
 
 from collections.abc import Callable, Iterable
-from importlib.resources import files
 from typing import Any
 
 from alswr.errors import import_extra
@@ -78,24 +77,24 @@ def write_report(
 ) -> None:
     """Collective. `evaluation` is what `evaluate` gave, and `items` is a table of titles."""
     facts, samples = model.facts(), sample_lists(model, items, reading or ReadOptions())
+    save_page(group, path, lambda: render(facts, evaluation, samples))
+
+
+def save_page(group: Group, path: Place, make: Callable[[], str]) -> None:
+    """Collective. Only the root makes the page."""
     with group.agreed():
         if group.is_root:
-            page = render(facts, evaluation, samples)
+            page = make()
             with replacing(path) as temporary:
                 temporary.write_text(page, "utf-8")
     group.say(f"Saved the report {shown(path)}")
 
 
 def render(facts: dict[str, Any], evaluation: dict[str, Any] | None, samples: list[dict]) -> str:
-    """Users' text reaches only the template, which escapes it. The charts hold numbers alone."""
-    jinja2 = import_extra("jinja2", "report")
     from alswr.evaluation.report import charts
 
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["number"] = _number
-    template = files(__package__).joinpath("page.html").read_text("utf-8")
     error = "1 − NDCG@20" if facts.get("implicit") else "RMSE"
-    return environment.from_string(template).render(
+    return template("page.html").render(
         facts=facts,
         evaluation=evaluation,
         samples=samples,
@@ -104,6 +103,19 @@ def render(facts: dict[str, Any], evaluation: dict[str, Any] | None, samples: li
         settings=_SETTINGS,
         error=error,
     )
+
+
+def template(name: str) -> Any:
+    """Users' text reaches only the template, which escapes it. The charts hold numbers alone."""
+    jinja2 = import_extra("jinja2", "report")
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, ""),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = _number
+    return environment.get_template(name)
 
 
 def _number(value: Any) -> str:

@@ -20,7 +20,7 @@ _NO_TITLES = pl.DataFrame(schema={"item": pl.String, "title": pl.String})
 def sample_lists(model: Recommender, items: Any, reading: ReadOptions) -> list[dict[str, Any]]:
     """Collective. For each user, `has` and `gets` are rows of item, title and a number."""
     group, item_ids = model.group, model.all_item_ids()
-    titles = _titles(_NO_TITLES if items is None else read_items(group, items, reading, item_ids))
+    titles = titles_of(_NO_TITLES if items is None else read_items(group, items, reading, item_ids))
     # This is no error, which would throw away the work that the page is about.
     if items is not None and not titles["item"].is_in(item_ids.cast(pl.String).implode()).any():
         group.say(f"--items has no title for any of the model's items, such as {item_ids[0]}")
@@ -51,7 +51,7 @@ def sample_lists(model: Recommender, items: Any, reading: ReadOptions) -> list[d
     return samples
 
 
-def _titles(details: pl.DataFrame) -> pl.DataFrame:
+def titles_of(details: pl.DataFrame) -> pl.DataFrame:
     """The column that is called something like title or name, or else the first of text."""
     texts = details.drop("item").select(pl.col(pl.String)).columns
     named = [column for word in ("title", "name") for column in texts if word in plain(column)]
