@@ -29,8 +29,26 @@ class Corpus:
     texts: pl.Series
 
 
+@dataclass(frozen=True)
+class Vocabulary:
+    """What gives later documents the columns and weights of earlier ones."""
+
+    terms: Ids
+    idf: np.ndarray
+    """Of this rank's terms."""
+    mean_length: float
+    """Of the documents, if the weighting uses it."""
+
+
 def term_rows(group: Group, tables: Sequence[Corpus], options: TextOptions) -> list[SparseRows]:
     """Collective. For each table, the rows of this rank's ids, on one vocabulary and one IDF."""
+    return rows_and_vocabulary(group, tables, options)[0]
+
+
+def rows_and_vocabulary(
+    group: Group, tables: Sequence[Corpus], options: TextOptions, known: Vocabulary | None = None
+) -> tuple[list[SparseRows], Vocabulary]:
+    """Collective. `term_rows` and their vocabulary. Terms that a `known` one lacks are left out."""
     firsts = offsets([table.ids.total for table in tables])
     numbers = np.concatenate(
         [own.numbers + first for own, first in zip(tables, firsts, strict=False)]
@@ -41,20 +59,37 @@ def term_rows(group: Group, tables: Sequence[Corpus], options: TextOptions) -> l
     matrix = build_matrix(group, _batches(group, numbers, texts, options), "sum")
     documents = matrix.items.gathered().to_numpy().astype(np.int32)
     terms = replace(matrix.by_user, columns=documents[matrix.by_user.columns], width=total)
-    is_term = matrix.users.local.cast(pl.String).ne("").to_numpy()
-    terms = terms.take(_vocabulary(group, terms.counts * is_term, total, options))
-    vocabulary = group.partition(len(terms))
-    group.say(f"{total:,} documents with {vocabulary.total:,} terms")
-    terms = replace(terms, values=_weights(group, terms, options).astype(np.float32))
+    names = matrix.users.local.cast(pl.String)
+    if known is None:
+        kept = _kept(group, terms.counts * names.ne("").to_numpy(), total, options)
+    else:
+        kept = np.flatnonzero((places := known.terms.numbers(names)) >= 0)
+    terms = terms.take(kept)
+    shards = group.partition(len(terms))
+    group.say(f"{total:,} documents with {shards.total:,} terms")
+    lengths = np.zeros(1)
+    if options.weighting == "bm25":
+        lengths = group.sum(np.bincount(terms.columns, terms.values, total).astype(np.float64))
+    if known is None:
+        idf = _idf(terms.counts, total, options)
+        vocabulary = Vocabulary(Ids.from_shards(group, names.gather(kept)), idf, lengths.mean())
+    else:
+        vocabulary, idf = known, group.allgatherv(known.idf)[places[kept]]
+        known_columns = group.allgatherv(places[kept])
+    weights = _weights(terms, idf, lengths / (vocabulary.mean_length or 1), options)
+    terms = replace(terms, values=weights.astype(np.float32))
 
     def rows_of(table: Corpus, first: int) -> SparseRows:
         own = terms
         if len(tables) > 1:
             own = terms.where((terms.columns >= first) & (terms.columns < first + table.ids.total))
             own = replace(own, columns=own.columns - np.int32(first), width=table.ids.total)
-        return transpose(group, own, vocabulary, table.ids.partition)
+        rows = transpose(group, own, shards, table.ids.partition)
+        if known is None:
+            return rows
+        return replace(rows, columns=known_columns[rows.columns], width=known.terms.total)
 
-    return [rows_of(table, first) for table, first in zip(tables, firsts, strict=False)]
+    return [rows_of(table, first) for table, first in zip(tables, firsts, strict=False)], vocabulary
 
 
 def _batches(
@@ -95,7 +130,7 @@ def _terms(documents: pl.DataFrame, options: TextOptions) -> pl.DataFrame:
     return pl.concat([*terms, short.with_columns(token.list.join(glue))])
 
 
-def _vocabulary(group: Group, counts: np.ndarray, total: int, options: TextOptions) -> np.ndarray:
+def _kept(group: Group, counts: np.ndarray, total: int, options: TextOptions) -> np.ndarray:
     """Collective. Which of this rank's terms stay, given their numbers of documents."""
     kept = np.flatnonzero((counts >= options.min_df) & (counts / total <= options.max_df))
     if options.max_terms is None:
@@ -106,15 +141,22 @@ def _vocabulary(group: Group, counts: np.ndarray, total: int, options: TextOptio
     return kept[np.sort(mine) - shards.start]
 
 
-def _weights(group: Group, terms: SparseRows, options: TextOptions) -> np.ndarray:
-    """Collective. Each entry's weight, from its count and its term's number of documents."""
-    total, spread, counts = terms.width, terms.counts, terms.values
+def _idf(spread: np.ndarray, total: int, options: TextOptions) -> np.ndarray:
+    """From each term's number of documents."""
     if options.weighting == "count":
-        return counts
+        return np.ones(len(spread))
     if options.weighting == "tfidf":
-        return counts * np.repeat(1 + np.log((1 + total) / (1 + spread)), spread)
-    lengths = group.sum(np.bincount(terms.columns, counts, total).astype(np.float64))
-    relative = lengths[terms.columns] / lengths.mean()
+        return 1 + np.log((1 + total) / (1 + spread))
+    return np.log1p((total - spread + 0.5) / (spread + 0.5))
+
+
+def _weights(
+    terms: SparseRows, idf: np.ndarray, relative_lengths: np.ndarray, options: TextOptions
+) -> np.ndarray:
+    """Each entry's weight, from its count, its term's IDF and its document's length."""
+    weights = np.repeat(idf, terms.counts) * terms.values
+    if options.weighting != "bm25":
+        return weights
+    relative = relative_lengths[terms.columns]
     damping = _BM25_SATURATION * (1 - _BM25_LENGTH_SHARE + _BM25_LENGTH_SHARE * relative)
-    rarity = np.log1p((total - spread + 0.5) / (spread + 0.5))
-    return np.repeat(rarity, spread) * counts * (_BM25_SATURATION + 1) / (counts + damping)
+    return weights * (_BM25_SATURATION + 1) / (terms.values + damping)
