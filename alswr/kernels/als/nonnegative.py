@@ -40,29 +40,37 @@ def scratch_for(factors: int, longest: int) -> Scratch:
 
 @kernel
 def solve(problem: Problem, rows: np.ndarray, solution: Solution, scratch: Scratch) -> None:
-    systems, lanes, free = scratch.normal.systems, scratch.normal.lanes, scratch.free
-    factors, stride = problem.factors, systems.shape[1]
-    size = -(-factors // BLOCK) * BLOCK
-    x, rhs = at(scratch.masked, size * stride), at(systems, size * stride)
+    size = -(-problem.factors // BLOCK) * BLOCK
     for first in range(0, len(rows), LANES):
         batch = rows[first : first + LANES]
         gram.build_systems(problem, batch, solution, scratch.normal, size)
+        solve_built(problem, batch, solution, scratch, size)
+
+
+@routine
+def solve_built(
+    problem: Problem, batch: np.ndarray, solution: Solution, scratch: Scratch, size: int
+) -> None:
+    """Solve the normal equations that stand in the scratch."""
+    systems, lanes, free = scratch.normal.systems, scratch.normal.lanes, scratch.free
+    factors, stride = problem.factors, systems.shape[1]
+    x, rhs = at(scratch.masked, size * stride), at(systems, size * stride)
+    for lane in range(len(batch)):
+        scratch.fewest[lane], scratch.tries[lane] = factors + 1, _BLOCK_SWAP_TRIES
+        for j in range(factors):
+            free[j, lane] = solution.vectors[batch[lane], j] > 0
+    for _ in range(10 * factors + 50):
+        _mask(scratch.masked, systems, stride, size, free)
+        gram.solve_systems(scratch.masked, size, lanes, problem.bias_penalty)
+        _gradient(scratch.gradient, systems, stride, size, x, at(lanes, gram.BIAS * LANES))
+        settled = True
         for lane in range(len(batch)):
-            scratch.fewest[lane], scratch.tries[lane] = factors + 1, _BLOCK_SWAP_TRIES
-            for j in range(factors):
-                free[j, lane] = solution.vectors[batch[lane], j] > 0
-        for _ in range(10 * factors + 50):
-            _mask(scratch.masked, systems, stride, size, free)
-            gram.solve_systems(scratch.masked, size, lanes, problem.bias_penalty)
-            _gradient(scratch.gradient, systems, stride, size, x, at(lanes, gram.BIAS * LANES))
-            settled = True
-            for lane in range(len(batch)):
-                settled &= _swap_wrong_guesses(scratch, x, rhs, factors, lane)
-            if settled:
-                break
-        for cell in range(factors * LANES):
-            x[cell] = max(x[cell], np.float32(0))
-        gram.write_solutions(problem, batch, solution, x, scratch.normal)
+            settled &= _swap_wrong_guesses(scratch, x, rhs, factors, lane)
+        if settled:
+            break
+    for cell in range(factors * LANES):
+        x[cell] = max(x[cell], np.float32(0))
+    gram.write_solutions(problem, batch, solution, x, scratch.normal)
 
 
 @routine

@@ -75,25 +75,23 @@ def hiding(matrix: Matrix, seed: int, ranked_users: int | None) -> Iterator[Hold
         user_share = min(1.0, ranked_users / matrix.summary.users)
         shares = user_share, min(_MOST_HIDDEN_OF_A_USER, _MOST_HIDDEN / user_share)
 
-    def pick(rows: SparseRows, first: int, are_users: bool) -> np.ndarray:
-        def pick_block(span: tuple[int, int]) -> np.ndarray:
-            block = rows.block(*span)
-            picked = np.empty(len(block.columns), bool)
-            place = first + span[0], are_users
-            hashing.pick_entries(block.starts, block.columns, *place, seed, shares, picked)
-            if ranked_users is not None:
-                picked &= block.values > 0
-            return np.flatnonzero(picked) + rows.starts[span[0]]
+    rows, first = matrix.by_user, matrix.users.partition.start
 
-        blocks = matrix.group.threads.map(pick_block, spans_by_work(rows.starts, 1 << 20))
-        return np.concatenate([np.zeros(0, np.int64), *blocks])
+    def pick(span: tuple[int, int]) -> np.ndarray:
+        block = rows.block(*span)
+        picked = np.empty(len(block.columns), bool)
+        hashing.pick_entries(
+            block.starts, block.columns, first + span[0], True, seed, shares, picked
+        )
+        if ranked_users is not None:
+            picked &= block.values > 0
+        return np.flatnonzero(picked) + rows.starts[span[0]]
 
-    by_user, by_item = matrix.by_user, matrix.by_item()
-    in_users = pick(by_user, matrix.users.partition.start, True)
-    in_items = pick(by_item, matrix.items.partition.start, False)
-    hidden, kept = by_user.entries(in_users), by_item.values[in_items]
-    by_user.values[in_users], by_item.values[in_items] = np.nan, np.nan
+    blocks = matrix.group.threads.map(pick, spans_by_work(rows.starts, 1 << 20))
+    places = np.concatenate([np.zeros(0, np.int64), *blocks])
+    hidden = rows.entries(places)
+    matrix.assign(places, np.nan)
     try:
         yield Holdout.beside(matrix, hidden, implicit=ranked_users is not None)
     finally:
-        by_user.values[in_users], by_item.values[in_items] = hidden.values, kept
+        matrix.assign(places, hidden.values)

@@ -64,7 +64,8 @@ class TrainOptions:
     """Decides the starting vectors and the held-out data."""
 
     exchange: ExchangeMethod = "auto"
-    """How ranks share factors: all to all, only the rows needed, or whichever moves less."""
+    """How ranks solve items: from all users' vectors, from those needed, or from sums that leave
+    users at home. By default the shape and the link decide."""
 
     def __post_init__(self) -> None:
         if self.implicit is not None and self.implicit == self.explicit:
