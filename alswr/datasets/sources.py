@@ -197,7 +197,8 @@ def _row_ids(
         return number_ids(group, pl.Series(np.arange(share.start, share.stop)), work)
     group.say(f"Comparing {content}: id = {name}")
     cells = table[name] if table[name].dtype == pl.Binary else _text(table[name])
-    integers = all(group.gather_all(cells.is_empty() or are_integers(cells)))
+    is_text = is_typed and not table[name].dtype.is_numeric()
+    integers = not is_text and all(group.gather_all(cells.is_empty() or are_integers(cells)))
     names = id_texts(cells, integers).fill_null("")
     with group.agreed():
         if (names == "").any():

@@ -33,17 +33,21 @@ def read_list(
         return False, {}
     columns = [c for c in sample.columns if not is_index(c) and sample[c].count()] or sample.columns
     remedy = f"--key-col '{name}=COLUMN'" + f", or '{name}=USER,ITEM' for pairs" * (role == "item")
+    choice = Choice(sample, known, remedy)
     with source.named_in_errors():
         if keys:
             chosen = [find_column(sample.columns, key, "--key-col") for key in keys]
         else:
             choose = _users if role == "user" else _items_or_pairs
-            chosen = choose(Choice(sample, known, remedy), columns)
+            chosen = choose(choice, columns)
     roles = dict(zip(("user", "item") if len(chosen) == 2 else [role], chosen, strict=True))
     if source.file:
         group.say(f"Reading {source.name} ({source.description}): {described(roles)}")
     below = sample[1:] if len(sample) > 1 else sample  # the first row may be an unusual header
-    integers = [column for column in chosen if are_integers(below[column])]
+    integers = [c for r, c in roles.items() if known.are_integers(r, below[c], source.has_type(c))]
+    for own, column in roles.items():
+        if name == "deny" and own in known.ids and not choice.match(own, column).known:
+            group.say(f"--deny: none of the {own}s in its first rows is one of the model's")
 
     def convert(rows: Rows) -> pl.DataFrame:
         ids = pl.DataFrame({r: to_ids(rows, c, r, c in integers) for r, c in roles.items()})
@@ -81,6 +85,8 @@ def _items_or_pairs(choice: Choice, columns: list[str]) -> list[str]:
         user, item = choice.placed(("user", "item"), unnamed).values()
         as_user, as_item = choice.match("user", user), choice.match("item", user)
         if as_item.share <= as_user.share * 2 * (item in holding):
+            if not (as_user.known or are_integers(choice.table[user])):
+                choice.stop(f"column {user} could hold new users of pairs, or only a remark")
             return [user, item]
         if item in holding or (as_user.known and _is_of_one_kind(choice.table[user, item])):
             choice.stop(f"column {user} could hold items, or the users of pairs")
@@ -92,6 +98,10 @@ def _with_user(choice: Choice, item: str, others: list[str]) -> list[str]:
     """The item's column, after that of the user if one of the others proves to be it."""
     earlier = choice.table.columns[: choice.table.get_column_index(item)]
     earlier = [column for column in earlier if plain(column) != "id"]
+    share = choice.match("item", item).share
+    for column in others if role_of(item) != "item" else ():
+        if choice.match("item", column).share >= share > 0:
+            choice.stop(f"both {item} and {column} could hold the items")
     matches = {column: choice.match("user", column) for column in others}
     fits = [column for column in others if matches[column].known or column in earlier]
     if not fits:

@@ -22,7 +22,7 @@ def read_ratings(
     group: Group, data: Any, options: ReadOptions, known: Known = Known()
 ) -> "Ratings":
     """Collective. Open an input, and choose its columns from its first rows."""
-    names = tuple(column for column in given_columns(options).values() if isinstance(column, str))
+    names = tuple(str(column) for column in given_columns(options).values() if column != "none")
     source = open_source(group, data, Request(options, names))
     source.check_has_rows()
     layout = find_layout(source, options, known)
@@ -84,6 +84,6 @@ class Ratings:
         names = {
             role: id_type_name(rows.frame[column].dtype)
             for role, column in columns.items()
-            if self.source.is_typed and column not in self.source.partitions
+            if self.source.has_type(column)
         }
         return {role: name for role, name in names.items() if name}

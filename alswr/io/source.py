@@ -89,6 +89,9 @@ class Source:
     sums: bool = False
     """Whether its format says that repeated pairs add up, as those of sparse matrices do."""
 
+    def has_type(self, column: str) -> bool:
+        return self.is_typed and column not in self.partitions
+
     def check_has_rows(self) -> None:
         if self.sample.is_empty():
             raise InputError(f"{self.name} is empty: it has no rows of data", file=self.file)

@@ -12,7 +12,7 @@ from alswr.data.lookup import places_among
 from alswr.errors import InputError
 from alswr.io.columns.choice import Choice, Known
 from alswr.io.columns.names import by_position, find_column, is_index
-from alswr.io.columns.values import are_integers, to_ids
+from alswr.io.columns.values import to_ids
 from alswr.io.formats.base import Request
 from alswr.io.opening import open_source
 from alswr.io.options import ReadOptions
@@ -76,7 +76,8 @@ def read_item_rows(
     if len(set(details.values())) < len(details):
         details["item"] = "item_item"
     rows = Rows(table, numbered_rows(source.name, 1, source.file))
-    ids = to_ids(rows, key, "item", are_integers(table[key].head(SAMPLE_ROWS))).cast(pl.String)
+    integers = known.are_integers("item", table[key].head(SAMPLE_ROWS), source.has_type(key))
+    ids = to_ids(rows, key, "item", integers).cast(pl.String)
     return pl.DataFrame([ids.alias("item"), *(table[old].alias(details[old]) for old in details)])
 
 
@@ -88,9 +89,12 @@ def open_side_table(
     Of the `options`, which describe the ratings, only the encoding and --key-col apply.
     """
 
-    def opened(header: bool | None) -> Source:
+    def opened(header: bool | None, spaces: bool = False) -> Source:
         own = ReadOptions(encoding=options.encoding, header=header)
-        return open_source(group, data, Request(own, options.keys_of(name), spaces=False))
+        return open_source(group, data, Request(own, options.keys_of(name), spaces))
+
+    def are_known(cells: pl.Series) -> bool:
+        return any((find(cells.drop_nulls()) >= 0).any() for find in known.ids.values())
 
     # A pipe can be read only once.
     is_file = group.broadcast(isinstance(data, str | os.PathLike) and Path(data).is_file())
@@ -104,12 +108,16 @@ def open_side_table(
             remedy = f"start it with a row of usual names, or name one with --key-col '{name}=NAME'"
             raise error.with_message(f"{problem}; {remedy}") from None
         source = opened(True)
-    columns = source.sample.columns
-    if is_file and not source.is_typed and columns != by_position(len(columns)):
-        cells = pl.Series(columns[:2], dtype=pl.String)
-        if not options.keys_of(name) and any((f(cells) >= 0).any() for f in known.ids.values()):
-            return opened(False)
-    return source
+    if source.is_typed or source.sample.is_empty():
+        return source
+    columns, first = source.sample.columns, source.sample.to_series().cast(pl.String)
+    # An id may hold spaces, so only the model can show that they separate columns.
+    if len(columns) == 1 and not are_known(first) and are_known(first.str.split(" ").explode()):
+        if not is_file:
+            raise InputError(f"{source.name}: put commas or tabs between its columns, not spaces")
+        return opened(None, spaces=True)
+    has_header = columns != by_position(len(columns)) and not options.keys_of(name)
+    return opened(False) if is_file and has_header and are_known(pl.Series(columns[:2])) else source
 
 
 def _read(group: Group, source: Source) -> pl.DataFrame:

@@ -39,6 +39,10 @@ LOG = "user,item,event\n1,a,view\n1,a,buy\n1,b,remove_from_cart\n2,b,buy\n2,a,vi
         ("user;item\n7,0;a\n", {}, [("7", "a")]),
         ("user,item,date\n1,a,25570.5\n", {}, [("1", "a", 36 * 3600 * 10**6)]),
         ("1.0,a\n1.10,b\n", {}, [("1.0", "a"), ("1.10", "b")]),
+        ("user,item,clicked\n1,a,Yes\n1,b,false\n", {}, [("1", "a", 1), ("1", "b", 0)]),
+        ("7.0\ta\n\\N\tb\n8\tc\n", {}, [("7", "a"), ("8", "c")]),
+        ("user,item,date\n1,a,700102\n", {"date_format": "%y%m%d"}, [("1", "a", 864 * 10**8)]),
+        ("user,item,date\n1,a,700102\n", {"date_format": "%s"}, [("1", "a", 700102 * 10**6)]),
         ("user,item\n,a\n7.0,b\n8.0,b\n", {}, [("7", "b"), ("8", "b")]),
     ],
 )
@@ -64,6 +68,11 @@ def test_evidence_decides(write, text, options, rows):
         ("user,item,event\n" + "1,a,view\n" * 1500 + "1,a,buy\n", {}, "line 1502: .*action_col="),
         ("1,7\n1,9.78031E+12\n", {}, "line 2: .* lost digits"),
         ("tea\nmilk\n", {}, "basket"),
+        ("tea,rye bread,jam\nmilk\n", {"action_col": "none"}, "basket"),
+        ("0 1 2 3\n6 7\n", {"value_col": "none"}, "basket"),
+        ("user,item,status\n1,a,delivered\n1,b,cancelled\n", {}, "action_col='status'"),
+        ("user,item,kind\n1,a,thumbs_up\n1,b,thumbs_down\n", {}, "action_col='kind'"),
+        ("user,item,date\n1,a,28012024\n1,b,03022024\n", {}, "date_format="),
     ],
     ids=lambda value: repr(value)[-20:],
 )
@@ -122,6 +131,7 @@ def test_so_are_those_of_a_matrix_file(tmp_path):
     [
         ("quantity", {1: 70, 2: 15, 3: 8, 4: 4, 5: 3}, True),
         ("value", {1: 70, 2: 15, 3: 8, 4: 4, 5: 3}, True),
+        ("clicked", {0: 80, 1: 20}, True),
         ("order_qty", {1: 1, 2: 1, 3: 1}, True),
         ("value", {-900: 1, 1: 50, 6: 30, 12: 18, 900: 1}, True),
         ("rating", {1: 70, 2: 15, 3: 8, 4: 4, 5: 3}, False),

@@ -50,3 +50,19 @@ def test_parts_that_differ_keep_every_id(group, folder):
 def test_only_plainly_written_integers_are_integers():
     odd = ["007", "+7", "-0", "-07", "7 ", " 7", "7.0", "", "a", str(2**63), None]
     assert as_integers(pl.Series(["0", "-7", "70", *odd])).to_list() == [0, -7, 70] + [None] * 11
+
+
+@pytest.mark.parametrize("trained", ["{}.0", "{}"])
+def test_text_that_looks_like_floats_comes_back_as_given(comm, group, write, trained):
+    """The model's own spelling decides how the tables that go with it are read."""
+    a, b, c, ann, bob = map(trained.format, (1, 2, 3, 17850, 17851))
+    given = pl.DataFrame({"user": [ann, bob, bob, bob], "item": [a, a, b, c]})
+    model = alswr.cooccur(given, comm=comm)
+    denied, details = {"item": ["2.0"]}, {"item": ["3.0"], "title": ["tea"]}
+    files = write("d.csv", "2.0\n"), write("i.csv", "item,title\n3.0,tea\n")
+    for deny, items in (map(pl.DataFrame, (denied, details)), files):
+        found = gather_frame(group, model.recommend(deny=deny, items=items))
+        assert found["user", "item", "title"].rows() == [(ann, c, "tea")]
+    assert alswr.evaluate(model, write("t.csv", "17850.0,3.0\n"))["recall"] == 1
+    texts = pl.DataFrame({"id": [a, b], "text": "red hat"})
+    assert gather_frame(group, alswr.similar(texts, text_col="text", comm=comm))["id"][0] == a

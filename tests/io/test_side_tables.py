@@ -42,6 +42,8 @@ LISTS = {
     "id,title,album_id\n1374,Up,9\n1376,Heat,9\n": EVERYBODY,
     "code,why\n1374,old\n1376,old\n": EVERYBODY,
     "blocked\n1374\n\n1376.0": EVERYBODY,
+    "1 1374\n2 1376\n": {(1, 1374), (2, 1376)},
+    "1374 recalled\n1376 recalled\n": EVERYBODY,
     "": set(),
 }
 
@@ -57,7 +59,8 @@ def test_lists_and_pairs(model, write):
 
 @pytest.mark.mpi
 def test_lists_in_doubt_stop(model, write):
-    for number, text in enumerate(["1374,1\n", "item,n\n1374,1\n", "1,777\n", "user\n1\n"]):
+    texts = ["1374,1\n", "item,n\n1374,1\n", "1,777\n", "user\n1\n", "old,1374\n"]
+    for number, text in enumerate([*texts, "id,blocked\n1,1374\n2,1376\n"]):
         with pytest.raises(InputError, match="key_col='deny=COLUMN'"):
             listed(model, deny=write(f"{number}.csv", text))
     path = write("l.csv", "1374,1\n1376,2\n")
@@ -81,6 +84,7 @@ def test_users(model, write):
             "2\n1",
             "Report\n\nuserId\n2\n1",
             "user,\n2,\n1,",
+            "Customers\n2\n1",
             "name,customer\nx,2\ny,1",
             "2,gold\n1,gold",
             "n\t id\nx\t2\ny\t1",
@@ -88,6 +92,8 @@ def test_users(model, write):
     ):
         frame = model.recommend(users=write(f"{number}.csv", text), top=1)
         assert gather_frame(model.group, frame)["user"].to_list() == [2, 1], text
+    with pytest.raises(InputError, match="key_col='users=COLUMN'"):
+        model.recommend(users=write("open.csv", "name,ref\nx,2\ny,1\n"))
 
 
 @pytest.mark.mpi
@@ -143,3 +149,9 @@ def test_documents_without_an_id(write):
     with pytest.raises(InputError, match='id_col="none"'):
         alswr.similar(path, text_col="text")
     assert alswr.similar(path, text_col="text", id_col="none")["neighbor"].to_list() == [1, 0]
+
+
+def test_a_deny_list_that_matches_nothing_says_so(model, write, caplog):
+    with caplog.at_level("INFO", "alswr"):
+        model.recommend(user=1, deny=write("d.csv", "01374\n"))
+    assert "--deny: none of the items" in caplog.text

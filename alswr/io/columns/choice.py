@@ -10,7 +10,7 @@ import polars as pl
 
 from alswr.errors import InputError
 from alswr.io.columns.names import is_id_name, named_for, plain, role_of
-from alswr.io.columns.values import plain_ids
+from alswr.io.columns.values import are_integers, plain_ids
 
 # A few integers, such as ratings, are among a model's ids by accident.
 _TELLING_INTEGERS = 20
@@ -26,6 +26,17 @@ class Known:
     actions: Collection[str] = ()
     action_col: str | None = None
     """The --action-col that it was trained with."""
+
+    def are_integers(self, role: str, sample: pl.Series, is_typed: bool = False) -> bool:
+        """Collective. Whether 7.0 is the id 7. Text in a typed table is meant as it stands."""
+        if not are_integers(sample) or sample.dtype != pl.String:
+            return are_integers(sample)
+        if role in self.ids and sample.str.contains("[.,]").any():
+            find = self.ids[role]
+            read, typed = ((find(plain_ids(sample, way)) >= 0).sum() for way in (True, False))
+            if read != typed:
+                return bool(read > typed)
+        return not is_typed
 
 
 class Match(NamedTuple):
@@ -49,7 +60,10 @@ class Choice:
         raise InputError(f"{problem}; give {self.remedy}", verbatim=self.table.columns)
 
     def match(self, role: str, column: str) -> Match:
-        if role not in self.known.ids or (ids := plain_ids(self.table[column])).is_empty():
+        if role not in self.known.ids:
+            return Match()
+        cells = self.table[column]
+        if (ids := plain_ids(cells, self.known.are_integers(role, cells))).is_empty():
             return Match()
         found = ids.filter(self.known.ids[role](ids) >= 0)
         is_text = found.cast(pl.Float64, strict=False).has_nulls()
@@ -104,6 +118,9 @@ class Choice:
             for column, match in found.items()
             if match.is_telling and not plain_ids(self.table[column]).len() < 0.9 * len(self.table)
         }
+        if not counts and role_of(usual) != role:
+            for other in (column for column, match in found.items() if match.share == 1):
+                self.stop(f"column {usual} has none of the model's {role}s, and {other} may")
         if not counts or (usual in counts and plain(usual) == f"{role}id"):
             return usual
         best = max(counts, key=lambda column: (counts[column], column == usual))

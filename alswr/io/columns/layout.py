@@ -9,7 +9,6 @@ from alswr.io.columns.names import described
 from alswr.io.columns.roles import find_roles
 from alswr.io.columns.times import time_formats, to_times
 from alswr.io.columns.values import (
-    are_integers,
     decimal_mark,
     is_blank,
     plain_ids,
@@ -88,5 +87,6 @@ def find_layout(source: Source, options: ReadOptions, known: Known) -> Layout:
     for cells in (sample[columns[role]] for role in ("user", "item", "time") if role in columns):
         if cells.dtype == pl.String and cells.str.contains(r"^-?\d{1,18}$").all():
             wanted[cells.name] = pl.Int64
-    integers = tuple(columns[r] for r in ("user", "item") if are_integers(sample[columns[r]]))
+    ids = {columns[role]: role for role in ("user", "item")}
+    integers = tuple(c for c in ids if known.are_integers(ids[c], sample[c], source.has_type(c)))
     return Layout(columns, wanted, decimal, formats or [], integers, sole_action)

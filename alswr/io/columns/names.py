@@ -51,20 +51,25 @@ _NAMES = {
     ],
     "other": [
         "id docid documentid doc document title name text body description genre genres category "
-        "tag tags year month day hour age type reason note comment price stock rank priority"
+        "tag tags year month day hour age type reason note comment price stock rank priority "
+        "position page store shop"
     ],
 }
+_DEEDS = "click clicked viewed watched played like liked bought purchase purchased"
 _RATINGS = "rating ratings stars overall bookrating userrating reviewscore"
 _COUNTS = (
     "count counts plays playcount listencount listens quantity qty units clicks views visits "
-    "purchases orders amount duration seconds minutes hours playtime watchtime"
+    "purchases orders amount duration seconds minutes hours playtime watchtime dwell revenue "
+    "sales spend " + _DEEDS
 )
 _ACTIONS = (
     "view viewed pageview pv click clicked cart addtocart removefromcart buy bought purchase "
-    "purchased transaction checkout fav favorite wishlist like dislike play skip return refund"
+    "purchased transaction checkout fav favorite wishlist like dislike play skip return refund "
+    "returned refunded cancelled canceled delivered order ordered impression share download "
+    "search detail add remove thumbsup thumbsdown upvote downvote positive negative"
 )
-RATING_NAMES, COUNT_NAMES, ACTION_WORDS = (
-    frozenset(words.split()) for words in (_RATINGS, _COUNTS, _ACTIONS)
+RATING_NAMES, COUNT_NAMES, DEED_NAMES, ACTION_WORDS = (
+    frozenset(words.split()) for words in (_RATINGS, _COUNTS, _DEEDS, _ACTIONS)
 )
 _TIERS = {role: [frozenset(line.split()) for line in lines] for role, lines in _NAMES.items()}
 

@@ -6,6 +6,7 @@ from alswr.errors import InputError
 from alswr.io.columns.choice import Choice, Known, counts_rows
 from alswr.io.columns.names import (
     ACTION_WORDS,
+    DEED_NAMES,
     by_position,
     find_column,
     is_id_name,
@@ -163,7 +164,8 @@ def _measures(
     if rest and "value" not in found:
         is_numeric = 2 * to_numbers(rest[0], options.decimal or ".").count() >= rest[0].count()
         # Text where a value belongs is more likely a mistake than a column to skip.
-        if is_numeric or (unnamed and not holds_times(rest[0])):
+        is_expected = unnamed or plain(rest[0].name) in DEED_NAMES
+        if is_numeric or (is_expected and not holds_times(rest[0])):
             placed["value"] = rest.pop(0).name
     if rest and "time" not in found and "time" not in absent:
         is_large = (to_numbers(rest[0], ".").fill_null(1e9) >= 1e7).all()

@@ -46,8 +46,14 @@ def time_formats(name: str, sample: pl.Series, given: str | None) -> list[str] |
         return ["%Y%m%d"]
     if text.str.contains(r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d[0-5]\d$").all():
         return ["%Y%m%d%H%M%S"]
-    if "date" in sample.name.casefold() and text.str.contains(r"^[2-5]\d{4}([.,]\d+)?$").all():
+    is_date = "date" in sample.name.casefold()
+    if is_date and text.str.contains(r"^[2-5]\d{4}([.,]\d+)?$").all():
         return _SPREADSHEET_DAYS
+    if is_date and text.str.contains(r"^\d{6,8}$").all():
+        raise InputError(
+            f"{name}: dates such as {text[0]} do not show which part is the day; "
+            "give --date-format, such as '%d%m%Y', '%y%m%d' or '%s', or --time-col none"
+        )
     most = len(text) / 2
     if _epoch(text).count() > most:
         return []

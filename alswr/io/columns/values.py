@@ -10,6 +10,7 @@ _EXACT_BITS = {pl.Float32: 24, pl.Float64: 53}
 _INTEGER = r"(?:0|-?[1-9][0-9]*)"
 _POINT = r"(?:\.0+|,0)"
 _ROUNDED = r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+"
+_FLAGS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(?:MARK\d{3})+(?:[^\d]\d*)?$"
 
 
@@ -37,12 +38,13 @@ def id_texts(cells: pl.Series, integers: bool) -> pl.Series:
     return text.replace("", None) if (text == "").any() else text
 
 
-def plain_ids(cells: pl.Series) -> pl.Series:
+def plain_ids(cells: pl.Series, integers: bool | None = None) -> pl.Series:
     """The different ids that a column could hold, as text."""
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Duration):
         return pl.Series(dtype=pl.String)
     cells = cells.unique(maintain_order=True)
-    return id_texts(cells, are_integers(cells)).drop_nulls().unique(maintain_order=True)
+    texts = id_texts(cells, are_integers(cells) if integers is None else integers)
+    return texts.drop_nulls().unique(maintain_order=True)
 
 
 def to_ids(rows: Rows, column: str, what: str, integers: bool = False) -> pl.Series:
@@ -125,6 +127,9 @@ def to_numbers(
 def to_values(rows: Rows, column: str, decimal: str | None) -> pl.Series:
     cells = rows.frame[column]
     values = to_numbers(cells, decimal)
+    if values.has_nulls() and cells.dtype == pl.String:
+        words = cells.str.strip_chars().str.to_lowercase()
+        values = values.fill_null(words.replace_strict(_FLAGS, default=None).cast(pl.Float32))
 
     def problem(row: int) -> str:
         cell = cells[row]

@@ -11,7 +11,7 @@ from alswr.io.formats.base import Reader, Request, block_pieces
 from alswr.io.source import Piece, Wanted
 from alswr.io.text.blocks import Text, read_blocks
 from alswr.io.text.dialect import Dialect, sniff
-from alswr.io.text.fields import parse_fields
+from alswr.io.text.fields import NULL, parse_fields
 from alswr.parallel.group import Group
 
 
@@ -50,7 +50,9 @@ class Delimited(Reader):
             dialect = dataclasses.replace(dialect, names=like.names)
         self.text, self.dialect, self.description = text, dialect, dialect.describe()
         self.sample = pl.DataFrame(
-            pl.Series(name, [(row[at:] or [""])[0] or None for row in rows], pl.String)
+            pl.Series(name, [(row[at:] or [""])[0] or None for row in rows], pl.String).replace(
+                NULL, None
+            )
             for at, name in enumerate(dialect.names)
         )
 

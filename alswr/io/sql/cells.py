@@ -83,7 +83,8 @@ def gathered(name: str, cells: Sequence[Any]) -> pl.Series:
         series = pl.Series(name, cells, strict=False)
         if series.dtype != pl.Object and series.null_count() == cells.count(None):
             return series
-    return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
+    whole = (int(cell) if type(cell) is float and cell.is_integer() else cell for cell in cells)
+    return pl.Series(name, [None if cell is None else str(cell) for cell in whole], pl.String)
 
 
 def parsed(cells: pl.Series, kind: str) -> pl.Series:

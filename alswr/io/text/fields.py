@@ -12,6 +12,7 @@ from alswr.io.text.quotes import NEWLINE, RETURN, SPACE
 from alswr.parallel.partition import spans
 
 _PLUS, _COMMA, _MINUS, _ZERO = b"+,-0"
+NULL = "\\N"  # as Hive, MySQL and PostgreSQL write it
 _CACHED_BYTES = 1 << 18
 # Columns that catch a line's extra fields, which do no harm if they are empty.
 _SPARE = [NO_SEPARATOR * count for count in range(1, 9)]
@@ -25,7 +26,7 @@ def parse_fields(name: str, block: Block, dialect: Dialect, wanted: Wanted) -> R
 def split_fields(name: str, block: Block, dialect: Dialect, wanted: Wanted) -> Rows:
     """Like `parse_fields`, with a row for every record."""
     text, separator = _normalized(name, block, dialect)
-    has_quotes = dialect.quoted and b'"' in text
+    has_quotes, has_nulls = dialect.quoted and b'"' in text, b"\\" in text
 
     def place(row: int) -> Location:
         if has_quotes and row:
@@ -43,7 +44,7 @@ def split_fields(name: str, block: Block, dialect: Dialect, wanted: Wanted) -> R
             separator=separator.decode(),
             quote_char='"' if has_quotes else None,
             truncate_ragged_lines=spare,
-            null_values="\\N" if dialect.separator == "\x01" else None,
+            null_values=NULL if has_nulls else None,
         ).slice(1)
 
     if pl.Int64 in wanted.values() and not _integers_are_plain(text, separator[0]):

@@ -79,7 +79,8 @@ def _looks_like_header(name: str, cells: list[str], below: Sequence[Record]) -> 
     known = [plain(cell) for cell in cells if role_of(cell)]
     is_plain_name = any(map(_is_plain_name, cells))
     if len(cells) == 1:
-        return is_plain_name
+        is_noun = role_of(plain(cells[0]).removesuffix("s")) in ("user", "item")
+        return is_plain_name or (is_noun and bool(numeric_columns(below, 1)))
     if cells[1:] == by_position(len(cells) - 1) and (not cells[0] or (known and len(cells) > 3)):
         return True  # pandas numbers the columns that have no names
     numeric = [at for at in numeric_columns(below, len(cells)) if cells[at]]
