@@ -15,7 +15,7 @@ from alswr.data.sparse import SparseRows
 from alswr.datasets.dataset import Dataset, load_dataset
 from alswr.datasets.feedback import has_returns
 from alswr.datasets.options import Side, TableOptions, TextOptions
-from alswr.datasets.text import Corpus, term_rows
+from alswr.datasets.text import Corpus, Vocabulary, rows_and_vocabulary
 from alswr.errors import InputError
 from alswr.io.columns.choice import Choice, Known
 from alswr.io.columns.names import find_column
@@ -39,6 +39,8 @@ class LabeledRows:
     rows: SparseRows | np.ndarray
     columns: Ids | None = None
     """The ids of sparse rows' columns."""
+    vocabulary: Vocabulary | None = None
+    """Of documents."""
 
 
 def interactions(
@@ -80,8 +82,9 @@ def documents(
     reading: ReadOptions,
     layout: TableOptions,
     text: TextOptions,
+    known: Vocabulary | None = None,
 ) -> list[LabeledRows]:
-    """Collective. Each table's documents by their terms, on one vocabulary."""
+    """Collective. Each table's documents by their terms, on one vocabulary: `known`, or theirs."""
     tables, given = [], text.text_columns
     for source in sources:
         table, is_typed = read_typed_table(group, source, reading, [layout.id_col, *given])
@@ -92,8 +95,11 @@ def documents(
         joined = pl.select(texts).to_series().fill_null("")
         work = joined.str.len_bytes().to_numpy() + _DOCUMENT_BYTES
         tables.append(Corpus(*_row_ids(group, table, layout, columns, work, is_typed), joined))
-    rows = term_rows(group, tables, text)
-    return [LabeledRows(table.ids, own) for table, own in zip(tables, rows, strict=True)]
+    rows, vocabulary = rows_and_vocabulary(group, tables, text, known)
+    return [
+        LabeledRows(table.ids, own, vocabulary.terms, vocabulary)
+        for table, own in zip(tables, rows, strict=True)
+    ]
 
 
 def array_embeddings(group: Group, source: Any) -> LabeledRows:
