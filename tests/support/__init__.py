@@ -37,6 +37,8 @@ def environment():
     return {
         **os.environ,
         "PYTHONPATH": str(ROOT),
+        "PYTHONDONTWRITEBYTECODE": "",  # or each process would compile every module again
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # which is most of pytest's start-up
         "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1",  # there may be more ranks than cores
     }
 

@@ -120,7 +120,6 @@ class Job:
             *(["-c", str(config.inipath)] if config.inipath else []),
             *("-p", __name__, "-p", "no:cacheprovider", "-qq", "--capture=sys"),
             *("-o", f"faulthandler_timeout={self.timeout}"),  # shows where each rank hangs
-            *("-p", "no:pytest_mpi"),  # if it is installed, it skips every test marked mpi
             f"--rootdir={config.rootpath}",
             f"--ranks={ranks}",
             f"--tb={config.getoption('tbstyle')}",

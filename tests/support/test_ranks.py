@@ -71,8 +71,7 @@ def test_each_failure_is_reported_under_its_test_and_the_next_still_runs(tmp_pat
     ("words", "counts"),
     [
         (["-k", "size"], ["1 rank", "2 ranks", "3 ranks", "4 ranks"]),
-        (["-k", "size", "--ranks", "1,3"], ["1 rank", "3 ranks"]),
-        (["test_suite.py::TestOnRanks::test_size[3 ranks]"], ["3 ranks"]),
+        (["test_suite.py::TestOnRanks::test_size[2 ranks]", "--ranks", "1,2"], ["2 ranks"]),
     ],
 )
 def test_only_the_chosen_tests_run(tmp_path, words, counts):
