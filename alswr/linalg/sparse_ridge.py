@@ -73,6 +73,7 @@ class SparseRidge:
         self._wanted = support.product(ridge.add_cross_product, inputs, targets, None)
         self._by_input = np.ones(len(support.own), np.float32)
         self._by_target = np.ones(support.own.width, np.float32)
+        self._latest: tuple[np.ndarray, ...] = ()
 
     def solve(
         self, penalties: np.ndarray, start: np.ndarray | None, observe: Callable[[], None]
@@ -81,8 +82,7 @@ class SparseRidge:
         support, ones, whole = self._support, self._by_input, self._by_target
         weights, residual = np.zeros_like(self._wanted), self._wanted.copy()
         if start is not None:
-            weights = start.copy()
-            residual -= self._apply(weights, penalties)
+            weights, residual = start.copy(), self._residual(start, penalties)
         inverse = 1 / (self.masses + penalties + np.float32(1e-12))
         direction, size = np.zeros_like(weights), whole
         explained = _total(support.dots(weights, self._wanted + residual, ones))
@@ -97,7 +97,18 @@ class SparseRidge:
             explained += (gain := _total(step * size))
             if gain <= _TOLERANCE * explained:
                 break
+        self._latest = weights, residual, penalties
         return weights
+
+    def _residual(self, weights: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+        """That of the latest solution needs no pass over the rows."""
+        if not self._latest or self._latest[0] is not weights:
+            return self._wanted - self._apply(weights, penalties)
+        _, residual, before = self._latest
+        self._support.combine(
+            residual, self._by_target, weights, before - penalties, self._by_target
+        )
+        return residual
 
     def _apply(self, weights: np.ndarray, penalties: np.ndarray) -> np.ndarray:
         """(XᵀX + penalties)·W on the support."""

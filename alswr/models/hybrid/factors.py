@@ -58,7 +58,7 @@ def first_factors(seed: int, activity: Activity) -> Term:
     count = next(
         (own for own in _FACTOR_COUNTS if own * work <= _ITERATION_WORK), _FACTOR_COUNTS[-1]
     )
-    count = min(count, max(activity.items.total // 4, 1), activity.users.total)
+    count = min(count, max(min(activity.items.total, activity.users.total) // 8, 1))
     return Term("als", activity.primary, {"factors": count, "seed": seed})
 
 

@@ -24,8 +24,10 @@ class Judge:
     """Collective. Called between the steps of long work, so that a signal can end it."""
 
     def scorer(self, *terms: Term) -> Scorer:
-        """Collective. The terms' sum for the trial's queries."""
-        return Sum(self.trial.group, terms, self.counts).scorer(self.trial.timelines)
+        """Collective. The terms' sum for the trial's queries, with their users' fitted vectors."""
+        tables, trial = Sum(self.trial.group, terms, self.counts), self.trial
+        fitted = tables.factored and tables.factored.user_factors
+        return tables.scorer(trial.timelines, fitted and fitted.take(trial.users))
 
     def gains(self, *terms: Term) -> np.ndarray:
         """Collective. Each query's NDCG under the terms' sum."""

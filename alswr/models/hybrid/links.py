@@ -31,7 +31,7 @@ from alswr.parallel.partition import offsets
 
 _PASS_WORK = 2.5e9
 """The entries of a pass times the links of an input, within these limits:"""
-_FEWEST_LINKS, _MOST_LINKS = 64, 500
+_FEWEST_LINKS, _MOST_LINKS = 64, {"indicators": 300, "next": 128}
 _MOST_CELLS = 9e6
 _LONGEST_COUNTED = 500
 _SEARCH_WORK = 3e8
@@ -158,7 +158,7 @@ def _entries(term: Term, activity: Activity) -> int:
 
 def _link_count(term: Term, activity: Activity) -> int:
     work = _PASS_WORK / (3 if term.part == "next" else 1) / max(_entries(term, activity), 1)
-    count = min(work, _MOST_CELLS / activity.ids[term.action].total, _MOST_LINKS)
+    count = min(work, _MOST_CELLS / activity.ids[term.action].total, _MOST_LINKS[term.part])
     return int(max(count, _FEWEST_LINKS))
 
 

@@ -1,0 +1,1 @@
+"""ALS: its speed and its accuracy."""
