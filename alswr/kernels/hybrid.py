@@ -199,33 +199,3 @@ def _any_reaches(sums: Pointer, needed: Value) -> Integer:
     for j in range(LANES, SWEEP, LANES):
         found = found | (sums.load(j) >= needed)
     return found.bits()
-
-
-@kernel
-def blend_gains(
-    cells: Runs,
-    rest: np.ndarray,
-    by_row: np.ndarray,
-    by_item: np.ndarray,
-    hits: Runs,
-    discounts: np.ndarray,
-    totals: np.ndarray,
-    gains: np.ndarray,
-) -> None:
-    """Each row's discounted gain, when its candidates score rest + value·by_row·by_item.
-
-    The columns of `hits` are places in the row. Ties share their ranks. `totals` gets the scores.
-    """
-    for row in range(len(cells.starts)):
-        start, count = cells.starts[row], cells.stops[row] - cells.starts[row]
-        own, items, values = at(totals, start), at(cells.columns, start), at(cells.values, start)
-        others, scale = at(rest, start), by_row[row]
-        for k in range(count):
-            own[k] = others[k] + values[k] * scale * at(by_item, 0)[items[k]]
-        gain = 0.0
-        for entry in range(hits.starts[row], hits.stops[row]):
-            score, halves = own[hits.columns[entry]], np.int32(-1)
-            for k in range(count):
-                halves = np.int32(halves + np.int32(own[k] > score) + np.int32(own[k] >= score))
-            gain += discounts[min(int(halves) // 2, len(discounts) - 1)]
-        gains[row] = gain

@@ -28,7 +28,7 @@ class Support:
 
     def __init__(self, group: Group, own: SparseRows, work: np.ndarray) -> None:
         """`own` has this rank's inputs, and `work` is how often each of all inputs occurs."""
-        self.group, self.own = group, own
+        self.group, self.own, self._work = group, own, work
         self.inputs, self.cells = group.partition(len(own)), group.partition(len(own.columns))
         whole = own.gathered(group)
         before = offsets(
@@ -37,6 +37,10 @@ class Support:
         bounds = before.searchsorted(np.linspace(0, before[-1], group.threads.count + 1))
         bounds[0], bounds[-1] = 0, own.width
         self._whole, self._own = _spans(whole, bounds), _spans(own, bounds)
+
+    def among(self, targets: np.ndarray) -> "Support":
+        """With only the targets of this mask."""
+        return Support(self.group, self.own.where(targets[self.own.columns]), self._work)
 
     def product(self, kernel: Callable[..., None], *operands: Any) -> np.ndarray:
         """This rank's cells of a product over all ranks' rows. None stands for the span."""

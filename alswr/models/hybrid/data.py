@@ -48,10 +48,9 @@ class Activity:
 
     def chances(self, seed: int, salt: int) -> np.ndarray:
         """For each of this rank's users, a number from 0 to 1 that no layout changes."""
-        keys = np.full(self.users.partition.size, seed, np.int64)
-        mix_into(keys, np.full_like(keys, salt))
-        mix_into(keys, np.arange(self.users.partition.start, self.users.partition.stop))
-        return keys / 2.0**63
+        return chances_of(
+            np.arange(self.users.partition.start, self.users.partition.stop), seed, salt
+        )
 
     def of_users(self, kept: np.ndarray) -> "Activity":
         """With no events for the users that the mask leaves out."""
@@ -74,3 +73,11 @@ class Activity:
                     np.exp2(1 - 1 / rows.values, out=rows.values)
             counts.append(self.group.sum(column_sums(rows, own.width)).astype(np.float32))
         return ItemCounts(counts[0], counts[-1])
+
+
+def chances_of(numbers: np.ndarray, seed: int, salt: int) -> np.ndarray:
+    """A hash of each number, from 0 to 1."""
+    keys = np.full(len(numbers), seed, np.int64)
+    mix_into(keys, np.full_like(keys, salt))
+    mix_into(keys, numbers)
+    return keys / 2.0**63

@@ -6,50 +6,57 @@ from dataclasses import replace
 import numpy as np
 
 from alswr.data.building import summarised
+from alswr.kernels.topk import Lists
 from alswr.models.als.initialization import SearchSpace
 from alswr.models.als.objective import Objective
 from alswr.models.als.options import TrainOptions
 from alswr.models.als.trainer import Trainer
-from alswr.models.hybrid.blending import Beside, Blend
+from alswr.models.hybrid.blending import Blend
 from alswr.models.hybrid.data import Activity
 from alswr.models.hybrid.judging import Judge
 from alswr.models.hybrid.scoring import confidences
 from alswr.models.hybrid.search import Axis, Walk
+from alswr.models.hybrid.shortlists import Shortlists
 from alswr.models.hybrid.terms import Term, TermSettings
 
 _FACTOR_COUNTS = (256, 128, 64)
 _ITERATION_WORK = 6e8
 """The most factors are taken for which (entries + 10·ids)·factors stays below this."""
 _ITERATIONS, _WARM_ITERATIONS = 5, 2
-_MOST_QUERIES = 6000
+_WELL_BEHIND = 0.88
 _FIRST_GUESS = {"alpha": 2.0, "reg": 1.0, "reg_power": 0.5}
 """Multipliers on the first guesses of `train`."""
 _AXES = [Axis("alpha", 3, 0.05, 20, is_factor=True), Axis("reg", 1.6, 0.2, 5, is_factor=True)]
 
 
-def tuned_factors(term: Term, others: list[Term], visible: Activity, judge: Judge) -> Term:
-    """Collective. Fitted to the visible rows, with the λ and α that add most to the other terms.
+def tuned_factors(
+    term: Term, rival: tuple[Term, Lists] | None, visible: Activity, judge: Judge
+) -> tuple[Term, Lists]:
+    """Collective. Fitted to the visible rows, and its lists. `rival` is the best other term.
 
-    Each trial starts from the vectors of the best one so far.
+    The search is for the λ and α that add most to that term, each trial from the best vectors so
+    far. Factors that are well behind it add the same at any λ and α, and keep the first guess.
     """
-    judge = replace(judge, trial=judge.trial.thinned(_MOST_QUERIES, visible.chances(0, 3)))
     trainer, space = _started(term, visible)
-    best = _finished(term, trainer, space.at(_FIRST_GUESS), _ITERATIONS, judge.observe)
-    fits = [(_FIRST_GUESS, best)]
-    beside = Beside(judge, others)
+    first = _finished(term, trainer, space.at(_FIRST_GUESS), _ITERATIONS, judge.observe)
+    fits, lists = [(_FIRST_GUESS, first)], judge.lists(first)
+    if rival is not None and judge.mean(lists) < _WELL_BEHIND * judge.mean(rival[1]):
+        return first, lists
+    shortlists = Shortlists(judge.trial, [lists] if rival is None else [lists, rival[1]])
+    base = None if rival is None else judge.scorer(rival[0]).score(*shortlists.pairs)
 
     def gains(multipliers: TermSettings) -> np.ndarray:
         if multipliers is not _FIRST_GUESS:
             fits[:] = [own for own in fits if own[0] is walk.settings]
-            fits.append(
-                (multipliers, _continued(fits[0][1], trainer, space.at(multipliers), judge.observe))
-            )
-        return Blend(beside, visible, [fits[-1][1]]).best_gains()
+            fitted = _continued(fits[0][1], trainer, space.at(multipliers), judge.observe)
+            fits.append((multipliers, fitted))
+        return Blend(judge, shortlists, visible, [fits[-1][1]], base).gains()
 
     walk = Walk(visible.group, _FIRST_GUESS, gains)
     walk.along(_AXES)
     walk.attempt(reg_power=1.0)
-    return next(own for multipliers, own in fits if multipliers is walk.settings)
+    best = next(own for multipliers, own in fits if multipliers is walk.settings)
+    return best, lists if best is first else judge.lists(best)
 
 
 def first_factors(seed: int, activity: Activity) -> Term:

@@ -13,13 +13,15 @@ import numpy as np
 
 from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
+from alswr.kernels.topk import Lists
 from alswr.models.als.hyperparameters import TOO_FEW
 from alswr.models.hybrid import counted, factors, links
-from alswr.models.hybrid.blending import Beside, Blend
+from alswr.models.hybrid.blending import Blend
 from alswr.models.hybrid.data import Activity
 from alswr.models.hybrid.hiding import JUDGED_TOP, beside, hide
 from alswr.models.hybrid.judging import Judge
 from alswr.models.hybrid.options import HybridOptions
+from alswr.models.hybrid.shortlists import Shortlists
 from alswr.models.hybrid.terms import ItemCounts, Term, name_of
 from alswr.progress import task
 from alswr.settings import seconds_in
@@ -54,6 +56,7 @@ class HybridFit:
         self.terms: list[Term] = []
         self.scores: dict[str, Any] = {}
         self.done = 0
+        self._lists: dict[str, Lists] = {}
 
     def run(self, observe: Callable[[], None]) -> None:
         """Take the steps that are not done yet. `observe` is called in and between them."""
@@ -105,13 +108,14 @@ class HybridFit:
                 term = counted.tuned_trend(term, visible, judge)
                 judge = replace(judge, counts=item_counts(visible, [term]))
             elif term.part == "als":
-                best = sorted(self.terms, key=lambda own: own.settings["alone"])[-1:]
-                term = factors.tuned_factors(term, best, visible, judge)
+                best = max(self.terms, key=lambda own: own.settings["alone"], default=None)
+                rival = best and (best, self._lists_of(best, judge))
+                term, self._lists[name] = factors.tuned_factors(term, rival, visible, judge)
             elif term.settings.get("itself"):
                 term = counted.tuned_history(term, visible, judge)
             else:
                 term = links.tuned(term, self._hiding, judge)
-        term = term.having(alone=judge.trial.mean(judge.gains(term)))
+        term = term.having(alone=judge.mean(self._lists_of(term, judge)))
         self._group.say(f"{name} alone: NDCG@{JUDGED_TOP} {term.settings['alone']:.4f}")
         self.terms = [*self.terms, term]
 
@@ -132,9 +136,11 @@ class HybridFit:
     def _weigh(self, figure: str, judge: Judge, kept: list[Term], offered: list[Term]) -> None:
         ordered = sorted(offered, key=lambda term: -term.settings["alone"])
         with task("Weighing the parts"):
-            chosen = Blend(Beside(judge, kept), self._hiding.visible, ordered).chosen(
-                may_drop=self._options.parts is None
-            )
+            lists = [self._lists_of(term, judge) for term in ordered]
+            shortlists = Shortlists(judge.trial, [*lists, judge.lists(*kept)] if kept else lists)
+            base = judge.scorer(*kept).score(*shortlists.pairs) if kept else None
+            blend = Blend(judge, shortlists, self._hiding.visible, ordered, base)
+            chosen = blend.chosen(may_drop=self._options.parts is None)
             score = judge.trial.mean(judge.gains(*kept, *(term for term in chosen if term.weight)))
         # The blend saw only candidates, and whole lists have the last word.
         if score < ordered[0].settings["alone"] and not kept and self._options.parts is None:
@@ -152,6 +158,12 @@ class HybridFit:
             refitted = factors.refitted_factors if term.part == "als" else links.refitted
             term = refitted(term, activity, self._observe)
         self.terms = [*self.terms[:number], term, *self.terms[number + 1 :]]
+
+    def _lists_of(self, term: Term, judge: Judge) -> Lists:
+        """Of a tuned term alone. They are kept, though not in a checkpoint."""
+        if (name := name_of(term, self._activity.primary)) not in self._lists:
+            self._lists[name] = judge.lists(term)
+        return self._lists[name]
 
     def _judge(self, *, again: bool = False) -> Judge:
         trial = self._hiding.again if again else self._hiding.new

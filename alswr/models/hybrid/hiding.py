@@ -41,9 +41,10 @@ class Trial:
     def size(self) -> int:
         return len(self.users)
 
-    def thinned(self, most: int, chances: np.ndarray) -> "Trial":
-        """Collective. About that many queries at most. `chances` has a number for each user."""
-        return self.take(np.flatnonzero(chances[self.users] * self.group.sum(self.size) < most))
+    def among(self, items: np.ndarray) -> "Trial":
+        """With only the items of this mask to find."""
+        wanted = self.wanted.where(items[self.wanted.columns])
+        return replace(self, wanted=wanted).take(np.flatnonzero(wanted.counts))
 
     def take(self, rows: np.ndarray) -> "Trial":
         timelines = {name: own.take(rows) for name, own in self.timelines.items()}
@@ -54,9 +55,9 @@ class Trial:
         allowed = CandidateFilter(min(top, self.wanted.width), self.left_out)
         return scorer.top_k(slice(0, self.size), allowed) if self.size else Lists.empty(0, top)
 
-    def gains(self, scorer: Scorer) -> np.ndarray:
+    def gains(self, lists: Lists) -> np.ndarray:
         """Each query's NDCG."""
-        ids = self.lists(scorer).best_first()[0]
+        ids = lists.best_first()[0][:, :JUDGED_TOP]
         return ranking_values(ids, self.wanted, self.wanted.counts, JUDGED_TOP)["ndcg"]
 
     def mean(self, gains: np.ndarray) -> float:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from alswr.kernels.topk import Lists
 from alswr.models.hybrid.data import Activity
-from alswr.models.hybrid.hiding import Trial
+from alswr.models.hybrid.hiding import JUDGED_TOP, Trial
 from alswr.models.hybrid.scoring import Sum
 from alswr.models.hybrid.search import Axis, Walk
+from alswr.models.hybrid.shortlists import SHORTLISTED
 from alswr.models.hybrid.terms import ItemCounts, Term
 from alswr.ranking.scorer import Scorer
 
@@ -31,8 +33,16 @@ class Judge:
 
     def gains(self, *terms: Term) -> np.ndarray:
         """Collective. Each query's NDCG under the terms' sum."""
+        return self.trial.gains(self.lists(*terms, top=JUDGED_TOP))
+
+    def lists(self, *terms: Term, top: int = SHORTLISTED) -> Lists:
+        """Collective. Each query's best items by the terms' sum."""
         self.observe()
-        return self.trial.gains(self.scorer(*terms))
+        return self.trial.lists(self.scorer(*terms), top)
+
+    def mean(self, lists: Lists) -> float:
+        """Collective. The NDCG of these lists."""
+        return self.trial.mean(self.trial.gains(lists))
 
 
 def half_life_axis(name: str, activity: Activity) -> Axis:

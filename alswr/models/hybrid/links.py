@@ -19,7 +19,7 @@ from alswr.data.sparse import SparseRows
 from alswr.kernels.product import Runs
 from alswr.linalg.postings import posting_lengths
 from alswr.linalg.sparse_ridge import SparseRidge, Support
-from alswr.models.hybrid.data import Activity
+from alswr.models.hybrid.data import Activity, chances_of
 from alswr.models.hybrid.hiding import Hiding
 from alswr.models.hybrid.judging import Judge, half_life_axis, walk_history
 from alswr.models.hybrid.search import Axis, Walk
@@ -34,7 +34,8 @@ _PASS_WORK = 2.5e9
 _FEWEST_LINKS, _MOST_LINKS = 64, {"indicators": 300, "next": 128}
 _MOST_CELLS = 9e6
 _LONGEST_COUNTED = 500
-_SEARCH_WORK = 3e8
+_WORK_FOR_ALL_ITEMS, _WORK_FOR_ALL_USERS, _WORTH_SAMPLING = 3e7, 1.5e8, 0.7
+_LEAST_SHARE_OF_ITEMS, _LEAST_HIDDEN = 0.2, 6000
 _NEXT_ROWS, _NEXT_WINDOW, _NEXT_QUERY_WINDOW = 1_500_000, 8, 40
 
 _FIT = ("penalty", "least_penalty", "fit_half_life", "fit_length_power")
@@ -66,10 +67,8 @@ def tuned(term: Term, hiding: Hiding, judge: Judge) -> Term:
     """Collective. Fitted to the visible rows, with the settings that find the hidden ones best."""
     visible, group = hiding.visible, hiding.visible.group
     support = _support(term, visible)
-    # Where a pass is dear, the search runs on some of the users. Penalties carry over as priors do.
-    share = _SEARCH_WORK / max(_entries(term, visible) * _link_count(term, visible), 1)
-    sample = visible if share > 0.7 else visible.of_users(visible.chances(0, 2) < share)
-    fits = _Fits(term, support, sample, judge.observe)
+    searched, sample, judge = _cheaper(term, support, visible, judge)
+    fits = _Fits(term, searched, sample, judge.observe)
     walk = Walk(group, term.settings, lambda settings: judge.gains(fits.at(settings)))
     walk_history(walk, term.action, visible)
     walk.along([*_SHAPES, *_PENALTIES])
@@ -80,9 +79,29 @@ def tuned(term: Term, hiding: Hiding, judge: Judge) -> Term:
         walk.along([Axis("fit_length_power", 0.125, -0.5, 0)])
     walk.along([*_SHAPES, *_PENALTIES, *_SHAPES], 0.5)
     best = fits.at(walk.settings)
-    if sample is visible:
+    if searched is support and sample is visible:
         return best
     return _Fits(best, support, visible, judge.observe).at(best.settings)
+
+
+def _cheaper(
+    term: Term, support: Support, visible: Activity, judge: Judge
+) -> tuple[Support, Activity, Judge]:
+    """Collective. Where a pass is dear, the search runs on a part of the problem.
+
+    First come some of the items, whose regressions do not depend on the others. Then come some of
+    the users, from whom penalties carry over as priors do.
+    """
+    group, work = visible.group, max(_entries(term, visible), 1) * _link_count(term, visible)
+    hidden = group.sum(len(judge.trial.wanted.columns))
+    share = max(_WORK_FOR_ALL_ITEMS / work, _LEAST_HIDDEN / hidden, _LEAST_SHARE_OF_ITEMS)
+    if share < _WORTH_SAMPLING:
+        items = chances_of(np.arange(support.own.width), 0, 3) < share
+        support, work = support.among(items), int(work * share)
+        judge = replace(judge, trial=judge.trial.among(items))
+    if (share := _WORK_FOR_ALL_USERS / work) < _WORTH_SAMPLING:
+        visible = visible.of_users(visible.chances(0, 2) < share)
+    return support, visible, judge
 
 
 def refitted(term: Term, activity: Activity, observe: Callable[[], None]) -> Term:

@@ -1,4 +1,4 @@
-"""A walk from a good first guess, one setting at a time, for as long as the gain is clear."""
+"""Two searches from a good first guess: a walk, one setting at a time, and a climb by slopes."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -10,6 +10,9 @@ from alswr.models.hybrid.terms import TermSettings
 from alswr.parallel.group import Group
 
 _MOST_STEPS = 8
+_CLIMBS, _FIRST_STRIDE, _MOMENTUM = 24, 0.4, 0.6
+_PULL = 0.25
+"""Back to the first guess, in NDCG summed over queries, so that few queries move little."""
 
 
 class Axis(NamedTuple):
@@ -72,6 +75,17 @@ class Walk:
             self.attempt(**{name: value})
 
 
+def climb(slopes_at: Callable[[np.ndarray], np.ndarray], steps: np.ndarray) -> np.ndarray:
+    """Gradient ascent with momentum. Each slope is divided by its own typical size, as in Adam."""
+    heading, squares = np.zeros_like(steps), np.zeros_like(steps)
+    for done in range(_CLIMBS):
+        slopes = slopes_at(steps) - _PULL * steps
+        heading = _MOMENTUM * heading + (1 - _MOMENTUM) * slopes
+        squares += (slopes * slopes - squares) / min(done + 1, 5)
+        steps = steps + _FIRST_STRIDE * (1 - done / _CLIMBS) * heading / (np.sqrt(squares) + _PULL)
+    return steps
+
+
 def is_clearly_better(
     group: Group, gains: np.ndarray, before: np.ndarray, errors: float = 0.5
 ) -> bool:
@@ -80,6 +94,7 @@ def is_clearly_better(
     return exact_sum(group, changes) > errors * exact_sum(group, changes**2) ** 0.5
 
 
-def exact_sum(group: Group, values: np.ndarray) -> float:
+def exact_sum(group: Group, values: np.ndarray, axis: int | None = None) -> Any:
     """Collective. In whole numbers, so that no layout changes a decision."""
-    return group.sum(int(np.rint(values * 2.0**30).sum())) / 2.0**30
+    sums = np.rint(values * 2.0**30).astype(np.int64).sum(axis)
+    return group.sum(int(sums) if axis is None else sums) / 2.0**30

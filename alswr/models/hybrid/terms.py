@@ -32,20 +32,18 @@ class ItemCounts:
 
     def scales(self, settings: Mapping[str, Any]) -> np.ndarray:
         """What a term with these settings multiplies each item's score by, before its weight."""
-        popularity, momentum, rarity = self._logarithms
-        powers = settings.get("momentum", 0) * momentum - settings.get("damping", 0) * popularity
-        powers += settings.get("rarity", 0) * rarity
+        powers = sum(settings.get(name, 0) * own for name, own in self.features.items())
         return np.exp(powers).astype(np.float32)
 
     @functools.cached_property
-    def _logarithms(self) -> list[np.ndarray]:
-        """Less those of a typical event's item, so that a change of power keeps a term's size."""
+    def features(self) -> dict[str, np.ndarray]:
+        """By their coefficients' names. A typical event's item has 0, so a term keeps its size."""
         users, recent = self.users.astype(np.float64), self.recent.astype(np.float64)
         popularity = np.log(users + 1)
         momentum = np.log(recent + (recent.sum() + 1e-9) / (users.sum() + 1)) - popularity
         shares = recent / (recent.sum() or 1)
-        features = popularity, momentum, (users + 1) ** -0.5
-        return [own - (own * shares).sum() for own in features]
+        features = {"damping": -popularity, "momentum": momentum, "rarity": (users + 1) ** -0.5}
+        return {name: own - (own * shares).sum() for name, own in features.items()}
 
 
 @dataclass(frozen=True)
