@@ -43,7 +43,7 @@ def labeled_rows(
 ) -> list[LabeledRows]:
     """Collective. The rows of one or two sources of the same kind, over the same columns."""
     check_text_options(given, text)
-    are_dense = [not text.text_columns and _is_dense(group, own, layout, reading) for own in given]
+    are_dense = [not text.text_columns and is_dense(group, own, layout, reading) for own in given]
     if any(are_dense) != all(are_dense):
         raise InputError("--against must be of the source's kind: both embeddings, or neither")
     has_model = any(isinstance(own, Model) for own in given)
@@ -64,9 +64,9 @@ def check_text_options(given: Sequence[Any], text: TextOptions) -> None:
         raise InputError("the options for text need a table of documents and its --text-col")
 
 
-def _is_dense(group: Group, source: Any, layout: TableOptions, reading: ReadOptions) -> bool:
+def is_dense(group: Group, source: Any, layout: TableOptions, reading: ReadOptions) -> bool:
     """Collective. Whether the source holds embeddings."""
-    if isinstance(source, Model) or _is_array(source) or layout.vector_col is not None:
+    if isinstance(source, Model) or is_array(source) or layout.vector_col is not None:
         return True
     # Only a typed table can hold lists, and a pipe or a query must not be read twice.
     if isinstance(source, str | os.PathLike):
@@ -77,7 +77,7 @@ def _is_dense(group: Group, source: Any, layout: TableOptions, reading: ReadOpti
     return bool(list_columns(open_source(group, source, Request(reading)).sample))
 
 
-def _is_array(source: Any) -> bool:
+def is_array(source: Any) -> bool:
     if isinstance(source, str | os.PathLike):
         return os.fspath(source).lower().endswith(".npy")
     return isinstance(source, np.ndarray)
@@ -88,6 +88,6 @@ def _embeddings(
 ) -> LabeledRows:
     if isinstance(source, Model):
         return source.vectors(of)
-    if _is_array(source):
+    if is_array(source):
         return array_embeddings(group, source)
     return table_embeddings(group, source, reading, layout)
