@@ -72,7 +72,8 @@ def _run(words: Sequence[str], *, speaks: bool) -> None:
     asked = [word.replace("-", "_") for word in words[:1]]
     for name in set(names).intersection(asked) or names:
         module = importlib.import_module(f"{commands.__name__}.{name}")
-        app.command(with_flags(getattr(module, name)))
+        function = getattr(module, name)
+        app.command(with_flags(function) if name in asked else function)  # flags take time
     if set(names).intersection(asked) and "--" not in words:
         words = _with_values_attached(app[asked[0].replace("_", "-")], words)
     try:

@@ -14,7 +14,7 @@ from alswr.data.sparse import SparseRows
 from alswr.kernels import ridge
 from alswr.kernels.product import Runs, cut_rows
 from alswr.kernels.ridge import Span
-from alswr.linalg.postings import runs
+from alswr.linalg.postings import posting_lengths, runs
 from alswr.parallel.group import Group
 from alswr.parallel.partition import offsets
 
@@ -26,21 +26,17 @@ _TOLERANCE = 0.005
 class Support:
     """Which weights may be other than zero. Creating it and every method are collective."""
 
-    def __init__(self, group: Group, own: SparseRows, work: np.ndarray) -> None:
-        """`own` has this rank's inputs, and `work` is how often each of all inputs occurs."""
-        self.group, self.own, self._work = group, own, work
+    def __init__(self, group: Group, own: SparseRows, rows: Runs) -> None:
+        """`own` has this rank's inputs, and threads share the work of rows like these."""
+        self.group, self.own = group, own
         self.inputs, self.cells = group.partition(len(own)), group.partition(len(own.columns))
-        whole = own.gathered(group)
+        whole, work = own.gathered(group), posting_lengths(rows, self.inputs.total)
         before = offsets(
             np.bincount(whole.columns, np.repeat(work, whole.counts), own.width).astype(np.int64)
         )
         bounds = before.searchsorted(np.linspace(0, before[-1], group.threads.count + 1))
         bounds[0], bounds[-1] = 0, own.width
         self._whole, self._own = _spans(whole, bounds), _spans(own, bounds)
-
-    def among(self, targets: np.ndarray) -> "Support":
-        """With only the targets of this mask."""
-        return Support(self.group, self.own.where(targets[self.own.columns]), self._work)
 
     def product(self, kernel: Callable[..., None], *operands: Any) -> np.ndarray:
         """This rank's cells of a product over all ranks' rows. None stands for the span."""

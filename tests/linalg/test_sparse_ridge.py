@@ -32,7 +32,7 @@ def test_each_target_gets_its_own_ridge_regression(comm, threads, is_warm, monke
         return table[share.start : share.stop]
 
     cells = from_scipy(csr_array(mine(allowed)))
-    rows = (runs(from_scipy(csr_array(mine(own))), slice(None)) for own in (inputs, targets))
-    ridge = SparseRidge(Support(group, cells, np.ones(14)), *rows)
+    rows = [runs(from_scipy(csr_array(mine(own))), slice(None)) for own in (inputs, targets)]
+    ridge = SparseRidge(Support(group, cells, rows[0]), *rows)
     found = ridge.solve(mine(penalties), cells.values if is_warm else None, lambda: None)
     np.testing.assert_allclose(found, mine(right)[cells.entry_rows(), cells.columns], atol=2e-5)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from alswr.kernels.topk import Lists
 from alswr.models.hybrid.data import Activity
 from alswr.models.hybrid.judging import Judge, history_axes
 from alswr.models.hybrid.scoring import length_scales
@@ -51,8 +52,10 @@ class Blend:
         self._climb(self._terms)
 
     def gains(self) -> np.ndarray:
-        """The NDCG of each query that has a shortlist."""
-        return self._gains(self._terms)
+        """The NDCG of each of the trial's queries."""
+        gains = np.zeros(self._judge.trial.size)
+        gains[self._lists.queries] = self._gains(self._terms)
+        return gains
 
     def chosen(self, *, may_drop: bool) -> list[Term]:
         """The offered terms with their weights, which are 0 for those that do not help."""
@@ -127,6 +130,21 @@ class Blend:
         walk = Walk(self._group, term.settings, lambda own: self._gains_beside(rest, term, own))
         walk.along(history_axes(term.term.action, self._activity))
         term.settings = walk.settings
+
+
+class Beside:
+    """Judges versions of one term by what they add to a rival. It is collective."""
+
+    def __init__(
+        self, judge: Judge, activity: Activity, lists: Lists, rival: tuple[Term, Lists] | None
+    ) -> None:
+        """`lists` are those of one version alone, and `rival` has its own."""
+        self._judge, self._activity = judge, activity
+        self._lists = Shortlists(judge.trial, [lists] if rival is None else [lists, rival[1]])
+        self._base = None if rival is None else judge.scorer(rival[0]).score(*self._lists.pairs)
+
+    def gains(self, term: Term) -> np.ndarray:
+        return Blend(self._judge, self._lists, self._activity, [term], self._base).gains()
 
 
 class _Weighed:

@@ -11,12 +11,11 @@ from alswr.models.als.initialization import SearchSpace
 from alswr.models.als.objective import Objective
 from alswr.models.als.options import TrainOptions
 from alswr.models.als.trainer import Trainer
-from alswr.models.hybrid.blending import Blend
+from alswr.models.hybrid.blending import Beside
 from alswr.models.hybrid.data import Activity
 from alswr.models.hybrid.judging import Judge
 from alswr.models.hybrid.scoring import confidences
 from alswr.models.hybrid.search import Axis, Walk
-from alswr.models.hybrid.shortlists import Shortlists
 from alswr.models.hybrid.terms import Term, TermSettings
 
 _FACTOR_COUNTS = (256, 128, 64)
@@ -26,7 +25,7 @@ _ITERATIONS, _WARM_ITERATIONS = 5, 2
 _WELL_BEHIND = 0.88
 _FIRST_GUESS = {"alpha": 2.0, "reg": 1.0, "reg_power": 0.5}
 """Multipliers on the first guesses of `train`."""
-_AXES = [Axis("alpha", 3, 0.05, 20, is_factor=True), Axis("reg", 1.6, 0.2, 5, is_factor=True)]
+_ALPHA, _REG = Axis("alpha", 3, 0.05, 20, is_factor=True), Axis("reg", 1.6, 0.2, 5, is_factor=True)
 
 
 def tuned_factors(
@@ -35,26 +34,26 @@ def tuned_factors(
     """Collective. Fitted to the visible rows, and its lists. `rival` is the best other term.
 
     The search is for the λ and α that add most to that term, each trial from the best vectors so
-    far. Factors that are well behind it add the same at any λ and α, and keep the first guess.
+    far. Factors that are well behind it add much the same at any λ, and keep the first guess.
     """
     trainer, space = _started(term, visible)
     first = _finished(term, trainer, space.at(_FIRST_GUESS), _ITERATIONS, judge.observe)
     fits, lists = [(_FIRST_GUESS, first)], judge.lists(first)
-    if rival is not None and judge.mean(lists) < _WELL_BEHIND * judge.mean(rival[1]):
-        return first, lists
-    shortlists = Shortlists(judge.trial, [lists] if rival is None else [lists, rival[1]])
-    base = None if rival is None else judge.scorer(rival[0]).score(*shortlists.pairs)
+    is_minor = rival is not None and judge.mean(lists) < _WELL_BEHIND * judge.mean(rival[1])
+    beside = Beside(judge, visible, lists, rival)
 
     def gains(multipliers: TermSettings) -> np.ndarray:
         if multipliers is not _FIRST_GUESS:
             fits[:] = [own for own in fits if own[0] is walk.settings]
             fitted = _continued(fits[0][1], trainer, space.at(multipliers), judge.observe)
             fits.append((multipliers, fitted))
-        return Blend(judge, shortlists, visible, [fits[-1][1]], base).gains()
+        return beside.gains(fits[-1][1])
 
     walk = Walk(visible.group, _FIRST_GUESS, gains)
-    walk.along(_AXES)
-    walk.attempt(reg_power=1.0)
+    walk.along([_ALPHA])
+    if not is_minor:
+        walk.along([_REG])
+        walk.attempt(reg_power=1.0)
     best = next(own for multipliers, own in fits if multipliers is walk.settings)
     return best, lists if best is first else judge.lists(best)
 

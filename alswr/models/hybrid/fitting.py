@@ -16,7 +16,7 @@ from alswr.errors import InputError
 from alswr.kernels.topk import Lists
 from alswr.models.als.hyperparameters import TOO_FEW
 from alswr.models.hybrid import counted, factors, links
-from alswr.models.hybrid.blending import Blend
+from alswr.models.hybrid.blending import Beside, Blend
 from alswr.models.hybrid.data import Activity
 from alswr.models.hybrid.hiding import JUDGED_TOP, beside, hide
 from alswr.models.hybrid.judging import Judge
@@ -70,6 +70,7 @@ class HybridFit:
         guesses = self._first_guesses()
         steps: list[Callable[[], None]] = [
             *(partial(self._tune, term) for term in guesses),
+            self._refine,
             self._blend,
             self._blend_repeats,
         ]
@@ -108,20 +109,36 @@ class HybridFit:
                 term = counted.tuned_trend(term, visible, judge)
                 judge = replace(judge, counts=item_counts(visible, [term]))
             elif term.part == "als":
-                best = max(self.terms, key=lambda own: own.settings["alone"], default=None)
+                best = next(iter(_best_first(self.terms)), None)
                 rival = best and (best, self._lists_of(best, judge))
                 term, self._lists[name] = factors.tuned_factors(term, rival, visible, judge)
             elif term.settings.get("itself"):
                 term = counted.tuned_history(term, visible, judge)
             else:
                 term = links.tuned(term, self._hiding, judge)
-        term = term.having(alone=judge.mean(self._lists_of(term, judge)))
-        self._group.say(f"{name} alone: NDCG@{JUDGED_TOP} {term.settings['alone']:.4f}")
-        self.terms = [*self.terms, term]
+        self.terms = [*self.terms, term.having(alone=judge.mean(self._lists_of(term, judge)))]
+
+    def _refine(self) -> None:
+        """The best links once more, now for what they add to the next best term."""
+        visible, judge = self._hiding.visible, self._judge()
+        ordered = _best_first(self.terms) if self._is_tuned else []
+        if len(ordered) > 1 and links.is_worth_refining(best := ordered[0], visible):
+            name, rival = name_of(best, visible.primary), ordered[1]
+            with task(f"Tuning {name} for the sum"):
+                lists = self._lists_of(best, judge), self._lists_of(rival, judge)
+                beside = Beside(judge, visible, lists[0], (rival, lists[1]))
+                term = links.refined(best, visible, beside, self._observe)
+            if term.settings != best.settings:
+                self._lists[name] = judge.lists(term)
+                term = term.having(alone=judge.mean(self._lists[name]))
+                self.terms = [term if own is best else own for own in self.terms]
+        for term in self.terms:
+            if (alone := term.settings.get("alone")) is not None:
+                name = name_of(term, visible.primary)
+                self._group.say(f"{name} alone: NDCG@{JUDGED_TOP} {alone:.4f}")
 
     def _blend(self) -> None:
-        offered = [term for term in self.terms if term.part != "repeat"]
-        if self._is_tuned and offered:
+        if self._is_tuned and (offered := _best_first(self.terms)):
             self._weigh("ndcg", self._judge(), [], offered)
 
     def _blend_repeats(self) -> None:
@@ -133,8 +150,7 @@ class HybridFit:
             kept = [term for term in self.terms if term.part != "repeat" and term.weight]
             self._weigh("ndcg_with_seen", self._judge(again=True), kept, offered)
 
-    def _weigh(self, figure: str, judge: Judge, kept: list[Term], offered: list[Term]) -> None:
-        ordered = sorted(offered, key=lambda term: -term.settings["alone"])
+    def _weigh(self, figure: str, judge: Judge, kept: list[Term], ordered: list[Term]) -> None:
         with task("Weighing the parts"):
             lists = [self._lists_of(term, judge) for term in ordered]
             shortlists = Shortlists(judge.trial, [*lists, judge.lists(*kept)] if kept else lists)
@@ -174,6 +190,12 @@ def item_counts(activity: Activity, terms: Sequence[Term]) -> ItemCounts:
     """Collective. Recent counts decay as the trend says, even if its own weight is 0."""
     half_lives = [term.settings["half_life"] for term in terms if term.part == "trend"]
     return activity.item_counts(*half_lives)
+
+
+def _best_first(terms: Sequence[Term]) -> list[Term]:
+    """The tuned terms that list new items."""
+    listing = [term for term in terms if term.part != "repeat"]
+    return sorted(listing, key=lambda term: -term.settings["alone"])
 
 
 def _allowed_parts(activity: Activity, options: HybridOptions) -> list[str]:

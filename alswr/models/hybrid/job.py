@@ -9,6 +9,7 @@ from alswr.data.building import summarised
 from alswr.data.matrix import Matrix
 from alswr.datasets.dataset import Dataset, load_dataset
 from alswr.errors import InputError
+from alswr.io.columns.choice import Known
 from alswr.io.options import ReadOptions
 from alswr.models.checkpoint import CheckpointFile
 from alswr.models.cooccurrence.indicators import ActionHistory, same_items_of
@@ -59,7 +60,11 @@ def fit_hybrid(
     matrices.clear()
     validation = None
     if files.validation is not None:
-        held_out = load_dataset(group, files.validation, reading, primary=dataset.primary)
+        numbers = {"user": primary.users.numbers, "item": primary.items.numbers}
+        trained = Known(numbers, tuple(ids), dataset.action_col)
+        held_out = load_dataset(
+            group, files.validation, reading, primary=dataset.primary, known=trained
+        )
         validation = held_out.within(primary.users, primary.items).matrix(duplicates).by_user
         validation = validation.where(validation.values > 0)
         if not group.sum(len(validation.columns)):

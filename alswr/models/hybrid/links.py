@@ -17,8 +17,8 @@ from alswr.data.matrix import transpose
 from alswr.data.sampling import sampled
 from alswr.data.sparse import SparseRows
 from alswr.kernels.product import Runs
-from alswr.linalg.postings import posting_lengths
 from alswr.linalg.sparse_ridge import SparseRidge, Support
+from alswr.models.hybrid.blending import Beside
 from alswr.models.hybrid.data import Activity, chances_of
 from alswr.models.hybrid.hiding import Hiding
 from alswr.models.hybrid.judging import Judge, half_life_axis, walk_history
@@ -35,6 +35,7 @@ _FEWEST_LINKS, _MOST_LINKS = 64, {"indicators": 300, "next": 128}
 _MOST_CELLS = 9e6
 _LONGEST_COUNTED = 500
 _WORK_FOR_ALL_ITEMS, _WORK_FOR_ALL_USERS, _WORTH_SAMPLING = 3e7, 1.5e8, 0.7
+_MOST_REFINED_WORK = 5e8
 _LEAST_SHARE_OF_ITEMS, _LEAST_HIDDEN = 0.2, 6000
 _NEXT_ROWS, _NEXT_WINDOW, _NEXT_QUERY_WINDOW = 1_500_000, 8, 40
 
@@ -43,7 +44,7 @@ _PENALTIES = [
     Axis("penalty", 2.5, 0.01, 100, is_factor=True),
     Axis("least_penalty", 3, 0.1, 1e4, is_factor=True),
 ]
-_SHAPES = [Axis("damping", 0.1, -1, 1), Axis("sharpness", 0.15, 1, 2)]
+_SHAPES = [Axis("damping", 0.15, -1, 1), Axis("sharpness", 0.2, 1, 2)]
 
 
 class Examples(NamedTuple):
@@ -56,7 +57,7 @@ class Examples(NamedTuple):
 def first_guess(part: str, action: str, hiding: Hiding) -> Term:
     settings = {"penalty": 2.0, "least_penalty": 15.0, "damping": 0.1, "half_life": math.inf}
     settings |= {"order_power": 0.0, "repeat_power": 0.0, "own_clock": hiding.is_next}
-    settings |= {"fit_half_life": math.inf, "fit_length_power": -0.25, "sharpness": 1.0}
+    settings |= {"fit_half_life": math.inf, "fit_length_power": -0.25, "sharpness": 1.2}
     if part == "next":
         settings |= {"penalty": 0.5, "least_penalty": 100.0, "order_power": 1.0}
         settings |= {"window": _NEXT_QUERY_WINDOW, "own_clock": True, "repeat_power": 1.0}
@@ -77,11 +78,28 @@ def tuned(term: Term, hiding: Hiding, judge: Judge) -> Term:
         walk.along([fit_half_life])
     if term.part != "next":
         walk.along([Axis("fit_length_power", 0.125, -0.5, 0)])
-    walk.along([*_SHAPES, *_PENALTIES, *_SHAPES], 0.5)
+    walk.along(_SHAPES, 0.5)
     best = fits.at(walk.settings)
     if searched is support and sample is visible:
         return best
     return _Fits(best, support, visible, judge.observe).at(best.settings)
+
+
+def is_worth_refining(term: Term, visible: Activity) -> bool:
+    """Collective."""
+    return "penalty" in term.settings and _work(term, visible) <= _MOST_REFINED_WORK
+
+
+def refined(term: Term, visible: Activity, beside: Beside, observe: Callable[[], None]) -> Term:
+    """Collective. Links that suit a sum are less smooth than those that are best alone."""
+    assert term.links is not None
+    inputs = _examples(term, visible).inputs
+    support = Support(visible.group, term.links, inputs)
+    fits = _Fits(term, support, visible, observe, is_fitted=True)
+    walk = Walk(visible.group, term.settings, lambda settings: beside.gains(fits.at(settings)))
+    walk.onward(_PENALTIES[1], -1)
+    walk.onward(_SHAPES[1], 1)
+    return fits.at(walk.settings)
 
 
 def _cheaper(
@@ -92,12 +110,13 @@ def _cheaper(
     First come some of the items, whose regressions do not depend on the others. Then come some of
     the users, from whom penalties carry over as priors do.
     """
-    group, work = visible.group, max(_entries(term, visible), 1) * _link_count(term, visible)
+    group, work = visible.group, _work(term, visible)
     hidden = group.sum(len(judge.trial.wanted.columns))
     share = max(_WORK_FOR_ALL_ITEMS / work, _LEAST_HIDDEN / hidden, _LEAST_SHARE_OF_ITEMS)
     if share < _WORTH_SAMPLING:
         items = chances_of(np.arange(support.own.width), 0, 3) < share
-        support, work = support.among(items), int(work * share)
+        kept = support.own.where(items[support.own.columns])
+        support, work = Support(group, kept, _examples(term, visible).inputs), int(work * share)
         judge = replace(judge, trial=judge.trial.among(items))
     if (share := _WORK_FOR_ALL_USERS / work) < _WORTH_SAMPLING:
         visible = visible.of_users(visible.chances(0, 2) < share)
@@ -113,12 +132,22 @@ class _Fits:
     """Fits one term under changing settings, each from the weights of the fit before."""
 
     def __init__(
-        self, term: Term, support: Support, activity: Activity, observe: Callable[[], None]
+        self,
+        term: Term,
+        support: Support,
+        activity: Activity,
+        observe: Callable[[], None],
+        *,
+        is_fitted: bool = False,
     ) -> None:
         self._term, self._support, self._activity, self._observe = term, support, activity, observe
         self._fitted: dict[tuple[float, ...], np.ndarray] = {}
         self._problem: tuple[tuple[float, ...], SparseRidge] | None = None
-        self._weights = None if term.links is None else values_at(term.links, support.own)
+        self._weights = None
+        if term.links is not None and is_fitted:
+            self._fitted[tuple(term.settings[name] for name in _FIT)] = term.links.values
+        elif term.links is not None:
+            self._weights = values_at(term.links, support.own)
 
     def at(self, settings: TermSettings) -> Term:
         key = tuple(settings[name] for name in _FIT)
@@ -175,6 +204,10 @@ def _entries(term: Term, activity: Activity) -> int:
     return _NEXT_WINDOW * activity.group.sum(int(_next_counts(activity).sum()))
 
 
+def _work(term: Term, activity: Activity) -> int:
+    return max(_entries(term, activity), 1) * _link_count(term, activity)
+
+
 def _link_count(term: Term, activity: Activity) -> int:
     work = _PASS_WORK / (3 if term.part == "next" else 1) / max(_entries(term, activity), 1)
     count = min(work, _MOST_CELLS / activity.ids[term.action].total, _MOST_LINKS[term.part])
@@ -200,5 +233,4 @@ def _support(term: Term, activity: Activity) -> Support:
     own = np.arange(ids.partition.start, ids.partition.stop) if ids is items else None
     # With lists this long, scoring each pair twice is quicker than filling two lists at once.
     lists = neighbors_among(group, by_input, by_target, options, own)
-    work = group.sum(posting_lengths(inputs, ids.total))
-    return Support(group, from_lists(lists, items.total), work)
+    return Support(group, from_lists(lists, items.total), inputs)

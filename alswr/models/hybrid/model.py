@@ -7,8 +7,10 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from alswr.data.batch import TICKS_PER_SECOND
 from alswr.data.cells import marked
 from alswr.data.conversions import from_scipy, to_scipy
+from alswr.data.events import Events
 from alswr.data.ids import Ids
 from alswr.data.lookup import joined_ids
 from alswr.data.sparse import SparseRows
@@ -99,6 +101,15 @@ class HybridModel(Model):
         if users is None or queries.history is not None:
             return tables.scorer(timelines)
         return tables.scorer(timelines, queries.stored_factors(self.users, users))
+
+    def stored_events(self, users: np.ndarray) -> dict[str, Events]:
+        found = {}
+        for name, events in self.events.items():
+            rows = self.stored_rows(events, users)
+            ages = (rows.values.astype(np.float64) * TICKS_PER_SECOND).astype(np.int64)
+            likes = replace(rows, values=np.ones_like(rows.values))
+            found[name] = Events(likes, self.training["end"] - ages)
+        return found
 
     def fallback_counts(self) -> np.ndarray:
         """Recent users count most, if the fit found that a trend helps."""

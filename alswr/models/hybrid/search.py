@@ -61,13 +61,16 @@ class Walk:
     def along(self, axes: Iterable[Axis], size: float = 1.0) -> None:
         """Step one way while that helps, and else the other way."""
         for axis in axes:
-            for steps in (size, -size):
-                before = self.settings
-                for _ in range(_MOST_STEPS):
-                    if not self.attempt(**{axis.name: axis.moved(self.settings[axis.name], steps)}):
-                        break
-                if self.settings is not before:
-                    break
+            if not self.onward(axis, size):
+                self.onward(axis, -size)
+
+    def onward(self, axis: Axis, size: float) -> bool:
+        """Step one way while that helps. Returns whether it did."""
+        before = self.settings
+        for _ in range(_MOST_STEPS):
+            if not self.attempt(**{axis.name: axis.moved(self.settings[axis.name], size)}):
+                break
+        return self.settings is not before
 
     def across(self, name: str, values: Iterable[Any]) -> None:
         """Try them all, for a setting whose small steps may show nothing."""

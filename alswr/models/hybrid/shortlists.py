@@ -21,7 +21,7 @@ _DISCOUNTS = np.append(1 / np.log2(np.arange(JUDGED_TOP) + 2), 0)
 _RANKS = np.arange(2 * SHORTLISTED)
 # The same curve with a rounded end, so that a hit just outside a list is drawn in.
 _DISCOUNT_SLOPES = np.gradient(1 / np.log2(_RANKS + 2) / (1 + (_RANKS / JUDGED_TOP) ** 4))
-_TIE_WIDTH = 0.03
+_TIE_WIDTH = 0.02
 """Soft ranks that reach further reward any change that merely spreads the scores."""
 _TASK_CELLS = 1 << 17
 
