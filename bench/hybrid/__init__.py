@@ -1,1 +1,1 @@
-"""ALS: its speed and its accuracy."""
+"""The hybrid: its lists and its speed."""

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from alswr.data.conversions import from_scipy, to_scipy
+from alswr.data.events import Events
 from alswr.data.lookup import joined_ids
 from alswr.data.matrix import Summary
 from alswr.data.routing import fetch_rows
@@ -74,6 +75,13 @@ class CooccurrenceModel(Model):
 
     def scorer(self, queries: Queries) -> Scorer:
         return self._vote_scorer(self._voters(queries), self.options.votes)
+
+    def stored_events(self, users: np.ndarray) -> dict[str, Events]:
+        return {
+            name: Events(self.stored_rows(own.events.history, users))
+            for name, own in self.actions.items()
+            if own.events.of_items is None  # attributes follow from the primary action
+        }
 
     def facts(self) -> dict[str, Any]:
         sizes = {

@@ -110,7 +110,7 @@ class HybridFit:
                 judge = replace(judge, counts=item_counts(visible, [term]))
             elif term.part == "als":
                 best = next(iter(_best_first(self.terms)), None)
-                rival = best and (best, self._lists_of(best, judge))
+                rival = None if best is None else (best, self._lists_of(best, judge))
                 term, self._lists[name] = factors.tuned_factors(term, rival, visible, judge)
             elif term.settings.get("itself"):
                 term = counted.tuned_history(term, visible, judge)

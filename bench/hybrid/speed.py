@@ -1,0 +1,86 @@
+"""The hybrid's time, tuning included. python -m bench.hybrid.speed [gowalla|whole|ranks|large]"""
+
+# isort: off
+from bench.peers.autoencoders import Likes, ease, sansa  # before NumPy
+
+# isort: on
+import time
+
+from bench.common import SCRATCH, print_table, ratings_file, run_alswr, run_parts
+from bench.hybrid import tasks
+
+_WARMING = {"users": 3000, "items": 1000, "ratings": 100_000}
+
+
+def timed(function, *arguments):
+    started = time.perf_counter()
+    return function(*arguments), time.perf_counter() - started
+
+
+def gowalla(peers=("EASE", "SANSA")):
+    """From rows in memory to a model, each once. The peers are handed their settings."""
+    task = tasks.gowalla()
+    likes = Likes(task.train)
+    tasks.Task(task.train.head(30_000), task.test).hybrid()  # loads the kernels
+    sansa(likes.matrix[:2000, :2000], 20, 20)  # compiles its own
+    model, ours = timed(task.hybrid)
+
+    def rows():
+        yield "`hybrid`, tuning included", ours, "", task.score(model)
+        fits = {"EASE": (ease, likes.matrix, 60), "SANSA": (sansa, likes.matrix, 20, 100)}
+        for name in peers:
+            scores, seconds = timed(*fits[name])
+            recall = task.score(lists=likes.lists(scores, task.top))
+            yield f"{name}, one fit", seconds, f"{seconds / ours:.1f}x", recall
+
+    print_table(("Gowalla", "Seconds", "Ratio", "Recall@20"), rows())
+
+
+def fitted(command, ratings, *words, **options):
+    model = SCRATCH / f"hybrid-{command}.h5"
+    model.unlink(missing_ok=True)
+    return run_alswr(command, ratings, "-o", model, *words, **options)
+
+
+def listed(command):
+    lists = SCRATCH / "hybrid-lists.parquet"
+    return run_alswr("recommend", SCRATCH / f"hybrid-{command}.h5", "-o", lists)
+
+
+def whole():
+    """Commands on 20M rows."""
+    for ratings in ratings_file(**_WARMING), ratings_file():
+        fits = fitted("hybrid", ratings), fitted("train", ratings, "--implicit")
+        fitted("cooccur", ratings)
+        lists = listed("hybrid"), listed("cooccur")
+    pairs = {"Fitting, beside `train --implicit`": fits, "Lists for all, beside `cooccur`'s": lists}
+    rows = [
+        (name, ours.seconds, other.seconds, ours.seconds / other.seconds, ours.peak_bytes / 1e9)
+        for name, (ours, other) in pairs.items()
+    ]
+    print_table(("20M rows", "`hybrid`, s", "The other, s", "Times as long", "Peak GB"), rows)
+
+
+def ranks():
+    """One core, and two ranks of one core."""
+    source = tasks.REAL_DATA / "gowalla" / "train.tsv.gz"
+    one, two = (fitted("hybrid", source, "--threads", 1, ranks=own).seconds for own in (1, 2))
+    header = "Gowalla", "One rank, s", "Two ranks, s", "Efficiency"
+    print_table(header, [("`hybrid`", one, two, f"{one / two / 2:.0%}")])
+
+
+def large():
+    """Ten times the users."""
+    runs = {
+        count: fitted("hybrid", ratings_file(138_493 * count // 20, ratings=count * 10**6))
+        for count in (20, 200)
+    }
+    rows = [
+        (f"{count}M", run.seconds, run.seconds / count, run.peak_bytes / count / 1e6)
+        for count, run in runs.items()
+    ]
+    print_table(("Rows", "Seconds", "µs a row", "Bytes a row"), rows)
+
+
+if __name__ == "__main__":
+    run_parts(gowalla, whole, ranks, large)

@@ -1,0 +1,78 @@
+"""EASE and SANSA on a SciPy matrix. Each returns a function from some rows to their scores."""
+
+import os
+
+# A name for an older core would keep OpenBLAS from its best kernels.
+os.environ.pop("OPENBLAS_CORETYPE", None)
+os.environ.pop("OPENBLAS_L2_SIZE", None)
+
+import numpy as np
+import polars as pl
+from scipy.linalg import lapack
+from scipy.sparse import csr_matrix
+
+_BLOCK = 2000
+
+
+def ease(seen, penalty):
+    """Steck's closed form, by a Cholesky inverse in place and in 32 bits, which is quickest."""
+    gram = (seen.T @ seen).toarray(order="F")
+    gram[np.diag_indices_from(gram)] += penalty
+    factor, failed = lapack.spotrf(gram, lower=True, overwrite_a=True)
+    inverse, singular = lapack.spotri(factor, lower=True, overwrite_c=True)
+    assert not failed and not singular
+    diagonal = inverse.diagonal().copy()
+
+    def scores(rows):
+        """Only the lower triangle holds the inverse. Scores of seen items do not matter."""
+        if not inverse[0, 1:].any():
+            for start in range(0, len(inverse), _BLOCK):
+                stop = start + _BLOCK
+                inverse[start:stop, start:] += np.tril(inverse[start:, start:stop], -1).T
+        return -(rows @ inverse.T) / diagonal
+
+    return scores
+
+
+def sansa(seen, penalty, links):
+    """With about that many weights for each item, and the other settings of its README."""
+    import sansa
+
+    config = sansa.SANSAConfig(
+        l2=penalty,
+        weight_matrix_density=min(links / seen.shape[1], 1),
+        gramian_factorizer_config=sansa.ICFGramianFactorizerConfig(),
+        lower_triangle_inverter_config=sansa.UMRUnitLowerTriangleInverterConfig(1, 5),
+    )
+    model = sansa.SANSA(config).fit(seen)
+    return lambda rows: model.forward(rows).toarray()
+
+
+class Likes:
+    """A table of user and item as a matrix of ones, and scores as a table of lists."""
+
+    def __init__(self, table):
+        if "value" in table.columns:
+            table = table.filter(pl.col("value") > 0)
+        pairs = table.select("user", "item").unique()
+        self.users, self.items = (side.unique().sort() for side in pairs)
+        cells = tuple(side.rank("dense").cast(pl.Int32).to_numpy() - 1 for side in pairs)
+        self.matrix = csr_matrix((np.ones(len(pairs), "f4"), cells))
+
+    def lists(self, scores_of, top):
+        found = []
+        for start in range(0, len(self.users), _BLOCK):
+            rows = self.matrix[start : start + _BLOCK]
+            scores = scores_of(rows)
+            scores[rows.nonzero()] = -np.inf
+            best = np.argpartition(-scores, top)[:, :top]
+            order = np.argsort(-np.take_along_axis(scores, best, 1))
+            found.append(np.take_along_axis(best, order, 1).ravel())
+        places = np.arange(len(self.users) * top)
+        return pl.DataFrame(
+            {
+                "user": self.users.gather(places // top),
+                "rank": places % top + 1,
+                "item": self.items.gather(np.concatenate(found)),
+            }
+        )
