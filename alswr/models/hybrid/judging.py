@@ -28,8 +28,8 @@ class Judge:
     def scorer(self, *terms: Term) -> Scorer:
         """Collective. The terms' sum for the trial's queries, with their users' fitted vectors."""
         tables, trial = Sum(self.trial.group, terms, self.counts), self.trial
-        fitted = tables.factored and tables.factored.user_factors
-        return tables.scorer(trial.timelines, fitted and fitted.take(trial.users))
+        fitted = None if tables.factored is None else tables.factored.user_factors
+        return tables.scorer(trial.timelines, None if fitted is None else fitted.take(trial.users))
 
     def gains(self, *terms: Term) -> np.ndarray:
         """Collective. Each query's NDCG under the terms' sum."""
