@@ -70,7 +70,10 @@ def _items_or_pairs(choice: Choice, columns: list[str]) -> list[str]:
     """A wrong guess either way lets items through, so whatever is in doubt stops the run."""
     user, item = choice.named("user", columns), choice.named("item", columns)
     free = [c for c in columns if c not in (user, item)]
-    unnamed = [c for c in free if role_of(c) is None or plain(c) == "id"]
+    named_users = [
+        c for c in free if choice.match("user", c).share > 0.5 and not are_integers(choice.table[c])
+    ]
+    unnamed = [c for c in free if role_of(c) is None or plain(c) == "id" or c in named_users]
     if user is not None and item is None:
         holding = [column for column in unnamed if choice.match("item", column).known]
         if len(fits := holding or unnamed) != 1:

@@ -31,6 +31,7 @@ LISTS = {
     "reason,blocked,user_id\nold,1374,1\n": {(1, 1374)},
     "buyer,item\n2,1374\n1,1376\n": {(2, 1374), (1, 1376)},
     "who,item\n2,1374\n1,1376\n": {(2, 1374), (1, 1376)},
+    "store,item\n2,1374\n1,1376\n": {(2, 1374), (1, 1376)},
     "who,what\n2,1374\n": {(2, 1374)},
     "1,1374\n77,1376\n1,99999\n": {(1, 1374)},
     "1.0,1374.0,recalled\n": {(1, 1374)},
@@ -123,6 +124,7 @@ def test_the_models_ids_outweigh_position(write):
     assert model.recommend(history=write("h", "tea,x1\ntea,x2\n"))["user"].to_list() == ["x1", "x2"]
     assert model.recommend(user="ann", deny=write("d", "tea,ann\nsku,ann\n")).is_empty()
     assert model.recommend(user="ann", deny=write("d", "sku\nother\n")).is_empty()
+    assert model.recommend(user="ann", allow=write("a", "name,item\nbob,sku\n")).is_empty()
     assert model.recommend(user="ann", deny={"ann": ["sku"]}).is_empty()
     assert model.recommend(history=["tea"])["item"].to_list() == ["sku"]
 

@@ -52,7 +52,7 @@ _NAMES = {
     "other": [
         "id docid documentid doc document title name text body description genre genres category "
         "tag tags year month day hour age type reason note comment price stock rank priority "
-        "position page store shop"
+        "position page"
     ],
 }
 _DEEDS = "click clicked viewed watched played like liked bought purchase purchased"
