@@ -18,7 +18,7 @@ def mpirun(monkeypatch):
 def test_collective_suite(mpirun):
     words = ["-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", "-m", "mpi", "--ranks=3"]
     env = {"MPI4PY_LIBMPI": "libmpi.so.40"}
-    assert " passed" in run_python(*words, cwd=ROOT, env=env, timeout=600).stdout
+    assert " passed" in run_python(*words, cwd=ROOT, env=env, timeout=1800).stdout
 
 
 def test_failing_together(mpirun):

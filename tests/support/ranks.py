@@ -1,24 +1,24 @@
-"""A pytest plugin that runs each test marked `mpi` on 1, 2, 3 and 4 ranks, and reports each run.
+"""A pytest plugin that runs each test marked `mpi` on 1 to 4 ranks, and reports each run.
 
-One job at a time is alive, and its ranks (rank_worker.py) run the tests that they are sent. They
-talk to this process over sockets, so that it needs no MPI and they sleep while they wait.
+By default each such test runs on one rank, and on one of 2, 3 and 4. `--ranks 1,2,3,4` runs each
+on them all.
 """
 
-import subprocess
-import sys
+import os
+import re
 import tempfile
-import time
-from contextlib import suppress
-from multiprocessing.connection import Connection, wait
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
-from socket import AF_UNIX, socket
 
 import pytest
 
-from tests.support import environment, launcher
+from tests.support import environment
+from tests.support.rank_job import Job, Place
 
-START_SECONDS = 120
-GRACE_SECONDS = 2  # after one rank fails, for the others to finish or to fail too
+RANKS = 1, 2, 3, 4
+NOT_SERVERS = {"ALSWR_TEST_DATA", "ALSWR_TEST_MPIEXEC"}
 
 
 def rank_counts(text):
@@ -30,7 +30,7 @@ def rank_counts(text):
 
 def pytest_addoption(parser):
     add = parser.getgroup("ranks", "tests marked mpi").addoption
-    add("--ranks", type=rank_counts, default="1,2,3,4", help="numbers of ranks (%(default)s)")
+    add("--ranks", type=rank_counts, help="run every test on each of these numbers of ranks")
     add("--rank-timeout", type=float, default=240, help="seconds for one test (%(default)s)")
 
 
@@ -48,7 +48,7 @@ def _rank_count():
 @pytest.hookimpl(trylast=True)
 def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("mpi"):
-        counts = metafunc.config.getoption("ranks")
+        counts = metafunc.config.getoption("ranks") or RANKS
         ids = [f"{count} rank{'s' * (count > 1)}" for count in counts]
         metafunc.parametrize("_rank_count", counts, ids=ids, indirect=True)
 
@@ -58,22 +58,49 @@ def ranks_of(item):
     return item.callspec.params.get("_rank_count", 0) if hasattr(item, "callspec") else 0
 
 
+def is_sampled(item):
+    """One rank, and one of the other numbers that the test's name chooses."""
+    name = re.sub(r"\d ranks?]$", "", item.nodeid)
+    return ranks_of(item) in (0, 1, RANKS[1 + zlib.crc32(name.encode()) % len(RANKS[1:])])
+
+
 class Dispatcher:
     """Sends marked tests to a job, and reports them as if they had run here."""
 
-    job = None
+    def __init__(self):
+        self.job, self.thread, self.results = None, ThreadPoolExecutor(1), {}
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_collection_modifyitems(self, items):
+    def pytest_collection_modifyitems(self, config, items):
         yield
+        if not config.getoption("ranks") and not any("::" in word for word in config.args):
+            items[:] = filter(is_sampled, items)
         items.sort(key=ranks_of)  # so that each number of ranks needs one job
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session):
+        """The jobs start at once, beside the unmarked tests, unless both may use one server."""
+        # Taken now, as those tests change them.
+        self.place = Place(environment(), Path.cwd(), tempfile.gettempdir())
+        marked = list(filter(ranks_of, session.items))
+        self.following = {a: b for a, b in pairwise(marked) if ranks_of(a) == ranks_of(b)}
+        has_servers = any(name.startswith("ALSWR_TEST_") for name in {*os.environ} - NOT_SERVERS)
+        if not (has_servers or session.testsfailed or session.config.option.collectonly):
+            self.results = {item: self.thread.submit(self.run, item) for item in marked}
+        return (yield)
+
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_protocol(self, item, nextitem):
+    def pytest_runtest_protocol(self, item):
         if not ranks_of(item):
             return None
-        following = nextitem if ranks_of(nextitem) == ranks_of(item) else None
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+        for report in self.results.pop(item).result() if item in self.results else self.run(item):
+            item.ihook.pytest_runtest_logreport(report=report)
+        item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+        return True
+
+    def run(self, item):
+        following = self.following.get(item)
         start = pytest.CallInfo.from_call(lambda: self.start(item), "setup", KeyboardInterrupt)
         if start.excinfo:
             reports = [pytest.TestReport.from_item_and_call(item, start)]
@@ -81,15 +108,13 @@ class Dispatcher:
             reports = self.job.run(item, following)
         if self.job and not (following and self.job.is_in_step):
             self.stop()
-        for report in reports:
-            item.ihook.pytest_runtest_logreport(report=report)
-        item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
-        return True
+        return reports
 
     def start(self, item):
         if self.job is None:
-            files = {str(own.path): None for own in item.session.items if ranks_of(own)}
-            self.job = Job(item.config, ranks_of(item), files)
+            items = (own for own in item.session.items if ranks_of(own) == ranks_of(item))
+            files = dict.fromkeys(str(own.path) for own in items)
+            self.job = Job(item.config, ranks_of(item), files, self.place)
             self.job.connect()
 
     def stop(self):
@@ -98,145 +123,5 @@ class Dispatcher:
             job.stop()
 
     def pytest_sessionfinish(self):
+        self.thread.shutdown(cancel_futures=True)
         self.stop()
-
-
-class Job:
-    """A launcher's process, with a connection to each of its ranks."""
-
-    def __init__(self, config, ranks, files):
-        command = [*launcher(ranks), sys.executable, "-m", "tests.support.rank_worker"]
-        self.config, self.ranks = config, ranks
-        self.timeout = config.getoption("rank_timeout")
-        self.connections = {}
-        self.is_in_step = False  # whether every rank is waiting for its next test
-        self.folder = tempfile.TemporaryDirectory(prefix="ranks-", ignore_cleanup_errors=True)
-        self.log = Path(self.folder.name, "log")
-        self.listener = socket(AF_UNIX)
-        self.listener.bind(f"{self.folder.name}/socket")
-        self.listener.listen(ranks)
-        command += [
-            self.folder.name,
-            *(["-c", str(config.inipath)] if config.inipath else []),
-            *("-p", __name__, "-p", "no:cacheprovider", "-qq", "--capture=sys"),
-            *("-o", f"faulthandler_timeout={self.timeout}"),  # shows where each rank hangs
-            f"--rootdir={config.rootpath}",
-            f"--ranks={ranks}",
-            f"--tb={config.getoption('tbstyle')}",
-            *files,
-        ]
-        with self.log.open("ab") as log:
-            self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment()
-            )
-
-    def connect(self):
-        deadline = time.monotonic() + START_SECONDS
-        while len(self.connections) < self.ranks:
-            if wait([self.listener], 0.1):
-                connection = Connection(self.listener.accept()[0].detach())
-                self.connections[connection] = connection.recv()
-            elif self.process.poll() is not None or time.monotonic() > deadline:
-                pytest.fail(f"the ranks did not start\n{self.output()}", pytrace=False)
-
-    def output(self):
-        return self.log.read_text(errors="replace")
-
-    def run(self, item, following):
-        """The test's reports: the first rank's if it went well, and else one that names ranks."""
-        started = time.monotonic()
-        self.is_in_step = False
-        self.log.write_bytes(b"")
-        for connection in self.connections:
-            with suppress(OSError):  # a dead rank is found by listening
-                connection.send((item.nodeid, following and following.nodeid))
-        reports, trouble = self.listen()
-        failures = [(rank, own) for rank in sorted(reports) for own in reports[rank] if own.failed]
-        # Ranks that left a test at different places may have left messages unreceived.
-        endings = {tuple(map(ending, own)) for own in reports.values()}
-        self.is_in_step = not trouble and len(endings) == 1
-        if not failures and not trouble:
-            skipped = (own for own in reports.values() if any(each.skipped for each in own))
-            return next(skipped, reports[0])
-        sections = [
-            (f"{title} on rank {rank}", text)
-            for rank, report in failures
-            for title, text in report.sections
-        ]
-        if output := self.output().strip():
-            sections.append(("Output of the job", output))
-        return [
-            pytest.TestReport(
-                item.nodeid,
-                item.location,
-                dict.fromkeys(item.keywords, 1),
-                "failed",
-                describe(failures, trouble),
-                "call",
-                sections,
-                time.monotonic() - started,
-            )
-        ]
-
-    def listen(self):
-        """Each rank's reports, and what kept any rank from finishing."""
-        reports = {rank: [] for rank in range(self.ranks)}
-        running = dict(self.connections)
-        deadline = time.monotonic() + self.timeout + 1  # the ranks first print their stacks
-        reason = f"did not finish in {self.timeout:g} seconds"
-        while running:
-            ready = wait(running, max(0, deadline - time.monotonic()))
-            if not ready:
-                return reports, f"{name_ranks(running.values())} {reason}"
-            for connection in ready:
-                try:
-                    data = connection.recv()
-                except (EOFError, OSError):
-                    with suppress(subprocess.TimeoutExpired):
-                        self.process.wait(GRACE_SECONDS)  # for the launcher's last words
-                    return reports, f"the job crashed: rank {running[connection]} is gone"
-                hook = self.config.hook.pytest_report_from_serializable
-                report = hook(config=self.config, data=data)
-                reports[running[connection]].append(report)
-                if report.failed:
-                    deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
-                    reason = "had not finished when the job was ended"
-                if report.when == "teardown":
-                    del running[connection]
-        return reports, None
-
-    def stop(self):
-        for connection in [*self.connections, self.listener]:
-            connection.close()  # a waiting rank leaves by itself
-        if not self.is_in_step:
-            self.process.terminate()
-        try:
-            self.process.wait(30 if self.is_in_step else 5)
-        except subprocess.TimeoutExpired:
-            self.process.kill()
-            self.process.wait()
-        self.folder.cleanup()
-
-
-def ending(report):
-    crash = getattr(report.longrepr, "reprcrash", None)
-    return report.outcome, crash and (crash.path, crash.lineno)
-
-
-def name_ranks(ranks):
-    ranks = sorted(ranks)
-    return f"rank{'s' * (len(ranks) > 1)} {', '.join(map(str, ranks))}"
-
-
-def describe(failures, trouble):
-    """A line for the summary, then each distinct traceback under the ranks that gave it."""
-    alike = {}
-    for rank, report in failures:
-        crash = getattr(report.longrepr, "reprcrash", None)
-        message = (crash.message if crash else report.longreprtext).partition("\n")[0]
-        alike.setdefault((message, ending(report)), (report, []))[1].append(rank)
-    parts = [
-        f"{name_ranks(ranks)}: {message}\n\n{report.longreprtext}"
-        for (message, _), (report, ranks) in alike.items()
-    ]
-    return "\n\n".join([*parts, trouble] if trouble else parts)

@@ -3,8 +3,6 @@
 import re
 from xml.etree import ElementTree
 
-import pytest
-
 from tests.support import run_python
 
 SUITE = """
@@ -67,12 +65,14 @@ def test_each_failure_is_reported_under_its_test_and_the_next_still_runs(tmp_pat
     assert re.search(r"line \d+ in test_hangs", output)
 
 
-@pytest.mark.parametrize(
-    ("words", "counts"),
-    [
-        (["-k", "size"], ["1 rank", "2 ranks", "3 ranks", "4 ranks"]),
-        (["test_suite.py::TestOnRanks::test_size[2 ranks]", "--ranks", "1,2"], ["2 ranks"]),
-    ],
-)
-def test_only_the_chosen_tests_run(tmp_path, words, counts):
-    assert run_suite(tmp_path, *words)[0] == {f"test_size[{count}]": "" for count in counts}
+def test_a_named_test_runs_alone(tmp_path):
+    results, _ = run_suite(tmp_path, "test_suite.py::TestOnRanks::test_size[1 rank]")
+    assert results == {"test_size[1 rank]": ""}
+
+
+def test_by_default_each_test_has_one_rank_and_one_other_number(tmp_path):
+    counts = {}
+    for name, count in re.findall(r"(\w+)\[(\d) rank", run_suite(tmp_path, "--co", "-q")[1]):
+        counts[name] = counts.get(name, "") + count
+    assert len(counts) == 9
+    assert set(counts.values()) == {"12", "13", "14"}
