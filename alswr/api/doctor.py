@@ -3,6 +3,7 @@ from typing import Any
 
 from alswr.api.load import group_of
 from alswr.calls import Call, function_of
+from alswr.models.als.speeds import measure_speeds
 from alswr.parallel.checkup import check_up
 from alswr.parallel.options import RankOptions
 
@@ -15,4 +16,5 @@ class Doctor(Call, RankOptions):
 @function_of(Doctor)
 def doctor(call: Doctor) -> dict[str, Any]:
     """How this job is set up. The key "advice" lists what to mend."""
-    return check_up(group_of(call))
+    group = group_of(call)
+    return {**check_up(group), "solving_seconds": measure_speeds(group)._asdict()}

@@ -4,7 +4,8 @@ from typing import Any
 from alswr.api.load import as_model, group_of
 from alswr.calls import Call, function_of
 from alswr.data.matrix import Matrix
-from alswr.datasets.dataset import load_dataset
+from alswr.datasets.dataset import Dataset, load_dataset
+from alswr.datasets.feedback import is_implicit
 from alswr.errors import InputError
 from alswr.inputs import Table
 from alswr.io.options import ReadOptions
@@ -12,11 +13,11 @@ from alswr.models.als.options import PlanOptions, TrainOptions
 from alswr.models.als.planning import plan
 from alswr.models.base import Model
 from alswr.models.file import is_model_file
-from alswr.parallel.options import RankOptions
+from alswr.parallel.options import LinkOptions, RankOptions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Info(Call, PlanOptions, ReadOptions, RankOptions):
+class Info(Call, PlanOptions, LinkOptions, ReadOptions, RankOptions):
     source: Model | Table
     """A model, the path of one, or any input of user, item[, value[, time]] rows."""
 
@@ -25,15 +26,21 @@ class Info(Call, PlanOptions, ReadOptions, RankOptions):
 def info(call: Info) -> dict[str, Any]:
     """The size of an input, or a model's size and settings.
 
-    With plan=True, `ranks` and `factors`, the key "plan" holds what training would cost.
+    With plan=True, the key "plan" holds what training would cost.
     """
     group, reading = group_of(call), call.part(ReadOptions)
     source: Any = call.source
+    if call.link is not None and not call.plan:
+        raise InputError("--link describes a plan; add --plan")
+    link_speed = call.part(LinkOptions).link_bytes_per_second
     if isinstance(source, Model) or group.broadcast(is_model_file(source)):
         if call.plan:
             raise InputError("--plan needs the ratings to be trained on, and this is a model")
         return as_model(source, call, only_factors=True).facts()
     dataset = load_dataset(group, source, replace(reading, action_col="none"))
+    options = TrainOptions(factors=call.factors)
+    if call.plan and options.wants_implicit is None:
+        options = replace(options, implicit=_seems_implicit(dataset))
     matrix = dataset.matrix(reading.duplicates or "last")
     facts = {
         **asdict(matrix.summary),
@@ -42,8 +49,16 @@ def info(call: Info) -> dict[str, Any]:
         **_shape(matrix),
     }
     if call.plan:
-        facts["plan"] = plan(matrix, call.ranks or group.size, TrainOptions(factors=call.factors))
+        facts["plan"] = plan(matrix, call.ranks or group.size, options, link_speed)
     return facts
+
+
+def _seems_implicit(dataset: Dataset) -> bool:
+    try:
+        return is_implicit(dataset)
+    except InputError:
+        dataset.group.say("The plan is for explicit ratings; for other values add --implicit")
+        return False
 
 
 def _shape(matrix: Matrix) -> dict[str, Any]:

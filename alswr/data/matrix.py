@@ -1,6 +1,7 @@
 """The interactions of users with items, partitioned by rows and by columns."""
 
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -24,6 +25,13 @@ class Summary:
     value_max: float
 
 
+class Copy(Protocol):
+    """Some of a matrix's entries in another layout."""
+
+    def assign(self, changed: SparseRows) -> None:
+        """Collective. Take new values for some entries of this rank's users."""
+
+
 @dataclass
 class Matrix:
     group: Group
@@ -35,6 +43,8 @@ class Matrix:
     times: EntryTimes | None = None
     """Of the entries of `by_user`, if they were asked for."""
     _by_item: SparseRows | None = field(default=None, init=False, repr=False)
+    item_copy: Copy | None = field(default=None, init=False, repr=False)
+    """The layout from which items were last solved."""
 
     def by_item(self) -> SparseRows:
         """Collective. This rank's items, with global user numbers for columns. Made once."""
@@ -50,6 +60,8 @@ class Matrix:
         changed = self.by_user.entries(places)
         if self._by_item is not None:
             assign_transposed(self, self._by_item, changed)
+        if self.item_copy is not None:
+            self.item_copy.assign(changed)
 
     def without_zeros(self) -> "Matrix":
         """The summary stays that of the input."""
@@ -62,9 +74,14 @@ class Matrix:
 
 def column_counts(group: Group, local: SparseRows) -> np.ndarray:
     """Collective. How many entries each column has, over all ranks."""
+    return group.sum(local_counts(local))
+
+
+def local_counts(local: SparseRows) -> np.ndarray:
+    """How many entries each column has on this rank."""
     counts = np.zeros(local.width, np.int64)
     grouping.tally(local.columns, 0, counts)
-    return group.sum(counts)
+    return counts
 
 
 def assign_transposed(matrix: Matrix, by_item: SparseRows, changed: SparseRows) -> None:

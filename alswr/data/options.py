@@ -4,4 +4,4 @@ from typing import Literal
 
 Duplicates = Literal["last", "sum", "mean", "error"]
 
-ExchangeMethod = Literal["auto", "allgather", "routed"]
+ExchangeMethod = Literal["auto", "allgather", "routed", "home"]

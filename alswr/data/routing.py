@@ -42,6 +42,17 @@ class Route:
         return SparseRows(starts, columns, values, local.width)
 
 
+class UnorderedRoute:
+    """A `Route` for dense rows that are wanted in any order."""
+
+    def __init__(self, group: Group, partition: Partition, wanted: np.ndarray) -> None:
+        ascending, self._places = np.unique(wanted, return_inverse=True)
+        self._route = Route(group, partition, ascending)
+
+    def array(self, local: np.ndarray) -> np.ndarray:
+        return self._route.array(local).take(self._places, axis=0)
+
+
 def fetch_rows(group: Group, partition: Partition, local: Sharded, numbers: np.ndarray) -> Sharded:
     """Collective. The rows with these global numbers, which may repeat and come in any order."""
     table: Any = local

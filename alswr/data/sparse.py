@@ -64,6 +64,14 @@ class SparseRows:
         rows, columns = (own.astype(np.int32, copy=False) for own in (rows, columns))
         cells.assign(self.starts, self.columns, self.values, rows, columns, values)
 
+    def renumbered(self, numbers: np.ndarray, width: int, entries: int) -> "SparseRows":
+        """A copy under new column numbers. Those that get -1 go, which leaves so many entries."""
+        starts = np.empty_like(self.starts)
+        columns, values = np.empty(entries + 1, np.int32), np.empty(entries + 1, np.float32)
+        own = self.starts, self.columns, self.values
+        cells.select_columns(*own, numbers, starts, columns, values)
+        return SparseRows(starts, columns[:-1], values[:-1], width)
+
     def where(self, keep: np.ndarray) -> "SparseRows":
         """A copy with only the entries that the mask keeps."""
         return self.entries(np.flatnonzero(keep))

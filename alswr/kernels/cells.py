@@ -58,3 +58,26 @@ def select_columns(
             new_columns[place], new_values[place] = number, at(values, 0)[entry]
             place += number >= 0
     kept_starts[len(starts) - 1] = place
+
+
+@kernel
+def transpose_columns(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    first_row: int,
+    numbers: np.ndarray,
+    cursors: np.ndarray,
+    new_columns: np.ndarray,
+    new_values: np.ndarray,
+) -> None:
+    """Append each entry whose column has a number from 0 up to the new row of that number."""
+    number_of, cursor = at(numbers, 0), at(cursors, 0)
+    for row in range(len(starts) - 1):
+        for entry in range(starts[row], starts[row + 1]):
+            number = number_of[at(columns, 0)[entry]]
+            if number >= 0:
+                place = cursor[number]
+                at(new_columns, 0)[place] = first_row + row
+                at(new_values, 0)[place] = at(values, 0)[entry]
+                cursor[number] = place + 1

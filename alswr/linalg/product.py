@@ -4,21 +4,26 @@ Only tables with a row for each column of A travel, so more rows add no traffic.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from alswr.data.matrix import local_counts
 from alswr.data.sparse import SparseRows
-from alswr.kernels import grouping, sparse_dense
+from alswr.kernels import sparse_dense
 from alswr.kernels.shape import CACHE_LINE_BYTES, LANES, aligned_zeros, padded, padded_rows
 from alswr.parallel.group import Group
-from alswr.parallel.partition import Partition, offsets, spans
+from alswr.parallel.partition import Partition, even_work, offsets, spans
 
 _BLOCK_FLOATS = 1 << 22
 """Each thread holds this much of A·X at a time, on the way to Aᵀ(A·X)."""
 _COPIES_BYTES = 1 << 28
 """Threads add into tables of their own up to this size in all. Beyond it they share columns out."""
+_CACHED_FLOATS = 1 << 16
+
+Adder = Callable[[int, int, int, int, np.ndarray], None]
+"""add(first, last, low, high, table) adds the entries in these rows and these columns."""
 
 
 class DistributedMatrix:
@@ -63,32 +68,57 @@ class DistributedMatrix:
             own = starts[span[0] : span[1] + 1]
             sparse_dense.multiply(own, rows.columns, rows.values, table, out[slice(*span)])
 
-        threads.map(run, _shares(starts, 4 * threads.count))
+        threads.map(run, even_work(starts, 4 * threads.count))
 
-    def _summed(
-        self, count: int, dense_rows: Callable[[int, int], np.ndarray], onto: Partition | None
-    ) -> np.ndarray:
-        rows, threads, width = self.rows, self.group.threads, padded(count)
+    def column_sums(self, width: int, blocks: Iterable[tuple[int, int, Adder]]) -> np.ndarray:
+        """A table with a row for each column, to which threads add this rank's entries.
+
+        Each block is a span of rows and the function that adds them. It does not communicate.
+        """
+        rows, threads = self.rows, self.group.threads
         floats = width * self._sums.itemsize // 4
         copies = max(1, min(threads.count, _COPIES_BYTES // max(1, 4 * floats * rows.width)))
         ranges = [(0, rows.width)]
         if threads.count > copies:
-            ranges = _shares(self._entries_before, -(-threads.count // copies))
-        tables = aligned_zeros(copies, rows.width, floats).view(self._sums)
-        for start, stop in spans(len(rows), self._block_rows(count)):
-            starts, dense = rows.starts[start : stop + 1], dense_rows(start, stop)
+            ranges = even_work(self._entries_before, -(-threads.count // copies))
+        tables = [aligned_zeros(rows.width, floats).view(self._sums) for _ in range(copies)]
+        for start, stop, add in blocks:
+            shares = even_work(rows.starts[start : stop + 1], copies)
             tasks = [
-                (starts[a : b + 1], rows.columns, rows.values, dense[a:b], *columns, table)
-                for (a, b), table in zip(_shares(starts, copies), tables, strict=True)
-                for columns in ranges
+                functools.partial(add, start + first, start + last, low, high, table)
+                for (first, last), table in zip(shares, tables, strict=True)
+                for low, high in ranges
+                if first < last and low < high
             ]
-            threads.map(lambda task: sparse_dense.add_transposed(*task), tasks)
-        total = tables[0, :, :count]
-        for table in tables[1:]:
-            total += table[:, :count]
+            threads.map(lambda task: task(), tasks)
+
+        def join(span: tuple[int, int]) -> None:
+            for table in tables[1:]:
+                tables[0][slice(*span)] += table[slice(*span)]
+
+        if copies > 1:
+            threads.map(join, spans(rows.width, max(1, _CACHED_FLOATS // max(1, floats))))
+        return tables[0]
+
+    def _summed(
+        self, count: int, dense_rows: Callable[[int, int], np.ndarray], onto: Partition | None
+    ) -> np.ndarray:
+        rows = self.rows
+
+        def block(start: int, stop: int) -> tuple[int, int, Adder]:
+            dense = dense_rows(start, stop)
+
+            def add(first: int, last: int, low: int, high: int, table: np.ndarray) -> None:
+                entries = rows.starts[first : last + 1], rows.columns, rows.values
+                sparse_dense.add_transposed(*entries, dense[first - start :], low, high, table)
+
+            return start, stop, add
+
+        blocks = (block(*span) for span in spans(len(rows), self._block_rows(count)))
+        total = self.column_sums(padded(count), blocks)[:, :count]
         if self.group.size > 1:
             total = self.group.sum(total) if onto is None else self.group.sum_scattered(total, onto)
-        if self._sums == np.float32 and total.shape[1] == width and copies == 1:
+        if self._sums == np.float32 and count % LANES == 0:
             return total
         return padded_rows(total)[:, :count]
 
@@ -97,16 +127,7 @@ class DistributedMatrix:
 
     @functools.cached_property
     def _entries_before(self) -> np.ndarray:
-        counts = np.zeros(self.rows.width, np.int64)
-        grouping.tally(self.rows.columns, 0, counts)
-        return offsets(counts)
-
-
-def _shares(before: np.ndarray, count: int) -> list[tuple[int, int]]:
-    """Exactly `count` spans of about equal work, given the work before each row."""
-    cuts = before.searchsorted(np.linspace(before[0], before[-1], count + 1)).tolist()
-    cuts[0], cuts[-1] = 0, len(before) - 1
-    return [(cuts[n], cuts[n + 1]) for n in range(count)]
+        return offsets(local_counts(self.rows))
 
 
 def _as_table(dense: np.ndarray, rows: int) -> np.ndarray:

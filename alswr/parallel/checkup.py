@@ -1,7 +1,6 @@
 """Looks at how a job is set up, and at what would slow it down."""
 
 import os
-import time
 from collections import Counter
 from collections.abc import Iterator
 from importlib.metadata import version
@@ -14,10 +13,10 @@ from alswr.kernels.shape import SHAPE
 from alswr.parallel.cores import Allowance, allowed_cores
 from alswr.parallel.group import Group
 from alswr.parallel.launcher import Launcher, mpi_library
+from alswr.parallel.link import measure_link
 from alswr.parallel.memory import memory_per_rank
 from alswr.parallel.watchdog import timeout_seconds
 
-_EXCHANGE_BYTES = 1 << 25
 _SLOW_BYTES_PER_SECOND = 150e6  # just above what gigabit Ethernet carries
 _PACKAGES = ("mpi4py", "numba", "numpy", "polars")
 
@@ -51,23 +50,12 @@ def check_up(group: Group) -> dict[str, Any]:
 
 
 def _exchange_speed(group: Group) -> dict[str, float]:
-    """The best of a few Allgatherv calls, which is how training shares factors."""
     if group.size == 1:
         return {}
-    block = np.ones(_EXCHANGE_BYTES // group.size, np.uint8)
-    partition = group.partition(len(block))
-    whole = np.empty(partition.total, np.uint8)
-
-    def seconds(call: Any) -> float:
-        group.barrier()
-        started = time.perf_counter()
-        call()
-        return max(group.gather_all(time.perf_counter() - started))
-
-    bulk = min(seconds(lambda: group.allgatherv(block, partition, whole)) for _ in range(4))
+    link = measure_link(group)
     return {
-        "exchange_bytes_per_second": (len(whole) - len(block)) / bulk,
-        "latency_seconds": min(seconds(group.barrier) for _ in range(20)),
+        "exchange_bytes_per_second": link.bytes_per_second,
+        "latency_seconds": link.latency_seconds,
     }
 
 

@@ -1,17 +1,21 @@
 """The ranks that work on one job. Every collective call goes through here."""
 
+import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
 
 from alswr.errors import AlswrError
+from alswr.parallel import transfers
+from alswr.parallel.background import Pending, is_background
 from alswr.parallel.cores import Allowance
-from alswr.parallel.partition import Partition, offsets, spans
+from alswr.parallel.partition import Partition, offsets
 from alswr.parallel.threads import Threads
+from alswr.parallel.transfers import as_bytes
 from alswr.progress import log
 from alswr.settings import check_number
 
@@ -19,6 +23,8 @@ Value = TypeVar("Value")
 
 # Libraries older than MPI-4 overflow at 2³¹ counts or displacements.
 ROUND_BYTES = 1 << 28
+# Up to this size latency matters most, and the library's own collectives take the fewest steps.
+_SMALL_BYTES = 1 << 17
 
 
 class Group:
@@ -35,6 +41,7 @@ class Group:
         self.wait_seconds = 0.0
         self.exchange_seconds = 0.0
         self.bytes_received = 0
+        self._last_task: Pending | None = None
         if threads is None:
             mine = Allowance.here()
             threads = mine.threads(self.gather_on_host(mine))
@@ -88,26 +95,34 @@ class Group:
         host = os.uname().nodename
         return [theirs for name, theirs in self.gather_all((host, value)) if name == host]
 
+    def host_count(self) -> int:
+        return len(set(self.gather_all(os.uname().nodename)))
+
     def partition(self, rows: int) -> Partition:
         """The partition in which this rank owns `rows` rows."""
         return Partition(offsets(self.gather_all(rows)), self.rank)
 
     def sum(self, values: Any) -> Any:
-        """The elementwise sum over ranks of a number or an array, by Allreduce."""
+        """The elementwise sum over ranks of a number or an array."""
         total = np.array(values, order="C")
-        if self.size > 1:
-            flat = total.reshape(-1)
-            for start, stop in spans(flat.size, max(1, self.round_bytes // flat.itemsize)):
-                with self._communicating(flat[start:stop].nbytes):
-                    self.comm.Allreduce(flat[start:stop].copy(), flat[start:stop])
+        flat = total.reshape(-1)
+        if self.size > 1 and flat.nbytes <= min(_SMALL_BYTES, self.round_bytes):
+            with self._communicating(flat.nbytes):
+                self.comm.Allreduce(flat.copy(), flat)
+        elif self.size > 1:
+            shares = Partition.even(len(flat), self.rank, self.size)
+            own = self.sum_scattered(flat, shares).astype(flat.dtype, copy=False)
+            self.allgatherv(own, shares, flat)
         return total if total.ndim else total.item()
 
     def sum_scattered(self, values: np.ndarray, partition: Partition) -> np.ndarray:
         """This rank's block of the elementwise sum over ranks. A lone rank gets its own array."""
         if self.size == 1:
             return values
-        parts = self.alltoallv(values, partition.counts, np.full(self.size, partition.size))
-        return parts.reshape(self.size, *parts[: partition.size].shape).sum(axis=0)
+        blocks = np.split(values, partition.bounds[1:-1])
+        parts = np.empty((self.size, *blocks[self.rank].shape), values.dtype)
+        self.swap(blocks, list(parts))
+        return parts.sum(axis=0)
 
     def allgatherv(
         self, rows: np.ndarray, partition: Partition | None = None, out: np.ndarray | None = None
@@ -115,19 +130,15 @@ class Group:
         """Every rank's rows, joined in rank order. A lone rank gets its own array, not a copy."""
         if self.size == 1:
             return rows
-        partition = partition or self.partition(len(rows))
+        partition, rows = partition or self.partition(len(rows)), np.ascontiguousarray(rows)
         if out is None:
             out = np.empty((partition.total, *rows.shape[1:]), rows.dtype)
-        blocks = Partition(partition.bounds * _row_bytes(rows), self.rank)
-        mine, joined = _bytes(rows), _bytes(out)
-        sent = 0
-        for start, stop in spans(blocks.total, self.round_bytes):
-            counts = blocks.overlap(start, stop)
-            with self._communicating(stop - start - counts[self.rank]):
-                self.comm.Allgatherv(
-                    mine[sent : sent + counts[self.rank]], [joined[start:stop], counts]
-                )
-            sent += counts[self.rank]
+        if out.nbytes > min(_SMALL_BYTES, self.round_bytes):
+            self.swap([rows] * self.size, np.split(out, partition.bounds[1:-1]))
+            return out
+        counts = partition.counts * rows.itemsize * math.prod(rows.shape[1:])
+        with self._communicating(out.nbytes - rows.nbytes):
+            self.comm.Allgatherv(as_bytes(rows), [as_bytes(out), counts])
         return out
 
     def alltoall(self, counts: np.ndarray) -> np.ndarray:
@@ -150,45 +161,56 @@ class Group:
             return rows
         if out is None:
             out = np.empty((int(np.sum(receive_counts)), *rows.shape[1:]), rows.dtype)
-        sending = np.asarray(send_counts, np.int64) * _row_bytes(rows)
-        receiving = np.asarray(receive_counts, np.int64) * _row_bytes(rows)
-        sizes = self.gather_all((int(max(sending.sum(), receiving.sum())), int(sending.max())))
-        if max(total for total, _ in sizes) <= self.round_bytes:
-            self._alltoallv_round(_bytes(rows), sending, _bytes(out), receiving)
-            return out
-        # Displacements overflow too, so each round is packed into buffers of its own.
-        sources = np.split(_bytes(rows), np.cumsum(sending)[:-1])
-        targets = np.split(_bytes(out), np.cumsum(receiving)[:-1])
-        longest = max(message for _, message in sizes)
-        for start, stop in spans(longest, max(1, self.round_bytes // self.size)):
-            counts = np.clip(receiving, start, stop) - start
-            received = np.empty(counts.sum(), np.uint8)
-            packed = np.concatenate([source[start:stop] for source in sources])
-            self._alltoallv_round(packed, np.clip(sending, start, stop) - start, received, counts)
-            for target, part in zip(targets, np.split(received, np.cumsum(counts)), strict=False):
-                target[start:stop] = part
+        outgoing = np.split(rows, np.cumsum(send_counts))[: self.size]
+        self.swap(outgoing, np.split(out, np.cumsum(receive_counts))[: self.size])
         return out
 
-    def _alltoallv_round(
-        self, source: np.ndarray, sending: np.ndarray, target: np.ndarray, receiving: np.ndarray
-    ) -> None:
-        with self._communicating(receiving.sum() - receiving[self.rank]):
-            self.comm.Alltoallv([source, sending], [target, receiving])
+    def swap(self, outgoing: Sequence[np.ndarray], incoming: Sequence[np.ndarray]) -> None:
+        """Send outgoing[r] to each rank r, and fill the contiguous incoming[r] from it."""
+        own = incoming[self.rank]
+        if own is not outgoing[self.rank]:
+            own[...] = outgoing[self.rank]
+        if self.size > 1:
+            received = sum(part.nbytes for part in incoming) - own.nbytes
+            with self._communicating(received, spins=False):
+                transfers.swap(self.comm, outgoing, incoming, self.round_bytes)
+
+    def in_background(self, task: Callable[[], Value]) -> Callable[[], Value]:
+        """Start a task that communicates. Returns a function that waits for its result.
+
+        Tasks run one at a time, in order. Any other communication first waits for them all, so
+        every rank still makes its calls in the same order.
+        """
+        inline = self.size == 1 or is_background() or not transfers.allows_threads()
+        pending = Pending(task, self._last_task, inline=inline)
+        if not inline:
+            self._last_task = pending
+        return lambda: self._await(pending)
+
+    def _await(self, pending: Pending[Value]) -> Value:
+        started = time.perf_counter()
+        value = pending.result()
+        if not is_background():
+            self.exchange_seconds += time.perf_counter() - started
+            if pending is self._last_task:
+                self._last_task = None
+        return value
 
     @contextmanager
-    def _communicating(self, received: int = 0, *, waiting: bool = False) -> Iterator[None]:
+    def _communicating(
+        self, received: int = 0, *, waiting: bool = False, spins: bool = True
+    ) -> Iterator[None]:
+        if is_background():
+            if spins:
+                transfers.meet(self.comm)
+        elif self._last_task is not None:
+            self._await(self._last_task)
         started = time.perf_counter()
         yield
+        self.bytes_received += int(received)
+        if is_background():
+            return
         if waiting:
             self.wait_seconds += time.perf_counter() - started
         else:
             self.exchange_seconds += time.perf_counter() - started
-        self.bytes_received += int(received)
-
-
-def _row_bytes(rows: np.ndarray) -> int:
-    return rows.itemsize * int(np.prod(rows.shape[1:]))
-
-
-def _bytes(rows: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(rows).reshape(-1).view(np.uint8)

@@ -1,7 +1,10 @@
 """Which ranks and threads work on a call."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
+
+from alswr.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -11,3 +14,22 @@ class RankOptions:
 
     threads: int | None = None
     """Threads for each rank. By default the ranks of a host share its cores."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkOptions:
+    link: str | None = None
+    """Plan for this speed into each rank, such as 1Gbit or 500MB, a second. By default that between
+    the running ranks is measured, and one process assumes 10Gbit."""
+
+    def __post_init__(self) -> None:
+        if self.link is not None and not self.link_bytes_per_second:
+            raise InputError(f"--link must be a speed such as 10Gbit or 500MB, not {self.link!r}")
+
+    @property
+    def link_bytes_per_second(self) -> float | None:
+        speed = re.fullmatch(r"(\d+\.?\d*) ?([kKmMgGtT])((?i:bit)|B)(/s)?", str(self.link))
+        if speed is None:
+            return None
+        scale = 1000 ** (1 + "KMGT".index(speed[2].upper()))
+        return float(speed[1]) * scale / (1 if speed[3] == "B" else 8)

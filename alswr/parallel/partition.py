@@ -28,6 +28,13 @@ def spans_by_work(work_before: np.ndarray, step: float) -> list[tuple[int, int]]
     return list(zip(cuts[:-1], cuts[1:], strict=True))  # noqa: RUF007
 
 
+def even_work(before: np.ndarray, count: int) -> list[tuple[int, int]]:
+    """Exactly `count` spans of about equal work, given the work before each row."""
+    cuts = before.searchsorted(np.linspace(before[0], before[-1], count + 1)).tolist()
+    cuts[0], cuts[-1] = 0, len(before) - 1
+    return [(cuts[n], cuts[n + 1]) for n in range(count)]
+
+
 @dataclass(frozen=True)
 class Partition:
     """Rank r owns the rows from bounds[r] up to bounds[r + 1]. A block may be empty."""

@@ -12,6 +12,7 @@ from types import TracebackType
 from typing import Any, NoReturn
 
 from alswr.errors import InputError
+from alswr.parallel.background import all_end_within
 from alswr.parallel.group import Group
 from alswr.parallel.launcher import Launcher
 from alswr.parallel.watchdog import abort, timeout_seconds, watch
@@ -61,6 +62,10 @@ def fail_together(comm: Any, report: Callable[[], None], status: int, patience: 
     # A second signal must not change the exit status: TERM arrives twice under mpiexec.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
         signal.signal(number, signal.SIG_IGN)
+    if not all_end_within(patience):
+        time.sleep(patience * comm.rank / comm.size)  # so that one message is printed
+        report()
+        abort(comm, status)
     if comm.rank == 0:
         others = range(1, comm.size)
         arrived = _hear_from(comm, others, patience)

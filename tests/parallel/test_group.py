@@ -25,7 +25,7 @@ def test_rounds_do_not_change_what_arrives(group, round_bytes):
     received = group.alltoallv(np.concatenate(outgoing), counts, group.alltoall(counts))
     np.testing.assert_array_equal(received, np.concatenate([block(r, group.rank) for r in ranks]))
 
-    total = group.sum(np.arange(7.0) * (group.rank + 1))
+    total = group.sum(np.arange(7, dtype=np.int32) * (group.rank + 1))
     np.testing.assert_array_equal(total, np.arange(7.0) * sum(r + 1 for r in ranks))
 
 

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -18,7 +18,10 @@ from alswr.models.als.options import TrainFiles, TrainOptions
 from alswr.models.als.trainer import Trainer
 from alswr.models.checkpoint import CheckpointFile
 from alswr.models.tables import State, Tables
+from alswr.parallel.link import Link
 from alswr.parallel.partition import Partition
+
+ShardedTable = tuple[str, Partition, np.ndarray]
 
 
 class Checkpoint:
@@ -30,11 +33,18 @@ class Checkpoint:
         matrix: Matrix,
         options: TrainOptions,
         validation: Holdout | None = None,
+        other_data: Callable[[], dict[str, Any]] = dict,
+        other_tables: Callable[[], Iterable[ShardedTable]] = tuple,
     ) -> None:
+        """`other_data` must be the same to resume. `other_tables` are saved and filled too."""
+        self._other_tables = other_tables
         self.file = CheckpointFile(
             matrix.group,
             files.checkpoint,
-            lambda: {"data": _data(matrix, validation), "settings": _settings(files, options)},
+            lambda: {
+                "data": _data(matrix, validation) | other_data(),
+                "settings": _settings(files, options),
+            },
         )
 
     def restore(self, trainer: Trainer) -> FitState | None:
@@ -44,6 +54,10 @@ class Checkpoint:
         def read(tables: Tables) -> str:
             for name, partition, rows in self._tables():
                 rows[:] = tables.rows(name, partition, row_shape=rows.shape[1:])
+            # The link chose the scheme, and so the last bits. Measured again, it might not.
+            if "link" in tables and trainer.planner.link is None:
+                ranks, speed = tables.nested("link")
+                trainer.planner.link = Link(speed) if ranks == trainer.group.size else None
             fields = tables.nested("state")
             found.append(FitState(**fields | {"objective": Objective(**fields["objective"])}))
             return _progress(found[0])
@@ -59,17 +73,20 @@ class Checkpoint:
                 "iteration": len(state.loss),
                 "state": json.dumps(asdict(state), default=float),
             }
+            if (link := self._trainer.planner.link) and link.joins_hosts:
+                attributes["link"] = [self._trainer.group.size, link.bytes_per_second]
             return State(attributes, {name: rows for name, _, rows in self._tables()})
 
         self.file.observe(saved, _progress(state), now=len(state.loss) == 1)
 
-    def _tables(self) -> Iterator[tuple[str, Partition, np.ndarray]]:
+    def _tables(self) -> Iterator[ShardedTable]:
         """Both sides, as conjugate gradient starts from the last vectors."""
         for side in ("users", "items"):
             partition = getattr(self._trainer.matrix, side).partition
             factors = getattr(self._trainer, side)
             yield f"{side}/factors", partition, factors.unpadded
             yield f"{side}/bias", partition, factors.bias
+        yield from self._other_tables()
 
 
 def _data(matrix: Matrix, validation: Holdout | None) -> dict[str, Any]:

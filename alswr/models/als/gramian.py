@@ -28,6 +28,53 @@ class Regressors:
     """If the table is in the eigenbasis of YᵀY, the rotations into and out of that basis."""
 
 
+@dataclass(frozen=True)
+class Gramian:
+    """What the problems of all rows share, for one state of the other side.
+
+    In the eigenbasis YᵀY is diagonal. That spares conjugate gradient a k × k product in every step,
+    gives it a preconditioner, and lets short implicit rows be solved in their dual form.
+    """
+
+    count: int
+    unrotated_base: np.ndarray
+    base: np.ndarray
+    typical: np.ndarray
+    axes: np.ndarray | None = None
+    """The eigenvectors, as columns, if `base` is in their basis."""
+
+    @classmethod
+    def of(cls, group: Group, local: Factors, *, implicit: bool, diagonalise: bool) -> "Gramian":
+        """Collective."""
+        count, width, axes = local.count, local.vectors.shape[1], None
+        (unrotated, base), typical = aligned_zeros(2, width, width), aligned_zeros(width)
+        if implicit or diagonalise:
+            # Rounding the float64 sum hides the order in which the ranks' parts were added.
+            gram = whole = group.sum(_gram(group.threads, local.unpadded)).astype(np.float32)
+            if diagonalise and np.isfinite(gram).all():
+                with serial_blas():
+                    spectrum = np.linalg.eigh(gram.astype(np.float64)) if group.is_root else None
+                strengths, axes = group.broadcast(spectrum)  # type: ignore[misc]
+                gram = np.diag(np.maximum(strengths, 0))
+                typical[:count] = gram.diagonal() / max(group.sum(len(local.vectors)), 1)
+            if implicit:
+                unrotated[:count, :count], base[:count, :count] = whole, gram
+        return cls(count, unrotated, base, typical, axes)
+
+    def rotated(self, threads: Threads, rows: np.ndarray, *, in_place: bool = False) -> np.ndarray:
+        """Rows of the other side, in the basis of `base`."""
+        if self.axes is None:
+            return rows
+        out = rows if in_place else aligned_zeros(*rows.shape)
+        rotate(threads, rows, rotation.packed(self.axes), out)
+        return out
+
+    def regressors(self, rotated: np.ndarray, bias: np.ndarray) -> Regressors:
+        axes = self.axes
+        basis = None if axes is None else (rotation.packed(axes), rotation.packed(axes.T))
+        return Regressors(rotated, bias, self.count, self.base, self.typical, basis)
+
+
 def prepare_regressors(
     group: Group,
     local: Factors,
@@ -36,29 +83,10 @@ def prepare_regressors(
     implicit: bool,
     diagonalise: bool,
 ) -> Regressors:
-    """Collective. `fetch` turns each rank's own rows into the table that it needs.
-
-    In the eigenbasis YᵀY is diagonal. That spares conjugate gradient a k × k product in every step,
-    gives it a preconditioner, and lets short implicit rows be solved in their dual form.
-    """
-    count, width = local.count, local.vectors.shape[1]
-    vectors, basis = local.vectors, None
-    base, typical = aligned_zeros(width, width), aligned_zeros(width)
-    if implicit or diagonalise:
-        # Rounding the float64 sum hides the order in which the ranks' parts were added.
-        gram = group.sum(_gram(group.threads, local.unpadded)).astype(np.float32)
-        if diagonalise and np.isfinite(gram).all():
-            with serial_blas():
-                spectrum = np.linalg.eigh(gram.astype(np.float64)) if group.is_root else None
-            strengths, axes = group.broadcast(spectrum)  # type: ignore[misc]
-            gram = np.diag(np.maximum(strengths, 0))
-            typical[:count] = gram.diagonal() / max(group.sum(len(vectors)), 1)
-            basis = rotation.packed(axes), rotation.packed(axes.T)
-            vectors = aligned_zeros(*vectors.shape)
-            rotate(group.threads, local.vectors, basis[0], vectors)
-        if implicit:
-            base[:count, :count] = gram
-    return Regressors(fetch(vectors), fetch(local.bias), count, base, typical, basis)
+    """Collective. `fetch` turns each rank's own rows into the table that it needs."""
+    gramian = Gramian.of(group, local, implicit=implicit, diagonalise=diagonalise)
+    rotated = gramian.rotated(group.threads, local.vectors)
+    return gramian.regressors(fetch(rotated), fetch(local.bias))
 
 
 def rotate(threads: Threads, rows: np.ndarray, strips: np.ndarray, out: np.ndarray) -> None:

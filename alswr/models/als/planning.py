@@ -1,40 +1,124 @@
 """Tells what a training job will need, and refuses one that cannot fit."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from alswr.data.batch import Batch
 from alswr.data.matrix import Matrix, column_counts
+from alswr.data.options import ExchangeMethod
 from alswr.errors import InputError
-from alswr.models.als.costs import RATING_BYTES, Lengths, estimate, ranks_needed
-from alswr.models.als.options import TrainOptions
+from alswr.models.als import schemes
+from alswr.models.als.costs import RATING_BYTES, Costs, Lengths, Workload, estimate
+from alswr.models.als.objective import Objective
+from alswr.models.als.options import Solver, TrainOptions
+from alswr.models.als.schemes import ranks_needed
+from alswr.models.als.speeds import measure_speeds
 from alswr.parallel.group import Group
+from alswr.parallel.link import SHARED_MEMORY, Link, measure_link
 from alswr.parallel.memory import memory_per_rank, readable_bytes
 
+_ASSUMED_BYTES_PER_SECOND = 1.25e9
+_WORTHWHILE = 0.7
+"""Ranks are worth having while an iteration is this efficient."""
 
-def plan(matrix: Matrix, ranks: int, options: TrainOptions) -> dict[str, Any]:
-    """Collective. The costs on that many ranks, and how many like the present ones it takes."""
-    sides, memory = _lengths(matrix), memory_per_rank(matrix.group)
-    return {
+
+class Planner:
+    """Chooses the scheme for a matrix on its ranks. Creating it and every method are collective."""
+
+    def __init__(self, matrix: Matrix, method: ExchangeMethod) -> None:
+        self._group, self._method = matrix.group, method
+        self._owners = matrix.items.partition
+        histograms = self._group.gather_all(np.unique(matrix.by_user.counts, return_counts=True))
+        self._users = Lengths(*np.concatenate(histograms, axis=1))
+        self.item_counts = column_counts(self._group, matrix.by_user)
+        self.link: Link | None = None if self._group.host_count() > 1 else SHARED_MEMORY
+        """Between hosts it is measured when a choice first depends on it."""
+        self._announced = 0
+
+    def workload(
+        self, factors: int, objective: Objective, solver: Solver, chosen: np.ndarray | None = None
+    ) -> Workload:
+        """`chosen` is a mask of this rank's items that are solved, if not all."""
+        group, counts = self._group, self.item_counts
+        if chosen is not None:
+            counts = counts[group.allgatherv(chosen, self._owners)]
+        items = Lengths(*np.unique(counts, return_counts=True))
+        threads = min(group.gather_all(group.threads.count))
+        sides = self._users, items
+        return Workload(*sides, group.size, factors, objective, solver, self._method, threads)
+
+    def shared_from(self, work: Workload) -> float:
+        """How many ratings make an item shared. The root decides, so all surely agree."""
+        group = self._group
+        if self.link is None and group.broadcast(group.is_root and schemes.depends_on_link(work)):
+            measured = measure_link(group)
+            group.say(f"The link brings each rank {readable_bytes(measured.bytes_per_second)}/s")
+            self.link = schemes.rounded(measured)
+        least = schemes.choose(work, self.link or Link(1e9)).shared_from if group.is_root else 0
+        least = group.broadcast(least)
+        count = round(work.items.where(work.items.ratings >= least).total)
+        if count and count != self._announced:
+            sums = "conjugate-gradient steps" if work.by_gradient else "partial Gram matrices"
+            group.say(f"The {count:,} most popular items are solved on all ranks, by {sums}")
+        self._announced = count
+        return least
+
+
+def typical_objective(*, implicit: bool, nonnegative: bool = False) -> Objective:
+    """One that costs what most do."""
+    bias_reg = float(not implicit)
+    return Objective(
+        implicit=implicit, reg=1, reg_power=0, alpha=1, bias_reg=bias_reg, nonnegative=nonnegative
+    )
+
+
+def plan(
+    matrix: Matrix, ranks: int, options: TrainOptions, link_speed: float | None = None
+) -> dict[str, Any]:
+    """Collective. The costs on that many ranks like the present ones, and how many it takes."""
+    group = matrix.group
+    work, memory, speeds = _workload(matrix, options), memory_per_rank(group), measure_speeds(group)
+    link = Link(link_speed or _ASSUMED_BYTES_PER_SECOND)
+    if link_speed is None and group.size > 1:
+        link = measure_link(group)
+
+    def costs_on(count: int) -> Costs:
+        own = replace(work, ranks=count)
+        chosen = schemes.choose(own, schemes.rounded(link) if link.joins_hosts else SHARED_MEMORY)
+        return estimate(own, chosen.shared_from, link, speeds)
+
+    def efficiency(count: int) -> float:
+        return alone / (count * costs_on(count).seconds_per_iteration)
+
+    alone, costs = costs_on(1).seconds_per_iteration, costs_on(ranks)
+    worthwhile = takewhile(lambda count: efficiency(count) >= _WORTHWHILE, schemes.RANK_COUNTS)
+    facts = {
         "ranks": ranks,
+        "threads": work.threads,
         "factors": options.factor_count,
-        **asdict(estimate(*sides, ranks, options.factor_count, options.exchange)),
+        "implicit": work.objective.implicit,
+        "link_bytes_per_second": round(link.bytes_per_second),
+        **asdict(costs),
+        "efficiency": efficiency(ranks),
+        "ranks_worth_having": max(worthwhile),
         "memory_here": round(memory),
-        "ranks_needed": ranks_needed(*sides, options.factor_count, options.exchange, memory),
+        "ranks_needed": ranks_needed(work, memory),
     }
+    del facts["shared_from"]
+    return group.broadcast(facts)
 
 
 def check_fits(matrix: Matrix, options: TrainOptions) -> None:
     """Collective. Call it before any factors are made."""
-    sides, memory = _lengths(matrix), memory_per_rank(matrix.group)
-    shape = options.factor_count, options.exchange
-    peak = estimate(*sides, matrix.group.size, *shape).memory_per_rank
+    work, memory = _workload(matrix, options), memory_per_rank(matrix.group)
+    peak = matrix.group.broadcast(schemes.choose(work).memory_per_rank)
     if peak > memory:
         cause = f"{options.factor_count} factors would take about {readable_bytes(peak)}, more than"
-        raise _refusal(cause, memory, ranks_needed(*sides, *shape, memory), "about")
+        raise _refusal(cause, memory, ranks_needed(work, memory), "about")
 
 
 def while_they_fit(
@@ -49,8 +133,8 @@ def while_they_fit(
     counts = group.gather_all(rows)
     if max(counts) * RATING_BYTES > memory:
         # The ids are not numbered yet, so the factors are left out.
-        side = Lengths.even(1, max(counts) * group.size)
-        needed = ranks_needed(side, side, options.factor_count, options.exchange, memory)
+        side, objective = Lengths.even(1, max(counts) * group.size), _objective(options)
+        needed = ranks_needed(Workload(side, side, 1, options.factor_count, objective), memory)
         raise _refusal(f"holding {sum(counts):,} rows takes more than", memory, needed, "at least")
 
 
@@ -64,8 +148,10 @@ def _refusal(cause: str, memory: float, ranks: int | None, certainty: str) -> In
     )
 
 
-def _lengths(matrix: Matrix) -> tuple[Lengths, Lengths]:
-    group = matrix.group
-    histograms = group.gather_all(np.unique(matrix.by_user.counts, return_counts=True))
-    users = Lengths(*np.concatenate(histograms, axis=1))
-    return users, Lengths(*np.unique(column_counts(group, matrix.by_user), return_counts=True))
+def _objective(options: TrainOptions) -> Objective:
+    return typical_objective(implicit=bool(options.wants_implicit), nonnegative=options.nonnegative)
+
+
+def _workload(matrix: Matrix, options: TrainOptions) -> Workload:
+    planner = Planner(matrix, options.exchange)
+    return planner.workload(options.factor_count, _objective(options), options.solver)
