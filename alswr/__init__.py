@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from alswr.api.predict import predict
     from alswr.api.recommend import recommend
     from alswr.api.search import search
+    from alswr.api.serve import serve
     from alswr.api.similar import similar
     from alswr.api.split import split
     from alswr.api.train import train
@@ -55,6 +56,7 @@ __all__ = [
     "recommend",
     "register",
     "search",
+    "serve",
     "similar",
     "split",
     "train",

@@ -215,8 +215,8 @@ def to_moment(name: str, value: str | date) -> datetime:
     """A time without a zone is UTC."""
     try:
         moment = datetime.fromisoformat(str(value))
-    except ValueError:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
         raise InputError(
             f"{flag(name)} must be a time such as 2026-05-01 or 2026-05-01T20:00Z, not {value!r}"
         ) from None
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

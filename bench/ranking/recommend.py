@@ -1,6 +1,6 @@
 """Top-10 lists against `implicit`, which is given the same factors and seen items.
 
-python -m bench.ranking.recommend [everybody | calls]...
+python -m bench.ranking.recommend [everybody | calls | details]...
 """
 
 import itertools
@@ -8,6 +8,7 @@ import statistics
 import warnings
 
 import numpy as np
+import polars as pl
 import scipy.sparse
 from implicit.cpu.als import AlternatingLeastSquares
 from threadpoolctl import threadpool_limits
@@ -27,6 +28,7 @@ KINDS = {
     "explicit": ["--explicit"],
     "implicit": ["--implicit", "--value-col=none", "--reg-power=0"],
 }
+GENRES = ["Drama", *(f"Genre{number}" for number in range(2, 19))]
 
 
 def model_file(kind):
@@ -34,6 +36,17 @@ def model_file(kind):
     path = SCRATCH / f"recommend-{kind}.h5"
     if not path.exists():
         run_alswr("train", ratings_file(), "-o", path, *KINDS[kind])
+    return path
+
+
+def details_file():
+    """A title and up to three genres for each item. The first genres are the commonest."""
+    if not (path := SCRATCH / "details.csv").exists():
+        shares, items = 1 / np.arange(2, len(GENRES) + 2), range(1, 26_745)
+        drawn = np.random.default_rng(0).choice(GENRES, (len(items), 3), p=shares / shares.sum())
+        titles = [f"The film that has the number {item}" for item in items]
+        genres = ["|".join(dict.fromkeys(own)) for own in drawn]
+        pl.DataFrame({"item": items, "title": titles, "genres": genres}).write_csv(path)
     return path
 
 
@@ -109,6 +122,29 @@ def single_calls():
         yield f"{size:,} {'folded in' if fresh else 'stored'}", ours, theirs, theirs / ours
 
 
+def calls_with_details():
+    model, path = alswr.load(model_file("implicit")), details_file()
+    rng, ruled = np.random.default_rng(0), {"filter": "genres=Drama"}
+    users, items = (rng.choice(ids, 500).tolist() for ids in (model.user_ids, model.item_ids))
+    for title, options in {
+        "no details": {},
+        "titles, from a file": {"items": path},
+        "titles and a filter, from a file": {"items": path, **ruled},
+        "titles and a filter, from `model.catalog`": {"items": model.catalog(path), **ruled},
+        "titles and a filter, from a frame": {"items": pl.read_csv(path), **ruled},
+    }.items():
+        listed = median_milliseconds(lambda n, o=options: model.recommend(user=n, **o), users)
+        yield (
+            title,
+            listed,
+            median_milliseconds(lambda n, o=options: model.similar(id=n, **o), items),
+        )
+
+
+def details():
+    print_table(["One call with", "`recommend`, ms", "`similar`, ms"], calls_with_details())
+
+
 def everybody():
     print_table(["Top 10 for all users", "Seconds", "Ratio"], all_users())
 
@@ -118,4 +154,4 @@ def calls():
 
 
 if __name__ == "__main__":
-    run_parts(everybody, calls)
+    run_parts(everybody, calls, details)
