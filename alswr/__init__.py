@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from alswr.errors import AlswrError, InputError
 
 if TYPE_CHECKING:
+    from alswr.api.cluster import cluster
     from alswr.api.cooccur import cooccur
     from alswr.api.demo import demo
     from alswr.api.doctor import doctor
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from alswr.api.serve import serve
     from alswr.api.similar import similar
     from alswr.api.split import split
+    from alswr.api.svd import svd
     from alswr.api.train import train
     from alswr.api.tune import tune
     from alswr.inputs import Part
@@ -40,6 +42,7 @@ __all__ = [
     "Model",
     "Part",
     "Scorer",
+    "cluster",
     "cooccur",
     "demo",
     "doctor",
@@ -59,6 +62,7 @@ __all__ = [
     "serve",
     "similar",
     "split",
+    "svd",
     "train",
     "tune",
 ]

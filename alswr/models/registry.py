@@ -20,6 +20,7 @@ _KINDS: dict[str, Any] = {
     "als": "alswr.models.als.model:AlsModel",
     "cooccurrence": "alswr.models.cooccurrence.model:CooccurrenceModel",
     "hybrid": "alswr.models.hybrid.model:HybridModel",
+    "svd": "alswr.models.svd.model:SvdModel",
 }
 
 

@@ -41,11 +41,16 @@ def hybrid(rows, comm=None):
     return alswr.hybrid(rows, also=also, parts="indicators,next,als,trend,repeat", comm=comm)
 
 
+def svd(**settings):
+    return lambda rows, comm=None: alswr.svd(rows, rank=5, comm=comm, **settings)
+
+
 FITS = {
     "hybrid": hybrid,
     "als explicit": als(explicit=True),
     "als implicit": als(implicit=True, alpha=2),
     "cooccurrence": cooccurrence,
+    "svd": svd(pca=True),
     "bestsellers": bestsellers,
 }
 """Each name starts with its kind."""

@@ -1,0 +1,66 @@
+"""Sparse matrices as labelled rows, with their values as they are."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from alswr.data.ids import Ids
+from alswr.data.matrix import transpose
+from alswr.data.sparse import SparseRows
+from alswr.datasets.dataset import Dataset, load_dataset
+from alswr.datasets.options import Side
+from alswr.datasets.sources import LabeledRows
+from alswr.errors import InputError
+from alswr.io.memory import is_sparse
+from alswr.io.options import ReadOptions
+from alswr.parallel.group import Group
+from alswr.parallel.partition import Partition
+
+# A row costs about as much as this many more entries in it.
+_ROW_WORK = 8
+
+
+def pair_rows(
+    group: Group, source: Any, reading: ReadOptions
+) -> tuple[LabeledRows, Dataset | None]:
+    """Collective. Users by their items, from any pairs, and the dataset if one was read."""
+    if is_whole_matrix(source, reading):
+        return matrix_rows(group, source, "users"), None
+    if reading.names_actions:
+        raise InputError("a matrix holds one action, so it cannot be read with --action-col")
+    dataset = load_dataset(group, source, reading)
+    matrix = dataset.matrix(reading.duplicates or "last")
+    if matrix.summary.duplicates:
+        group.say(f"Merged {matrix.summary.duplicates:,} repeated pairs")
+    return LabeledRows(matrix.users, matrix.by_user, matrix.items), dataset
+
+
+def is_whole_matrix(source: Any, reading: ReadOptions) -> bool:
+    return is_sparse(source) and reading == ReadOptions()
+
+
+def matrix_rows(group: Group, matrix: Any, of: Side) -> LabeledRows:
+    """Collective. Of a SciPy matrix that every rank has. Empty rows and columns are kept."""
+    if len(set(group.gather_all((matrix.shape, matrix.nnz)))) > 1:
+        raise InputError(
+            "the ranks were given different data; give each the whole matrix, "
+            "or mark each rank's own rows with alswr.Part(data)"
+        )
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or not matrix.nnz:
+        raise InputError("a sparse matrix must have two dimensions, and hold some real numbers")
+    if not (matrix := matrix.tocsr()).has_canonical_format:
+        (matrix := matrix.copy()).sum_duplicates()
+    height, width = matrix.shape
+    work = matrix.indptr + _ROW_WORK * np.arange(height + 1)
+    users = Partition(work.searchsorted(np.linspace(0, work[-1], group.size + 1)), group.rank)
+    items = Partition.even(width, group.rank, group.size)
+    starts = matrix.indptr[users.start : users.stop + 1].astype(np.int64)
+    own = slice(starts[0], starts[-1])
+    with np.errstate(over="ignore"):  # infinity is refused later, with its row
+        entries = matrix.indices[own].astype(np.int32), matrix.data[own].astype(np.float32)
+    rows = SparseRows(starts - starts[0], *entries, width)
+    ids = [Ids.from_shards(group, pl.Series(np.arange(p.start, p.stop))) for p in (users, items)]
+    if of == "users":
+        return LabeledRows(ids[0], rows, ids[1])
+    return LabeledRows(ids[1], transpose(group, rows, users, items), ids[0])

@@ -1,0 +1,36 @@
+"""Ids as a page shows them: by their titles, where a table gives any."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+
+from alswr.evaluation.page_options import PageOptions
+from alswr.evaluation.report.page import check_report
+from alswr.evaluation.report.samples import titles_of
+from alswr.io.options import ReadOptions
+from alswr.io.tables import read_items
+from alswr.parallel.group import Group
+
+_LONGEST = 90
+
+
+class Titles:
+    def __init__(
+        self, group: Group, options: PageOptions, reading: ReadOptions, inputs: Iterable[object]
+    ) -> None:
+        """Collective. Before the work, refuses a page that could not be written after it."""
+        self._table = pl.DataFrame(schema={"item": pl.String, "title": pl.String})
+        if options.report is not None:
+            check_report(group, options.report, [*inputs, options.items])
+        if options.items is not None:
+            self._table = titles_of(read_items(group, options.items, reading))
+
+    def of(self, ids: pl.Series) -> list[str]:
+        wanted = ids.cast(pl.String).to_frame("item")
+        found = wanted.join(self._table, "item", "left", maintain_order="left")
+        return [_short(title or item) for item, title in found["item", "title"].rows()]
+
+
+def _short(text: Any) -> str:
+    return text if len(text) <= _LONGEST else text[: _LONGEST - 1] + "…"

@@ -1,0 +1,1 @@
+"""K-means, streaming k-means and spectral clustering."""

@@ -1,0 +1,46 @@
+"""Streaming k-means on 20M × 32, against k-means with all rows in memory.
+
+python -m bench.clustering.streaming
+"""
+
+import numpy as np
+
+from bench.clustering.kmeans import vectors
+from bench.common import SCRATCH, print_table, run_alswr
+from bench.in_memory import with_best_blas
+
+PARTS, PART_ROWS, WIDTH, CLUSTERS = 20, 1_000_000, 32, 100
+
+
+def vectors_file():
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    if not (path := SCRATCH / "stream.npy").exists():
+        unfinished, shape = path.with_suffix(".part"), (PARTS * PART_ROWS, WIDTH)
+        rows = np.lib.format.open_memmap(unfinished, "w+", np.float32, shape)
+        for part, own in enumerate(np.split(rows, PARTS)):
+            own[:] = vectors(300, PART_ROWS, WIDTH, seed=part + 2)
+        rows.flush()
+        unfinished.rename(path)
+    return path
+
+
+def main():
+    words = "cluster", vectors_file(), "--clusters", CLUSTERS, "-o", SCRATCH / "clusters.parquet"
+    full = run_alswr(*words, "--json", "--iterations", 25)
+    runs = {"`kmeans`, 25 iterations": full}
+    runs["`streaming`"] = run_alswr(*words, "--json", "--method", "streaming")
+    rows = [
+        (
+            name,
+            run.seconds,
+            run.peak_bytes / 1e9,
+            f"{run.facts['inertia'] / full.facts['inertia']:.4f}",
+        )
+        for name, run in runs.items()
+    ]
+    print_table(["The command, 100 clusters", "Seconds", "Peak GB", "Inertia, relative"], rows)
+
+
+if __name__ == "__main__":
+    with_best_blas("bench.clustering.streaming")
+    main()
