@@ -9,8 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from alswr.kernels.compiling import kernel, routine
+from alswr.kernels.precision import converted, load
 from alswr.kernels.product import Runs
-from alswr.kernels.vector import Pointer, at, unrolled
+from alswr.kernels.vector import Pointer, Value, at, loop, unrolled
+
+_BATCH = 8
 
 
 class Span(NamedTuple):
@@ -36,9 +39,7 @@ def add_gram_product(
             _prefetch(at(span.targets, ahead), at(weights, ahead))
             begin, value = at(span.begins, 0)[columns[entry]], at(rows.values, 0)[entry]
             count = at(span.ends, 0)[columns[entry]] - begin
-            targets, own = at(span.targets, begin), at(weights, begin)
-            for k in range(count):
-                sums[targets[k]] += value * own[k]
+            _scatter(sums, at(span.targets, begin), at(weights, begin), count, value)
             terms += count
         _add_outer(rows, row, span, sums, out)
         if 16 * terms > span.high - span.low:
@@ -71,9 +72,43 @@ def _add_outer(rows: Runs, row: int, span: Span, sums: Any, out: np.ndarray) -> 
     for entry in range(rows.starts[row], rows.stops[row]):
         column, value = at(rows.columns, 0)[entry], at(rows.values, 0)[entry]
         begin = at(span.begins, 0)[column]
-        targets, own = at(span.targets, begin), at(out, begin)
-        for k in range(at(span.ends, 0)[column] - begin):
-            own[k] += value * sums[targets[k]]
+        ahead = at(span.begins, 0)[at(rows.columns, 0)[min(entry + 2, rows.stops[row] - 1)]]
+        _prefetch_sums(at(out, ahead))
+        count = at(span.ends, 0)[column] - begin
+        _gather(sums, at(span.targets, begin), at(out, begin), count, count - count % _BATCH, value)
+
+
+@routine
+def _scatter(sums: Any, targets: Any, weights: Any, count: int, value: float) -> None:
+    whole = count - count % _BATCH
+    _scatter_batches(sums, targets, weights, count, whole, value)
+
+
+@unrolled
+def _scatter_batches(
+    sums: Pointer, targets: Pointer, weights: Pointer, count: Value, whole: Value, value: Value
+) -> None:
+    """sums[targets] += value·weights. In a batch all loads go first, so that none waits."""
+    for start, stop, size in (0, whole, _BATCH), (whole, count, 1):
+        for first in loop(start, stop, size):
+            places = [targets[first + k] for k in range(size)]
+            totals = [sums[own] + value * weights[first + k] for k, own in enumerate(places)]
+            for place, total in zip(places, totals, strict=True):
+                sums[place] = total
+
+
+@unrolled
+def _gather(
+    sums: Pointer, targets: Pointer, out: Pointer, count: Value, whole: Value, value: Value
+) -> None:
+    """out += value·sums[targets], in batches up to `whole`."""
+    for start, stop, size in (0, whole, _BATCH), (whole, count, 1):
+        for first in loop(start, stop, size):
+            found = [sums.load(targets[first + k], 1) for k in range(size)]
+            while len(found) > 1:
+                lanes = range(2 * size // len(found))
+                found = [a.shuffle(b, lanes) for a, b in zip(found[::2], found[1::2], strict=True)]
+            out.store(first, load(out, first, size) + converted(found[0] * value, out.dtype))
 
 
 @unrolled
@@ -81,6 +116,12 @@ def _prefetch(targets: Pointer, weights: Pointer) -> None:
     for line in range(0, 64, 16):
         targets.prefetch(line)
         weights.prefetch(line)
+
+
+@unrolled
+def _prefetch_sums(out: Pointer) -> None:
+    for line in range(0, 64, 8):
+        out.prefetch(line)
 
 
 @kernel

@@ -171,8 +171,10 @@ class HybridFit:
         if not term.weight or term.part == "trend" or term.settings.get("itself") or is_fitted:
             return
         with task(f"Fitting {name_of(term, activity.primary)} to all rows"):
-            refitted = factors.refitted_factors if term.part == "als" else links.refitted
-            term = refitted(term, activity, self._observe)
+            if term.part == "als":
+                term = factors.refitted_factors(term, activity, self._observe)
+            else:
+                term = links.refitted(term, activity, self._hiding, self._observe)
         self.terms = [*self.terms[:number], term, *self.terms[number + 1 :]]
 
     def _lists_of(self, term: Term, judge: Judge) -> Lists:

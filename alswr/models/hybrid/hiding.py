@@ -76,6 +76,11 @@ class Hiding:
     """How many of the items to find the users already have, on all ranks."""
     is_next: bool = False
 
+    @property
+    def is_cut(self) -> bool:
+        """Whether everything from one moment on is hidden."""
+        return self.visible.timelines[self.visible.primary].now > 0
+
 
 def hide(activity: Activity, horizon: str | float, seed: int) -> Hiding:
     """Collective. `horizon` is next, any, or seconds."""

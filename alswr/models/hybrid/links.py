@@ -29,13 +29,14 @@ from alswr.neighbors.options import NeighborOptions
 from alswr.neighbors.sparse import neighbors_among
 from alswr.parallel.partition import offsets
 
-_PASS_WORK = 2.5e9
+_PASS_WORK = 1.6e9
 """The entries of a pass times the links of an input, within these limits:"""
 _FEWEST_LINKS, _MOST_LINKS = 64, {"indicators": 300, "next": 128}
 _MOST_CELLS = 9e6
 _LONGEST_COUNTED = 500
 _WORK_FOR_ALL_ITEMS, _WORK_FOR_ALL_USERS, _WORTH_SAMPLING = 3e7, 1.5e8, 0.7
 _MOST_REFINED_WORK = 5e8
+_NEARLY_ALL = 0.98
 _LEAST_SHARE_OF_ITEMS, _LEAST_HIDDEN = 0.2, 6000
 _NEXT_ROWS, _NEXT_WINDOW, _NEXT_QUERY_WINDOW = 1_500_000, 8, 40
 
@@ -93,9 +94,7 @@ def is_worth_refining(term: Term, visible: Activity) -> bool:
 def refined(term: Term, visible: Activity, beside: Beside, observe: Callable[[], None]) -> Term:
     """Collective. Links that suit a sum are less smooth than those that are best alone."""
     assert term.links is not None
-    inputs = _examples(term, visible).inputs
-    support = Support(visible.group, term.links, inputs)
-    fits = _Fits(term, support, visible, observe, is_fitted=True)
+    fits = _Fits(term, _support_of(term.links, term, visible), visible, observe, is_fitted=True)
     walk = Walk(visible.group, term.settings, lambda settings: beside.gains(fits.at(settings)))
     walk.onward(_PENALTIES[1], -1)
     walk.onward(_SHAPES[1], 1)
@@ -116,16 +115,24 @@ def _cheaper(
     if share < _WORTH_SAMPLING:
         items = chances_of(np.arange(support.own.width), 0, 3) < share
         kept = support.own.where(items[support.own.columns])
-        support, work = Support(group, kept, _examples(term, visible).inputs), int(work * share)
+        support, work = _support_of(kept, term, visible), int(work * share)
         judge = replace(judge, trial=judge.trial.among(items))
     if (share := _WORK_FOR_ALL_USERS / work) < _WORTH_SAMPLING:
         visible = visible.of_users(visible.chances(0, 2) < share)
     return support, visible, judge
 
 
-def refitted(term: Term, activity: Activity, observe: Callable[[], None]) -> Term:
-    """Collective. With the same settings on other rows, starting from its weights if it has any."""
-    return _Fits(term, _support(term, activity), activity, observe).at(term.settings)
+def refitted(term: Term, activity: Activity, hiding: Hiding, observe: Callable[[], None]) -> Term:
+    """Collective. With the same settings on all rows, starting from its weights if it has any.
+
+    A few hidden rows of all ages hardly change which links are likeliest.
+    """
+    is_alike = hiding.visible.size() > _NEARLY_ALL * activity.size() and not hiding.is_cut
+    if term.links is not None and is_alike:
+        support = _support_of(term.links, term, activity)
+    else:
+        support = _support(term, activity)
+    return _Fits(term, support, activity, observe).at(term.settings)
 
 
 class _Fits:
@@ -214,6 +221,10 @@ def _link_count(term: Term, activity: Activity) -> int:
     return int(max(count, _FEWEST_LINKS))
 
 
+def _support_of(cells: SparseRows, term: Term, activity: Activity) -> Support:
+    return Support(activity.group, cells, activity.timelines[term.action].events)
+
+
 def _support(term: Term, activity: Activity) -> Support:
     """Collective. Each input's other items with the highest cosine."""
     group, ids, items = activity.group, activity.ids[term.action], activity.items
@@ -233,4 +244,4 @@ def _support(term: Term, activity: Activity) -> Support:
     own = np.arange(ids.partition.start, ids.partition.stop) if ids is items else None
     # With lists this long, scoring each pair twice is quicker than filling two lists at once.
     lists = neighbors_among(group, by_input, by_target, options, own)
-    return Support(group, from_lists(lists, items.total), inputs)
+    return _support_of(from_lists(lists, items.total), term, activity)
