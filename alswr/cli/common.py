@@ -13,6 +13,7 @@ from cyclopts import Group as Panel
 from cyclopts import Parameter
 
 from alswr import progress
+from alswr.errors import AlswrError
 from alswr.io.options import ReadOptions, WriteOptions
 
 if TYPE_CHECKING:
@@ -133,7 +134,9 @@ def _readable(value: Any) -> str:
 
 class _ToStandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)  # which the bars replace while they show
+        note = record.msg
+        text = note.for_command_line() if isinstance(note, AlswrError) else record.getMessage()
+        print(text, file=sys.stderr)  # which the bars replace while they show
 
 
 @contextmanager

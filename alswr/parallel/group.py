@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from alswr.errors import AlswrError
+from alswr.errors import AlswrError, InputError
 from alswr.parallel import transfers
 from alswr.parallel.background import Pending, is_background
 from alswr.parallel.cores import Allowance
@@ -53,9 +53,9 @@ class Group:
         return self.rank == 0
 
     def say(self, message: str) -> None:
-        """Log a message once for the whole group."""
+        """Log a message once for the whole group. Options in it are worded as in an error."""
         if self.is_root:
-            log.info(message)
+            log.info(InputError(message))
 
     @contextmanager
     def agreed(self) -> Iterator[None]:

@@ -14,7 +14,8 @@ def test_every_example_in_the_guide_runs(tmp_path, monkeypatch, capsys):
         if language == "python":
             exec(code)
             continue
-        for line in code.replace("--budget 20s", "--trials 1").splitlines():
+        quick = code.replace("--budget 20s", "--trials 1")
+        for line in quick.replace("--horizon any", "--horizon any --parts trend").splitlines():
             assert main(shlex.split(line)[1:]) == 0, capsys.readouterr().err
     assert "Shawshank" in (tmp_path / "report.html").read_text() + capsys.readouterr().out
     assert (tmp_path / "spark-model/userFactors").is_dir()

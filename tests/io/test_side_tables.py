@@ -156,4 +156,4 @@ def test_documents_without_an_id(write):
 def test_a_deny_list_that_matches_nothing_says_so(model, write, caplog):
     with caplog.at_level("INFO", "alswr"):
         model.recommend(user=1, deny=write("d.csv", "01374\n"))
-    assert "--deny: none of the items" in caplog.text
+    assert "deny: none of the items" in caplog.text
