@@ -36,3 +36,5 @@ def test_each_target_gets_its_own_ridge_regression(comm, threads, is_warm, monke
     ridge = SparseRidge(Support(group, cells, rows[0]), *rows)
     found = ridge.solve(mine(penalties), cells.values if is_warm else None, lambda: None)
     np.testing.assert_allclose(found, mine(right)[cells.entry_rows(), cells.columns], atol=2e-5)
+    other = ridge.solve(mine(penalties) * 5, None, lambda: None)
+    np.testing.assert_allclose(ridge.solve(mine(penalties), other, lambda: None), found, atol=4e-5)
