@@ -67,6 +67,9 @@ def test_a_hive_table(remote):
     put(f"{remote}/t/dt=1970-01-02/000000_0.gz", gzip.compress(b"u\x01a\n"))
     put(f"{remote}/t/dt=1970-01-03/000000_0", b"v\x01b\n")
     put(f"{remote}/t/_temporary/0", b"junk\x01junk\n")
+    with pytest.raises(InputError, match="has _temporary and no _SUCCESS"):
+        rows_of(f"{remote}/t")
+    put(f"{remote}/t/_SUCCESS", b"")
     rows = [("u", "a", 86_400 * 10**6), ("v", "b", 172_800 * 10**6)]
     assert (
         rows_of(f"{remote}/t") == rows_of(f"{remote}/t/dt=*") == rows_of(f"{remote}/t/*/0*") == rows
