@@ -73,7 +73,8 @@ def unmatched(rule: str) -> str:
 @functools.lru_cache(1024)
 def _keys(condition: Condition, of: DetailType) -> tuple[str, ...]:
     excludes = condition.sign == "!="
-    values = [condition.value, *(map(str.strip, condition.value.split("|")) if excludes else ())]
+    several = re.split(r"\||(?<=\D),(?=\S)", condition.value) if excludes else []
+    values = [condition.value, *map(str.strip, several)]
     keys = folded(pl.Series(values)).to_list() if excludes else list(values)
     for value in values if excludes or not of.has_codes else ():
         if (span := _span(value, of)) is None:

@@ -134,6 +134,8 @@ class Recommender(ABC):
         self, items: OneOrMore[Id], top: int = 10, include_seen: bool = False
     ) -> pl.DataFrame:
         """Each item's best users, as this rank's part of a table of item, rank, user, score."""
+        if items is None:
+            raise InputError("best_users needs an item or a list of items, not None")
         return self.recommend(for_item=items, top=top, include_seen=include_seen)
 
     def stream(

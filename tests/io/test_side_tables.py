@@ -144,6 +144,8 @@ def test_a_missing_user_is_not_everybody(model):
         with pytest.raises(InputError, match=r"user.* is None"):
             call(user=None)
         assert call(users=None)["user"].n_unique() == 30
+    with pytest.raises(InputError, match="not None"):
+        model.best_users(None)
 
 
 def test_documents_without_an_id(write):

@@ -45,6 +45,7 @@ _FILTERS = {
     "genre!=Romance": "acde",
     "genre!=fantasy": "bcde",
     "genre!=Comedy|Romance": "cde",
+    "genre!=Comedy,Romance": "cde",
     "genre=Comedy & genre!=Drama": "",
     "title=Love": "b",
     "title!=love": "acde",
