@@ -52,7 +52,7 @@ def peers():
     same = {"scikit-learn's `randomized_svd`": lambda: randomized()[1]}
     compared(f"{ITERATIONS} iterations", same, lambda: ours(iterations=ITERATIONS))
     print()
-    # These are the loosest powers of ten that keep every value within 1%.
+    # So loose a tolerance still keeps every value within 1%.
     solvers = {
         f"SciPy's {name.upper()}, `tol={tol}`": (
             lambda name=name, tol=tol: svds(matrix, RANK, tol=tol, solver=name, rng=0)[1]

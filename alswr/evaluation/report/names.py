@@ -12,7 +12,7 @@ from alswr.io.options import ReadOptions
 from alswr.io.tables import read_items
 from alswr.parallel.group import Group
 
-_LONGEST = 90
+_LONGEST = 70
 
 
 class Titles:

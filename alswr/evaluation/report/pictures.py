@@ -15,6 +15,8 @@ _PAIRED = [to_hex(own) for own in matplotlib.colormaps["tab20"](range(20))]
 COLOURS = [own for own in (*_PAIRED[::2], *_PAIRED[1::2]) if len({own[1:3], own[3:5], own[5:]}) > 1]
 """Those of the largest clusters. Grey is left for the rest."""
 _WIDE = 9.2, 5.2
+_LABEL_SHARES = 0.03, 0.04
+"""Of the picture's width and height. A label that would overlap another is left out."""
 
 
 def colour(place: int) -> str:
@@ -74,11 +76,15 @@ def scatter(
     colours = MODEL if places is None else [colour(place) for place in places[order]]
     axes.scatter(points[order, 0], points[order, 1], 11, colours, alpha=0.7, linewidths=0)
     outline = [withStroke(linewidth=3, foreground="white")]
+    room = np.ptp(points, axis=0) * _LABEL_SHARES
+    taken: list[np.ndarray] = []
     for place, number in enumerate(numbers[: len(COLOURS)]):
         if len(own := points[places == place]):
-            x, y = np.median(own, axis=0)
-            axes.text(
-                x, y, str(number), ha="center", va="center", weight="bold", path_effects=outline
-            )
+            x, y = middle = np.median(own, axis=0)
+            if all((np.abs(middle - other) > room).any() for other in taken):
+                axes.text(
+                    x, y, str(number), ha="center", va="center", weight="bold", path_effects=outline
+                )
+                taken.append(middle)
     axes.set(xlabel=names[0], ylabel=names[1])
     axes.grid(False)
