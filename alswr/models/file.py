@@ -1,6 +1,6 @@
 """The model file: one HDF5 file of attributes and sharded tables, for any number of ranks.
 
-The h5py wheel has no parallel HDF5, so one rank writes, a bounded block at a time. All ranks read.
+The h5py wheel has no parallel HDF5, so the root lays the file out, and then the ranks fill it in.
 """
 
 import json
@@ -21,6 +21,7 @@ from alswr.io.files import check_writable, first_bytes, local_copy, not_replaced
 from alswr.io.filesystems import file_system
 from alswr.io.places import explained, local_path, shown
 from alswr.models import checksums
+from alswr.models.file_parts import Part, own_rows, write_parts
 from alswr.models.file_tables import MISREAD, ModelFile, reading, reason
 from alswr.models.tables import Shard
 from alswr.models.text_heaps import CheckedStream
@@ -31,7 +32,7 @@ from alswr.parallel.partition import spans
 FORMAT_VERSION = 1
 CHECKPOINT = "checkpoint"
 """The kind of a file that holds an unfinished fit."""
-_BLOCK_BYTES = 1 << 25
+_TEXT_ROWS = 1 << 17
 
 
 def write_model(
@@ -48,7 +49,7 @@ def write_model(
     """
     sums = {name: checksums.of_shard(group, shard) for name, shard in shards.items()}
     with ExitStack() as publishing, ExitStack() as closing:
-        file, stamp = None, ""
+        file, stamp, temporary, parts = None, "", None, []
         with _writing(group, path):
             if group.is_root:
                 check_model_output(path, kind=attributes["kind"])
@@ -59,12 +60,18 @@ def write_model(
                 stamp = _stamp(file)
         for name, shard in shards.items():
             for part, rows in _plain_parts(group, name, shard).items():
-                _write_rows(group, path, file, part, rows)
+                if isinstance(rows, pl.Series):
+                    _write_text(group, path, file, part, rows)
+                else:
+                    parts.append(_set_aside(group, path, file, part, rows))
             if file is not None and isinstance(shard, Ids) and shard.given_type:
                 file[name].attrs["given_type"] = shard.given_type
         with _writing(group, path):
             if file is not None:
                 file.close()
+        write_parts(group, group.broadcast(str(temporary)), parts, lambda: _writing(group, path))
+        with _writing(group, path):
+            if group.is_root:
                 with guard():
                     publishing.close()
     return group.broadcast(stamp)
@@ -135,27 +142,32 @@ def _plain_parts(group: Group, name: str, shard: Shard) -> dict[str, np.ndarray 
     }
 
 
-def _write_rows(group: Group, path: Any, file: Any, name: str, rows: Any) -> None:
-    partition, is_text = group.partition(len(rows)), isinstance(rows, pl.Series)
-    row_shape = rows.shape[1:]
+def _set_aside(group: Group, path: Any, file: Any, name: str, rows: np.ndarray) -> Part:
+    """Collective. Make a contiguous table whose bytes are still to be written."""
+    partition, offset = group.partition(len(rows)), None
     with _writing(group, path):
         if group.is_root:
-            dtype = h5py.string_dtype() if is_text else rows.dtype
-            table = file.create_dataset(name, (partition.total, *row_shape), dtype)
-    row_bytes = 256 if is_text else rows.itemsize * max(1, int(np.prod(row_shape)))
-    nothing = np.zeros(group.size, np.int64)
-    for start, stop in spans(partition.total, max(1, _BLOCK_BYTES // row_bytes)):
-        counts = partition.overlap(start, stop)
-        first = min(max(start - partition.start, 0), len(rows))
-        mine = rows[first : first + int(counts[group.rank])]
-        if is_text:
-            block: Any = exchange_frames(group, [mine.to_frame(), *[None] * (group.size - 1)])
-        else:
-            sending = np.append(len(mine), nothing[1:])
-            block = group.alltoallv(mine, sending, counts if group.is_root else nothing)
+            settings = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+            settings.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+            shape = partition.total, *rows.shape[1:]
+            table = file.create_dataset(name, shape, rows.dtype, dcpl=settings)
+            offset = table.id.get_offset()
+    offset, dtype = group.broadcast((offset, rows.dtype))
+    return Part(rows.astype(dtype, copy=False), partition, offset or 0)
+
+
+def _write_text(group: Group, path: Any, file: Any, name: str, rows: pl.Series) -> None:
+    """Collective. Texts lie in heaps that only the library can write, so the root does it."""
+    partition = group.partition(len(rows))
+    with _writing(group, path):
+        if group.is_root:
+            table = file.create_dataset(name, (partition.total,), h5py.string_dtype())
+    for start, stop in spans(partition.total, _TEXT_ROWS):
+        mine = rows[own_rows(partition, start, stop)].to_frame()
+        block = exchange_frames(group, [mine, *[None] * (group.size - 1)])
         with _writing(group, path):
             if group.is_root:
-                table[start:stop] = pl.concat(block).to_series().to_numpy() if is_text else block
+                table[start:stop] = pl.concat(block).to_series().to_numpy()
 
 
 def _write_attributes(file: h5py.File, attributes: Mapping[str, Any], sums: dict[str, str]) -> None:
