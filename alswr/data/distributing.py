@@ -1,10 +1,12 @@
 """Sends entries to the ranks that own their rows, and groups them by row."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from alswr.kernels import grouping
+from alswr.parallel.compact import alltoallv_compact
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition, offsets
 
@@ -47,25 +49,43 @@ def _send_to_owners(
     received = [block for block, stay in zip(blocks, stays, strict=True) if stay]
     blocks[:] = [block for block, stay in zip(blocks, stays, strict=True) if not stay]
     nothing = EntryBlock((), np.zeros(0, np.int32), {k: np.zeros(0, v) for k, v in dtypes.items()})
-    for _ in range(max(group.gather_all(len(blocks)))):
-        block = blocks.pop() if blocks else nothing
-        owners = np.empty(len(block.rows), np.int32)
-        grouping.find_owners(block.rows, partition.bounds, owners)
-        sending = np.zeros(group.size, np.int64)
-        grouping.tally(owners, 0, sending)
-        receiving = group.alltoall(sending)
-        parts = {}
-        for name in ("rows", *dtypes):
-            array = block.rows if name == "rows" else block.fields[name]
-            by_owner = np.empty_like(array)
-            grouping.scatter(owners, 0, offsets(sending), _raw(array), _raw(by_owner))
-            arrived = group.alltoallv(by_owner, sending, receiving)
+
+    def send(order: tuple[int, ...], sending: np.ndarray, arrays: dict[str, np.ndarray]) -> None:
+        receiving, parts = group.alltoall(sending), {}
+        for name in list(arrays):
+            arrived = alltoallv_compact(group, arrays.pop(name), sending, receiving)
             parts[name] = np.split(arrived, np.cumsum(receiving))
-        for sender, order in enumerate(group.gather_all(block.order)):
+        for sender, theirs in enumerate(group.gather_all(order)):
             if receiving[sender]:
                 fields = {name: parts[name][sender] for name in dtypes}
-                received.append(EntryBlock(order, parts["rows"][sender], fields))
+                received.append(EntryBlock(theirs, parts["rows"][sender], fields))
+
+    # Between hosts, each block travels while the next is sorted by owner.
+    rounds, overlaps, waits = max(group.gather_all(len(blocks))), group.host_count() > 1, []
+    for _ in range(rounds):
+        block = blocks.pop() if blocks else nothing
+        task = partial(send, block.order, *_by_owner(block, partition, dtypes))
+        waits.append(group.in_background(task) if overlaps else task)
+        while len(waits) > overlaps:
+            waits.pop(0)()
+    for wait in waits:
+        wait()
     return received
+
+
+def _by_owner(
+    block: EntryBlock, partition: Partition, dtypes: dict[str, type]
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """How many entries go to each rank, and the rows and fields in that order."""
+    owners = np.empty(len(block.rows), np.int32)
+    grouping.find_owners(block.rows, partition.bounds, owners)
+    sending, arrays = np.zeros(len(partition.counts), np.int64), {}
+    grouping.tally(owners, 0, sending)
+    for name in ("rows", *dtypes):
+        array = block.rows if name == "rows" else block.fields[name]
+        arrays[name] = np.empty_like(array)
+        grouping.scatter(owners, 0, offsets(sending), _raw(array), _raw(arrays[name]))
+    return sending, arrays
 
 
 def _group_rows(

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from alswr.data.sparse import SparseRows
+from alswr.parallel.compact import alltoallv_compact
 from alswr.parallel.frames import exchange_frames
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition, offsets
@@ -37,8 +38,8 @@ class Route:
         starts = offsets(self.group.alltoallv(rows.counts, self.sending, self.receiving))
         sending = np.diff(rows.starts[offsets(self.sending)])
         receiving = np.diff(starts[offsets(self.receiving)])
-        columns = self.group.alltoallv(rows.columns, sending, receiving)
-        values = self.group.alltoallv(rows.values, sending, receiving)
+        columns = alltoallv_compact(self.group, rows.columns, sending, receiving)
+        values = alltoallv_compact(self.group, rows.values, sending, receiving)
         return SparseRows(starts, columns, values, local.width)
 
 

@@ -10,6 +10,7 @@ from alswr.kernels.product import Postings, cut_rows
 from alswr.kernels.topk import Lists
 from alswr.linalg.postings import index_rows, joined, packed, runs
 from alswr.neighbors.measures import Measured
+from alswr.parallel.compact import alltoallv_compact
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition, offsets
 
@@ -60,7 +61,9 @@ class CyclicRows:
         sending = counts.sum(1)
         receiving = group.alltoall(sending)
         own_columns, values = (
-            group.alltoallv(packed(array, cuts[:-1].ravel(), counts.ravel()), sending, receiving)
+            alltoallv_compact(
+                group, packed(array, cuts[:-1].ravel(), counts.ravel()), sending, receiving
+            )
             for array in (mine.columns, mine.values)
         )
         own_columns -= columns.start

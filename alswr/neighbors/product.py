@@ -6,6 +6,7 @@ A pair's score serves both of its rows, so within one table a row meets only the
 
 import threading
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -58,6 +59,7 @@ class Product:
                 "lower --top, or use more hosts"
             )
         self.threads = max(self.group.gather_all(self.group.threads.count))
+        self._overlaps = self.group.host_count() > 1
         self.asked = self._column_lengths(queries)
         self.offered = self.asked if self.symmetric else self._column_lengths(candidates)
 
@@ -83,10 +85,14 @@ class Product:
         terms, columns = self._survey()
         blocks = self._blocks(terms) if terms else []
         with progress.task("Comparing", len(blocks)) as advance:
-            for start, stop, share in blocks:
+            indexes = [partial(candidates.index, start, stop, columns) for start, stop, _ in blocks]
+            for number, (start, stop, share) in enumerate(blocks):
                 lists = Lists.empty(stop - start, back_top)
                 block = self._block(start, stop, lists, forward, both_ways)
-                postings = candidates.index(start, stop, columns)
+                postings = indexes.pop(0)()
+                self._share_floors(block)
+                if self._overlaps and number + 1 < len(blocks):
+                    indexes[0] = self.group.in_background(indexes[0])
                 for done in self._multiply(mine, block, postings, start, terms * share):
                     advance(done)
                 del postings
@@ -135,6 +141,14 @@ class Product:
         locks = np.zeros(len(ids), np.int32)
         return Block(norms, rough_norms, ids, crowded, floors, lists.heaps, locks)
 
+    def _share_floors(self, block: Block) -> None:
+        """Collective. What one rank has found for a candidate spares the others their weaker pairs.
+
+        Kernels may raise floors meanwhile. A rise that is lost only leaves an older, valid floor.
+        """
+        highest = self.group.allgatherv(block.floors[None].copy()).max(axis=0)
+        np.maximum(block.floors, highest, out=block.floors)
+
     def _multiply(
         self, mine: QueryRows, block: Block, postings: Postings, start: int, terms: float
     ) -> Iterator[float]:
@@ -159,9 +173,11 @@ class Product:
         tasks = [queries.share(first + a, first + b) for a, b in spans_by_work(work, step)]
         done = 0
         while done < len(tasks):
-            # What one rank has found for a candidate spares the others their weaker pairs. Floors
-            # rise ever more slowly, so rounds grow.
-            block.floors[:] = group.allgatherv(block.floors[None]).max(axis=0)
+            if done and self._overlaps:
+                group.in_background(partial(self._share_floors, block))
+            elif done:
+                self._share_floors(block)
+            # Floors rise ever more slowly, so rounds grow.
             count = min(2 * done + 4 * self.threads, _TASKS_PER_ROUND * self.threads)
             count = len(group.threads.map(compare, tasks[done : done + count]))
             done += count

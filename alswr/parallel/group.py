@@ -40,7 +40,7 @@ class Group:
         self.round_bytes = int(os.environ.get("ALSWR_ROUND_BYTES", ROUND_BYTES))
         self.wait_seconds = 0.0
         self.exchange_seconds = 0.0
-        self.bytes_received = 0
+        self.bytes_received = self._hosts = 0
         self._last_task: Pending | None = None
         if threads is None:
             mine = Allowance.here()
@@ -96,7 +96,9 @@ class Group:
         return [theirs for name, theirs in self.gather_all((host, value)) if name == host]
 
     def host_count(self) -> int:
-        return len(set(self.gather_all(os.uname().nodename)))
+        if not self._hosts:
+            self._hosts = len(set(self.gather_all(os.uname().nodename)))
+        return self._hosts
 
     def partition(self, rows: int) -> Partition:
         """The partition in which this rank owns `rows` rows."""
