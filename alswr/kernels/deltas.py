@@ -11,14 +11,14 @@ def encode(numbers: np.ndarray, steps: np.ndarray, limit: int, wide: np.ndarray)
 
     Returns how many numbers did, or -1 if they do not fit there.
     """
-    previous, count = 0, 0
+    previous, count = np.int64(0), 0
     for i in range(len(numbers)):
         step = np.int64(numbers[i]) - previous
         previous = np.int64(numbers[i])
         if abs(step) > limit:
             if count == len(wide):
                 return -1
-            step, wide[count] = -limit - 1, previous
+            step, wide[count] = np.int64(-limit - 1), previous
             count += 1
         steps[i] = step
     return count
@@ -26,7 +26,7 @@ def encode(numbers: np.ndarray, steps: np.ndarray, limit: int, wide: np.ndarray)
 
 @kernel
 def decode(steps: np.ndarray, limit: int, wide: np.ndarray, numbers: np.ndarray) -> None:
-    number, count = 0, 0
+    number, count = np.int64(0), 0
     for i in range(len(steps)):
         number += np.int64(steps[i])
         if steps[i] < -limit:

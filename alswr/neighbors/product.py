@@ -5,7 +5,7 @@ A pair's score serves both of its rows, so within one table a row meets only the
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -85,7 +85,9 @@ class Product:
         terms, columns = self._survey()
         blocks = self._blocks(terms) if terms else []
         with progress.task("Comparing", len(blocks)) as advance:
-            indexes = [partial(candidates.index, start, stop, columns) for start, stop, _ in blocks]
+            indexes: list[Callable[[], Postings]] = [
+                partial(candidates.index, start, stop, columns) for start, stop, _ in blocks
+            ]
             for number, (start, stop, share) in enumerate(blocks):
                 lists = Lists.empty(stop - start, back_top)
                 block = self._block(start, stop, lists, forward, both_ways)

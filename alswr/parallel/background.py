@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 Value = TypeVar("Value")
 
-_PAUSE_SECONDS = 0.001
+_PAUSE_SECONDS = 0.002
 _IDLE_SECONDS = 20e-6
 """A call to MPI that is quicker than this has moved no data."""
 _IDLE_CALLS = 3

@@ -1,63 +1,70 @@
 """Memory and traffic across ranks, beside the cost model.
 
-python -m bench.parallel.clusters [memory | traffic | checkpoints | large | projection]...
+python -m bench.parallel.clusters [memory | traffic | checkpoints | large | projection | hosts]...
 """
 
 import statistics
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 from bench.common import print_table, ratings_file, run_alswr, run_parts
 
-SPARSE = 10_000_000, 100_000, 50_000_000
+TALL = 2_000_000, 20_000, 40_000_000
 MOVIELENS = 138_493, 26_744, 20_000_000
 LARGE = MOVIELENS, (1_384_930, 26_744, 200_000_000), (1_800_000, 136_000, 717_000_000)
 
 
-def train(shape, factors, iterations, ranks=None):
+def train(shape, factors, iterations, ranks=None, *more):
     data = ratings_file(*shape)
     with tempfile.TemporaryDirectory() as folder:
         words = "train", data, "-o", Path(folder, "model.h5"), "--explicit", "--reg", 0.1, "--json"
-        return run_alswr(*words, "--factors", factors, "--iterations", iterations, ranks=ranks)
+        return run_alswr(
+            *words, "--factors", factors, "--iterations", iterations, *more, ranks=ranks
+        )
 
 
-def plan(shape, factors, ranks):
+def plan(shape, factors, ranks, running=None):
     words = "info", ratings_file(*shape), "--plan", "--factors", factors, "--ranks", ranks, "--json"
-    return run_alswr(*words).facts["plan"]
+    return run_alswr(*words, "--threads", 1, ranks=running).facts["plan"]
 
 
 def own_bytes(factors, ranks=None):
     """The interpreter, the libraries and MPI: the peak of a tiny job whose kernels are cached."""
-    return min(train((500, 100, 5000), factors, 1, ranks).peak_bytes for _ in range(2))
+    tiny = (500, 100, 5000), factors, 1
+    train(*tiny, ranks and min(ranks, 2), "--exchange", "home")
+    return train(*tiny, ranks).peak_bytes
 
 
-def memory(factors=16):
+def memory(factors=64):
     rows, first = [], None
     for ranks in 1, 8, 32:
-        own, peak = own_bytes(factors, ranks), train(SPARSE, factors, 1, ranks).peak_bytes
+        own, peak = own_bytes(factors, ranks), train(TALL, factors, 1, ranks).peak_bytes
         first = first or peak - own
-        planned = plan(SPARSE, factors, ranks)["memory_per_rank"]
+        print(ranks, own, peak, file=sys.stderr)
+        planned = plan(TALL, factors, ranks)["memory_per_rank"]
         rows.append(
             [ranks, *(round(b / 1e6) for b in (own, peak, planned)), f"{(peak - own) / first:.0%}"]
         )
     print_table(["Ranks", "Own, MB", "Peak, MB", "`info --plan`, MB", "Share above own"], rows)
 
 
-def traffic(factors=64):
+def traffic(factors=64, ranks=2):
     """A run's bytes, less those of a run with one iteration fewer."""
     rows = []
-    for name, shape in {
-        "dense": (14_000, 2_700, 2_000_000),
-        "sparse": (400_000, 20_000, 2_000_000),
-    }.items():
-        for ranks in (2, 4, 16):
-            one, two = (train(shape, factors, iterations, ranks).facts for iterations in (1, 2))
-            moved = two["solving_bytes"] - one["solving_bytes"]
-            planned = plan(shape, factors, ranks)["traffic_per_iteration"]
-            methods = " / ".join(two["exchange"].values())
-            rows.append([name, ranks, methods, moved / 1e6, planned / 1e6, planned / moved])
-    print_table(["Data", "Ranks", "Users / items", "Measured, MB", "Planned, MB", "Ratio"], rows)
+    for shape in (
+        (14_000, 2_700, 2_000_000),
+        (200_000, 2_000, 4_000_000),
+        (400_000, 2_000, 8_000_000),
+    ):
+        one, two = (train(shape, factors, iterations, ranks).facts for iterations in (1, 2))
+        moved = two["solving_bytes"] - one["solving_bytes"]
+        planned = plan(shape, factors, ranks, ranks)["traffic_per_iteration"]
+        name, methods = f"{shape[0]:,} × {shape[1]:,}", " / ".join(two["exchange"].values())
+        rows.append([name, ranks, methods, moved / 1e6, planned / 1e6])
+    header = ["Users × items", "Ranks", "Users / items", "Measured, MB", "`info --plan`, MB"]
+    print_table(header, rows)
 
 
 def checkpoints(iterations=30):
@@ -109,17 +116,45 @@ def large(factors=64):
     print_table(header, rows)
 
 
-def projection(users=1e9, items=1e7, ratings=1e11, factors=64):
-    """Arithmetic only. Rows of equal length are the worst case for routing."""
-    from alswr.models.als.costs import Lengths, estimate
+def even_workload(users, items, ratings, ranks, implicit, threads):
+    from alswr.models.als.costs import Lengths, Workload
+    from alswr.models.als.planning import typical_objective
+
+    sides = Lengths.even(users, ratings), Lengths.even(items, ratings)
+    return Workload(*sides, ranks, 64, typical_objective(implicit=implicit), threads=threads)
+
+
+def projection():
+    """Arithmetic only, for rows of equal length, 16 threads a rank and 10 Gbit/s."""
+    from alswr.models.als.schemes import choose
+    from alswr.parallel.link import Link
 
     rows = []
     for ranks in (64, 256, 1024):
-        costs = estimate(Lengths.even(users, ratings), Lengths.even(items, ratings), ranks, factors)
-        sizes = costs.memory_per_rank, costs.traffic_per_iteration / ranks
-        rows.append([ranks, " / ".join(costs.exchange.values()), *(round(b / 1e9) for b in sizes)])
-    print_table(["Ranks", "Users / items", "GB a rank", "GB into a rank an iteration"], rows)
+        for kind in "explicit", "implicit":
+            work = even_workload(1e9, 1e7, 1e11, ranks, kind == "implicit", 16)
+            costs = choose(work, Link(1.25e9))
+            sizes = costs.memory_per_rank / 1e9, costs.traffic_per_iteration / ranks / 1e9
+            rows.append([ranks, kind, costs.exchange["users"], *sizes, costs.seconds_per_iteration])
+    header = ["Ranks", "Kind", "Users", "GB a rank", "GB into a rank an iteration", "Seconds"]
+    print_table(header, rows)
+
+
+def hosts():
+    """Arithmetic only: how many hosts of 16 cores are worth having, explicit / implicit."""
+    from alswr.models.als.costs import Speeds
+    from alswr.models.als.planning import ranks_worth_having
+    from alswr.parallel.link import Link
+
+    def worth(shape, gigabits):
+        works = (even_workload(*shape, 1, implicit, 16) for implicit in (False, True))
+        counts = (ranks_worth_having(work, Link(gigabits * 125e6), Speeds()) for work in works)
+        return " / ".join(f"{count:,}" for count in counts)
+
+    shapes = MOVIELENS, TALL, (2e7, 2e4, 1e9), (1e8, 1e6, 1e10), (1e9, 1e7, 1e11)
+    rows = [[*map(round, shape), *(worth(shape, g) for g in (1, 10, 100))] for shape in shapes]
+    print_table(["Users", "Items", "Ratings", "1 Gbit/s", "10 Gbit/s", "100 Gbit/s"], rows)
 
 
 if __name__ == "__main__":
-    run_parts(memory, traffic, checkpoints, large, projection)
+    run_parts(memory, traffic, checkpoints, large, projection, hosts)

@@ -21,13 +21,14 @@ PROCESS_BYTES = 260e6
 RATING_BYTES = 16
 """A column number and a value, by user and again by item."""
 _SORTING_BYTES = 20
-_SORTING_ACROSS_RANKS_BYTES = 24
+_SORTING_AT_HOME_BYTES = 24
+_SORTING_ACROSS_RANKS_BYTES = 32
 _ROW_BYTES = 60
 BLOCK_BYTES = 1 << 21
 """The partial Gram matrices that travel together, unless there are very many ranks."""
 CACHE_BYTES = 1 << 24
 MEASURED_FACTORS = 64
-_WIRE_SECONDS = 0.4e-9
+_WIRE_SECONDS = 1.5e-9
 """The processor time in which a rank sends one byte to another host, and receives one."""
 _COPY_SECONDS = 0.2e-9
 
@@ -172,12 +173,13 @@ def estimate(
     # A half-step may rotate a copy of its own block. Sums pass through buffers.
     passing = vector * max(items.total, users.total * (exchange["users"] != "home")) / ranks
     buffers = 3 * shared.total * vector if work.by_gradient else min(2 * sums, 6 * BLOCK_BYTES)
-    sorting = ratings / ranks * (_SORTING_BYTES if ranks == 1 else _SORTING_ACROSS_RANKS_BYTES)
+    moved = _SORTING_AT_HOME_BYTES if exchange["users"] == "home" else _SORTING_ACROSS_RANKS_BYTES
+    sorting = ratings / ranks * (_SORTING_BYTES if ranks == 1 else moved)
     memory = PROCESS_BYTES + _ROW_BYTES * own + max(sorting, held + max(passing, buffers))
 
-    for_users = _solving_seconds(work, 0, tables["items"], speeds)
-    for_rare = _solving_seconds(work, 1, tables["users"], speeds, ~is_shared)
-    for_shared = _solving_seconds(work, 1, vector * users.total / ranks, speeds, is_shared)
+    for_users = _solving_seconds(work, 0, speeds)
+    for_rare = _solving_seconds(work, 1, speeds, ~is_shared)
+    for_shared = _solving_seconds(work, 1, speeds, is_shared)
     if work.by_gradient:
         for_shared = speeds.shared_entry * work.scale * shared.entries / ranks / work.threads
     for_shared += 3 * _COPY_SECONDS * shared.total * work.sum_bytes / work.threads
@@ -190,9 +192,10 @@ def estimate(
 
 
 def _solving_seconds(
-    work: Workload, side: int, table_bytes: float, speeds: Speeds, keep: np.ndarray | bool = True
+    work: Workload, side: int, speeds: Speeds, keep: np.ndarray | bool = True
 ) -> float:
-    lengths = (work.users, work.items)[side]
+    sides = work.users, work.items
+    lengths, table_bytes = sides[side], sides[1 - side].total * work.vector_bytes
     rows = lengths.rows * keep
     seconds = sum(
         getattr(speeds, solver) * float(rows @ cycles)

@@ -12,7 +12,7 @@ from alswr.data.matrix import Matrix, column_counts
 from alswr.data.options import ExchangeMethod
 from alswr.errors import InputError
 from alswr.models.als import schemes
-from alswr.models.als.costs import RATING_BYTES, Costs, Lengths, Workload, estimate
+from alswr.models.als.costs import RATING_BYTES, Costs, Lengths, Speeds, Workload, estimate
 from alswr.models.als.objective import Objective
 from alswr.models.als.options import Solver, TrainOptions
 from alswr.models.als.schemes import ranks_needed
@@ -85,17 +85,7 @@ def plan(
     link = Link(link_speed or _ASSUMED_BYTES_PER_SECOND)
     if link_speed is None and group.size > 1:
         link = measure_link(group)
-
-    def costs_on(count: int) -> Costs:
-        own = replace(work, ranks=count)
-        chosen = schemes.choose(own, schemes.rounded(link) if link.joins_hosts else SHARED_MEMORY)
-        return estimate(own, chosen.shared_from, link, speeds)
-
-    def efficiency(count: int) -> float:
-        return alone / (count * costs_on(count).seconds_per_iteration)
-
-    alone, costs = costs_on(1).seconds_per_iteration, costs_on(ranks)
-    worthwhile = takewhile(lambda count: efficiency(count) >= _WORTHWHILE, schemes.RANK_COUNTS)
+    costs = _costs_on(work, ranks, link, speeds)
     facts = {
         "ranks": ranks,
         "threads": work.threads,
@@ -103,13 +93,18 @@ def plan(
         "implicit": work.objective.implicit,
         "link_bytes_per_second": round(link.bytes_per_second),
         **asdict(costs),
-        "efficiency": efficiency(ranks),
-        "ranks_worth_having": max(worthwhile),
+        "efficiency": _efficiency(work, ranks, link, speeds),
+        "ranks_worth_having": ranks_worth_having(work, link, speeds),
         "memory_here": round(memory),
         "ranks_needed": ranks_needed(work, memory),
     }
     del facts["shared_from"]
     return group.broadcast(facts)
+
+
+def ranks_worth_having(work: Workload, link: Link, speeds: Speeds) -> int:
+    counts = schemes.RANK_COUNTS
+    return max(takewhile(lambda n: _efficiency(work, n, link, speeds) >= _WORTHWHILE, counts))
 
 
 def check_fits(matrix: Matrix, options: TrainOptions) -> None:
@@ -136,6 +131,18 @@ def while_they_fit(
         side, objective = Lengths.even(1, max(counts) * group.size), _objective(options)
         needed = ranks_needed(Workload(side, side, 1, options.factor_count, objective), memory)
         raise _refusal(f"holding {sum(counts):,} rows takes more than", memory, needed, "at least")
+
+
+def _costs_on(work: Workload, ranks: int, link: Link, speeds: Speeds) -> Costs:
+    """Of the scheme that training would choose."""
+    work = replace(work, ranks=ranks)
+    chosen = schemes.choose(work, schemes.rounded(link) if link.joins_hosts else SHARED_MEMORY)
+    return estimate(work, chosen.shared_from, link, speeds)
+
+
+def _efficiency(work: Workload, ranks: int, link: Link, speeds: Speeds) -> float:
+    one, many = (_costs_on(work, n, link, speeds).seconds_per_iteration for n in (1, ranks))
+    return one / (ranks * many)
 
 
 def _refusal(cause: str, memory: float, ranks: int | None, certainty: str) -> InputError:

@@ -12,7 +12,7 @@ RANK_COUNTS = np.unique(np.geomspace(1, 1 << 20, 300).round().astype(int)).tolis
 _LEAST_POPULAR = 100_000
 _POPULAR_SHARE = 0.25
 """An item with more than this share of a rank's ratings would hold that rank up."""
-_NEARLY_AS_QUICK = _NEARLY_AS_SMALL = 1.05
+_NEARLY_AS_QUICK, _NEARLY_AS_SMALL = 1.1, 1.05
 # Sharing gives up equality to the last bit, which is not worth doing for less than this.
 _LEAST_SECONDS, _LEAST_BYTES = 0.01, 32e6
 
@@ -38,7 +38,7 @@ def choose(work: Workload, link: Link = SHARED_MEMORY) -> Costs:
     quick = [costs for costs in options if costs.seconds_per_iteration <= limit]
     room = min(costs.memory_per_rank for costs in quick) * _NEARLY_AS_SMALL
     small = [costs for costs in quick if costs.memory_per_rank <= room]
-    return plain if plain in small else min(small, key=lambda costs: costs.seconds_per_iteration)
+    return plain if plain in small else min(small, key=lambda costs: costs.traffic_per_iteration)
 
 
 def depends_on_link(work: Workload) -> bool:

@@ -22,7 +22,8 @@ from alswr.models.als.objective import Objective
 from alswr.parallel.group import Group
 from alswr.parallel.partition import even_work, spans
 
-_BLOCKS_ON_THE_WAY = 2
+_BLOCKS_ON_THE_WAY = 5
+"""Between hosts, so that a slow moment of one rank or of the link holds nobody up."""
 _RECORD_WORK = 16
 """Writing a record takes about as long as adding this many entries to it."""
 
@@ -67,7 +68,8 @@ def solve_by_grams(
     """Collective. Update the items in place. `advance` is told each share of the work."""
     group, size = shared.group, partial.record_size(shared.users.count)
     most = max(len(block.items) for block in blocks) + group.size
-    buffers = np.empty((_BLOCKS_ON_THE_WAY + 1, 2, most * size), np.float32)
+    depth = _BLOCKS_ON_THE_WAY if group.host_count() > 1 else 1
+    buffers = np.empty((depth + 1, 2, most * size), np.float32)
     scratch = _Scratch(shared, max(int(block.entries.counts.max()) for block in blocks))
     on_the_way: deque[tuple[SharedBlock, np.ndarray, Callable[[], None]]] = deque()
 
@@ -85,7 +87,7 @@ def solve_by_grams(
         outgoing = np.split(records, block.solvers.bounds[1:-1])
         swap = functools.partial(group.swap, outgoing, list(parts))
         on_the_way.append((block, parts, group.in_background(swap)))
-        if len(on_the_way) > _BLOCKS_ON_THE_WAY:
+        if len(on_the_way) > depth:
             solve_oldest()
     while on_the_way:
         solve_oldest()
