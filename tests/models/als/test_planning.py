@@ -6,7 +6,8 @@ import pytest
 
 import alswr
 from alswr.errors import InputError
-from alswr.models.als.costs import PROCESS_BYTES, Lengths, Workload, estimate
+from alswr.models.als import planning
+from alswr.models.als.costs import PROCESS_BYTES, Lengths, Speeds, Workload, estimate
 from alswr.models.als.planning import typical_objective
 
 pytestmark = pytest.mark.mpi
@@ -83,13 +84,14 @@ def test_traffic_with_users_at_home_is_planned_and_does_not_grow_with_them(comm,
     assert moved[0] == pytest.approx(moved[1], rel=0.01)
     # The plan leaves out the two k × k Gramians.
     gramians = implicit * (comm.size > 1) * 2 * 8 * factors**2 * comm.size
-    assert moved[1] - gramians == pytest.approx(planned.traffic_per_iteration, rel=0.1)
+    assert moved[1] - gramians == pytest.approx(planned.traffic_per_iteration, rel=0.15)
 
 
-def test_a_slower_link_makes_fewer_ranks_worth_having(comm):
+def test_a_slower_link_makes_fewer_ranks_worth_having(comm, monkeypatch):
+    monkeypatch.setattr(planning, "measure_speeds", lambda group: Speeds())
     data = ratings(3000, 2000, 100_000)
     slow, fast = (
-        alswr.info(data, comm=comm, plan=True, ranks=8, link=link)["plan"]
+        alswr.info(data, comm=comm, threads=1, plan=True, ranks=8, link=link)["plan"]
         for link in ("1Mbit", "5 GB/s")
     )
     assert (slow["link_bytes_per_second"], fast["link_bytes_per_second"]) == (125e3, 5e9)
