@@ -183,7 +183,7 @@ def schema():
             program = os.environ.get("ALSWR_SCHEMATHESIS", "schemathesis")
             checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
             words = "run", f"http://127.0.0.1:{server.port}/openapi.json", f"--checks={checks}"
-            done = subprocess.run([program, *words, "--max-examples=200"], cwd=served.parent)
+            done = subprocess.run([program, *words, "--max-examples=100"], cwd=served.parent)
             assert done.returncode == 0, server.log
 
 

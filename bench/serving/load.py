@@ -53,7 +53,9 @@ def drive(port, requests, seconds, connections=32, rate=None):
         while idle and (rate is None or due[0] <= now):
             begun[number := idle.popleft()] = now if rate is None else due.popleft()
             sockets[number].sendall(next(requests))
-        for number, _ in poll.poll(0.1 if rate is None else 0):
+        if rate is not None and idle:  # epoll's own timeout is in whole milliseconds
+            select.select([poll], [], [], max(due[0] - time.perf_counter(), 0))
+        for number, _ in poll.poll(0 if rate is not None and idle else 0.1):
             received = sockets[number].recv(1 << 16)
             assert received, "the server closed a connection"
             if _is_whole(data := partial.pop(number, b"") + received):

@@ -3,15 +3,19 @@
 import json
 import threading
 import time
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
 import pytest
 
+import alswr
+from alswr.io.options import ReadOptions
+from alswr.io.ratings import read_ratings
+from alswr.ranking.later_events import actions_of, caught_up
 from alswr.serving.http import answers, requests, snapshot
 from alswr.serving.http.edition import Edition
-from alswr.serving.http.event_log import EventLog
+from alswr.serving.http.event_log import EventLog, past_rows
 from alswr.serving.http.listing import lists_for
 from tests.models.kinds import FITS, TRAIN, als
 
@@ -120,6 +124,24 @@ def test_a_new_model_counts_each_event_once(name, events):
     new = shared(model, time.time())
     arrive(after)
     check(during, after)
+
+
+@pytest.mark.parametrize("has_actions", [False, True])
+def test_the_file_feeds_a_model_that_then_holds_all_of_it(has_actions, events, tmp_path):
+    rows = (LOG if has_actions else TRAIN).with_columns(item=pl.format("0{}", "item"))
+    fit = partial(alswr.train, implicit=True, factors=6, reg=0.1, alpha=2, iterations=2)
+    if has_actions:
+        fit = partial(alswr.hybrid, action_col="action", primary="buy", parts="indicators,next")
+    old = shared(model := fit(rows))
+    batches = read_ratings(model.group, rows, ReadOptions(), model.known())
+    events.append(past_rows(batches, model.primary, keeps_actions=has_actions))
+    for action in actions_of(model) * 2:
+        post(events, old, [{"user": user, "item": "07", "action": action} for user in (3, "new")])
+    later = fit(f"sqlite:///{tmp_path}/events.db", table="events")
+    assert list(later.item_ids) == sorted({*model.item_ids, "07"})
+    numbers = later.users.numbers(pl.Series(["3", "new"]))
+    assert caught_up(later, numbers, events.latest(["3", "new"], time.time())) is None
+    assert caught_up(later, numbers, events.latest(["3", "new"], 0)) is not None
 
 
 def test_an_explanation_is_of_the_listed_score(events):

@@ -91,9 +91,12 @@ def warm_up(edition: Edition) -> None:
         ListRequest(history={item: 1.0}, allow=[item]),
         *[ListRequest(history={item: 1.0})] * 7,
     ]
-    for requests in (stored[:1], stored, fresh[:1], fresh, [ListRequest(history=[])]):
+    for requests in (stored[:1], stored):
         lists_for(edition, None, requests)
-    with suppress(InputError):  # not every kind has neighbours
+    with suppress(InputError):  # not every kind takes histories
+        for requests in (fresh[:1], fresh, [ListRequest(history=[])]):
+            lists_for(edition, None, requests)
+    with suppress(InputError):  # or has neighbours
         similar(edition, None, SimilarRequest(item=item))
 
 

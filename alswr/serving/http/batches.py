@@ -1,4 +1,4 @@
-"""Requests that are waiting at the same moment are done together. None waits for more to come."""
+"""Requests that are waiting at the same moment are done together. No timer holds any back."""
 
 import asyncio
 import sqlite3
@@ -10,6 +10,7 @@ from alswr.progress import log
 from alswr.serving.http.event_log import EventLog, Row
 from alswr.serving.http.requests import ListRequest
 
+_MOST_TURNS = 12
 Waiting = list[tuple[Any, asyncio.Future]]
 
 
@@ -20,11 +21,19 @@ class ListBatches:
 
     def add(self, request: ListRequest) -> asyncio.Future:
         if not self._waiting:
-            self._loop.call_soon(self._flush)
+            self._loop.call_soon(self._gather, [])
         self._waiting.append((request, future := self._loop.create_future()))
         return future
 
-    def _flush(self) -> None:
+    def _gather(self, counts: list[int]) -> None:
+        """A request takes two turns of the loop from its socket to here, so those on the way join.
+
+        Otherwise clients fall into step in several small batches, and stay so.
+        """
+        counts.append(len(self._waiting))
+        if len(counts) < 3 or (counts[-3] < counts[-1] and len(counts) < _MOST_TURNS):
+            self._loop.call_soon(self._gather, counts)
+            return
         waiting, self._waiting = self._waiting, []
         self._settle(waiting)
 

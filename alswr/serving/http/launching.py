@@ -88,7 +88,8 @@ def _passing_signals(supervisor: subprocess.Popen) -> Iterator[list[int]]:
     received: list[int] = []
 
     def forward(number: int, frame: object) -> None:
-        received.append(number)
+        if number != signal.SIGHUP:
+            received.append(number)
         with suppress(OSError):
             supervisor.send_signal(number)
 

@@ -9,7 +9,7 @@ import multiprocessing
 import resource
 import signal
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import IO, Any
@@ -71,7 +71,8 @@ class Supervisor:
             _prepare_for_children()
             self._reload(versions := self._versions())
             self._on_listener(self._listener.listen, socket.SOMAXCONN)
-            self._start_workers(range(self._job.options.workers))
+            if not self._start_workers(range(self._job.options.workers)):
+                raise AlswrError("a worker ended as it started")
             log.info(f"Serving at {url}")
             self._watch(versions)
         except _Stop:
@@ -136,7 +137,7 @@ class Supervisor:
             loader.kill()
             loader.join()
 
-    def _start_workers(self, rows: Any, *needless: IO[bytes]) -> None:
+    def _start_workers(self, rows: Sequence[int], *needless: IO[bytes]) -> bool:
         for row in rows:
             ours, theirs = socket.socketpair()
 
@@ -148,10 +149,9 @@ class Supervisor:
 
             self._workers[row] = self._fork(run), ours
             theirs.close()
-        if not self._hand_out(rows):
-            raise AlswrError("a worker ended as it started")
+        return self._hand_out(rows)
 
-    def _hand_out(self, rows: Any) -> bool:
+    def _hand_out(self, rows: Sequence[int]) -> bool:
         """Whether all of these workers came to serve the snapshot."""
         assert self._snapshot is not None
         lines, answers = [self._workers[row][1] for row in rows], 0
@@ -172,7 +172,8 @@ class Supervisor:
                 log.warning(f"A worker ended with status {process.exitcode}; starting another")
                 self._metrics.add("worker_restarts")
                 line.close()
-                self._start_workers([row], *needless)
+                if not self._start_workers([row], *needless):
+                    self._wait([])
 
     def _stop_workers(self) -> None:
         self._listener.close()
@@ -223,3 +224,4 @@ def _prepare_for_children() -> None:
     one = np.ones((1, 1))
     Candidates(one).best(Threads(1), one, CandidateFilter(1, SparseRows.empty(1, 1)))
     gc.freeze()
+    gc.set_threshold(20_000)  # a batch of requests makes thousands of objects, and few cycles
