@@ -16,6 +16,7 @@ from alswr.io.output import open_output
 from alswr.io.places import shown
 from alswr.models.file import check_model_output
 from alswr.parallel.group import Group
+from alswr.ranking.catalog import Catalog
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,7 @@ def table_writer(
         if options.out_table is not None:
             raise InputError("--out-table needs a database URL as the output")
         return partial(_joined, group)
+    inputs = [own.path if isinstance(own, Catalog) else own for own in inputs]
     sink, heights = open_output(group, options.output, options, with_origins(inputs)), []
 
     def counted(frame: pl.DataFrame) -> pl.DataFrame:

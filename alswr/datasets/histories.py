@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import chain
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,6 +54,8 @@ def read_histories(
         return _from_dicts(group, by_user or {primary: {None: ()}})
     if any(own is not None for own in by_user.values()):
         raise InputError("give every action's history as a dict, or none of them")
+    if isinstance(history, list) and history and "item" in known.ids:
+        _refuse_items_with_values(history, known)
     dataset = load_dataset(
         group, history, reading, primary=primary, also=also, needs_primary=False, known=known
     )
@@ -65,6 +68,20 @@ def read_histories(
     return Histories(dataset.users.as_given(dataset.users.local), actions)
 
 
+def _refuse_items_with_values(rows: list, known: Known) -> None:
+    """Collective. Pairs are a user and an item, so values must not pass for users."""
+    head = rows[:100]
+    if all(isinstance(row, tuple) and len(row) == 2 and isinstance(row[1], Real) for row in head):
+        first, second = (
+            known.ids["item"](pl.Series(list(map(str, own)))) >= 0
+            for own in zip(*head, strict=True)
+        )
+        if first.any() and not second.any():
+            raise InputError(
+                "a history's pairs must be (user, item); give values as {user: {item: value}}"
+            )
+
+
 def _by_user(source: Any) -> Mapping | None:
     """The source as a dict of users' histories, or None if it is a table."""
     if isinstance(source, Mapping):
@@ -74,7 +91,9 @@ def _by_user(source: Any) -> Mapping | None:
             return {None: source}
         return {user: _unlabelled(own) for user, own in source.items()}
     if isinstance(source, list | tuple | set | range):
-        return None if any(isinstance(row, list | tuple) for row in source) else {None: source}
+        return (
+            None if any(isinstance(row, list | tuple | dict) for row in source) else {None: source}
+        )
     return {None: _unlabelled(source)} if len(getattr(source, "shape", ())) == 1 else None
 
 

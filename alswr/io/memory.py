@@ -153,6 +153,8 @@ def _table(data: Any, first_row: int) -> _Frame | _Pandas | _Sparse:
     try:
         if isinstance(data, dict) or hasattr(data, "__arrow_c_stream__"):
             return _Frame(pl.DataFrame(data, strict=False))
+        if isinstance(data, list) and data and all(isinstance(row, dict) for row in data):
+            return _Frame(pl.DataFrame(data, infer_schema_length=None))
         if isinstance(data, list | tuple) and all(isinstance(row, list | tuple) for row in data):
             names = by_position(len(data[0]) if data else 0)
             return _Frame(pl.DataFrame(data, names, orient="row", infer_schema_length=None))

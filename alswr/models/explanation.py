@@ -1,6 +1,6 @@
 """The table that splits one score among its causes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -46,13 +46,20 @@ def _the_user(model: Recommender, options: ExplainOptions) -> Queries:
     if options.history is None and options.also is None:
         return Queries(np.array([_number_of(model.users, "user", options.user)], np.int32))
     sources = {
-        name: {None: own} if isinstance(own, Mapping) else own
+        name: {None: own} if _is_of_values(own) else own
         for name, own in named_sources(model.primary, options.history, options.also).items()
     }
     history = model.read_history(sources.pop(model.primary, None), sources, ReadOptions())
     if (users := model.group.sum(len(history.users))) > 1:
         raise InputError(f"--history must be that of one user, and it has {users:,}")
     return Queries(history=next(own for own in model.group.gather_all(history) if len(own.users)))
+
+
+def _is_of_values(history: Any) -> bool:
+    """Whether it is {item: value}, and not {user: history}."""
+    return isinstance(history, Mapping) and not any(
+        isinstance(own, Collection) for own in history.values()
+    )
 
 
 def _number_of(ids: Ids, what: str, name: Any) -> int:

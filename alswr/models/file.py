@@ -108,8 +108,7 @@ def check_model_output(path: Place, inputs: Iterable[object] = (), kind: str = "
     held = _from_header(path, lambda file: file.attrs["format_version"] and file.attrs["kind"])
     if kind == CHECKPOINT and held not in (None, CHECKPOINT):
         raise InputError(
-            f"{shown(path)} is a model, not a checkpoint; "
-            "give --checkpoint another name, or use --init to start from it",
+            f"{shown(path)} is a model, not a checkpoint; give --checkpoint another name",
             file=shown(path),
         )
     if held is None:

@@ -1,9 +1,11 @@
 """The details of items, which are shown beside lists and which rules are judged on."""
 
+import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,6 +34,8 @@ class Catalog:
     given: pl.DataFrame
     """Its rows as they were given, which keeps apart an item's several times or places."""
     item_ids: pl.Series
+    path: Path | None = None
+    """The local file that it was read from, which no output may replace."""
 
     @classmethod
     def read(cls, group: Group, data: Any, reading: ReadOptions, item_ids: pl.Series) -> "Catalog":
@@ -39,17 +43,19 @@ class Catalog:
         if not isinstance(data, Catalog):
             given = read_item_rows(group, data, reading, item_ids)
             table = one_row_each(given := given.rechunk())
+            is_file = isinstance(data, str | os.PathLike) and os.path.exists(data)  # noqa: PTH110
+            path = Path(data).absolute() if is_file else None
         elif data.item_ids is item_ids:
             return data
         else:
-            table, given = data.table, data.given
+            table, given, path = data.table, data.given, data.path
         rows = places_in(table["item"], item_ids)
         if (rows < 0).all():
             raise InputError(
                 f"--items has none of the model's items, such as {item_ids[0]}, in its id column; "
                 "--key-col 'items=COLUMN' names another"
             )
-        return cls(table, rows, given, item_ids)
+        return cls(table, rows, given, item_ids, path)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -84,7 +90,7 @@ class Catalog:
         return {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Catalog, (self.table, self.rows, self.given, self.item_ids)
+        return Catalog, (self.table, self.rows, self.given, self.item_ids, self.path)
 
     def __repr__(self) -> str:
         return f"Catalog(items={len(self.table)}, details={self.table.columns[1:]})"

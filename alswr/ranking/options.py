@@ -88,6 +88,10 @@ class Condition(NamedTuple):
             raise InputError(
                 f"--filter must be FIELD=VALUE, or have !=, <, <=, > or >= instead, not {text!r}"
             )
+        if parts[1] == "=" and parts[2][0] in "<>":
+            raise InputError(f"--filter {text!r}: write <= or >=, or == before such a value")
+        if re.search(r"(?i)\s(and|or|&&?)\s+\w+\s*(!=|[=<>])", parts[2]):
+            raise InputError(f"--filter {text!r} has several rules; give each as its own filter")
         return Condition(parts[0], parts[1].replace("==", "="), parts[2])
 
     def __str__(self) -> str:

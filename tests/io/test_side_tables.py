@@ -159,3 +159,27 @@ def test_a_deny_list_that_matches_nothing_says_so(model, write, caplog):
     with caplog.at_level("INFO", "alswr"):
         model.recommend(user=1, deny=write("d.csv", "01374\n"))
     assert "deny: none of the items" in caplog.text
+
+
+def test_the_file_behind_a_catalog_is_an_input(model, write):
+    path = write("stock.csv", "item,title\n1374,hat\n")
+    with pytest.raises(InputError, match="would overwrite"):
+        alswr.recommend(model, items=model.catalog(path), output=path)
+
+
+def test_items_with_values_do_not_pass_for_users(model):
+    with pytest.raises(InputError, match=r"must be \(user, item\)"):
+        model.recommend(history=[(1374, 4), (1376, 3)])
+    assert model.recommend(history=[(77, 1374, 4)], top=1)["user"].to_list() == [77]
+
+
+@pytest.mark.parametrize("rule", ["price=>3", "brand!=Acme and price<5"])
+def test_a_mistyped_rule_is_refused(model, rule):
+    with pytest.raises(InputError, match=r"write <=|several rules"):
+        model.recommend(items=pl.DataFrame({"item": 1374, "price": 4, "brand": "A"}), filter=rule)
+
+
+def test_records_and_a_named_user_are_histories(model):
+    right = model.explain(item=5, history={1374: 4})
+    assert model.explain(item=5, history={"ann": {1374: 4}}).equals(right)
+    assert model.explain(item=5, history=[{"user": 7, "item": 1374, "rating": 4}]).equals(right)

@@ -22,7 +22,7 @@ def explain(
     Example: alswr explain model.h5 --user 1 --item 318 --items movies.csv
 
     Args:
-        model: A model from train or cooccur.
+        model: A saved model.
     """
     with started(running) as run:
         run.table(alswr.explain, model, options, writing, output=output)

@@ -20,7 +20,7 @@ def export(
     Example: alswr export model.h5 --of items -o items.parquet
 
     Args:
-        model: A model from train or cooccur.
+        model: A saved model.
     """
     with started(running) as run:
         run.table(alswr.export, model, options, writing, output=output)
