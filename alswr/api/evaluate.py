@@ -14,12 +14,12 @@ from alswr.io.options import ReadOptions
 from alswr.io.places import shown
 from alswr.models.base import Model
 from alswr.parallel.options import RankOptions
-from alswr.ranking.options import RuleOptions
+from alswr.ranking.options import ListRules
 from alswr.settings import as_list
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluate(Call, EvaluateOptions, ReportOptions, RuleOptions, ReadOptions, RankOptions):
+class Evaluate(Call, EvaluateOptions, ReportOptions, ListRules, ReadOptions, RankOptions):
     model: OneOrMore[Model | Place] | None = None
     """A model or the path of one, or a list of them. With `lists` there may be none."""
     test: Table | None = None
@@ -38,14 +38,14 @@ def evaluate(call: Evaluate) -> dict[str, Any]:
         raise InputError("evaluate needs a model and test=, or test= and --lists")
     if call.report is not None and not given:
         raise InputError("--report describes a model; give one beside --lists")
-    models = [as_model(own, call) for own in given]
+    models = [as_model(own, call, whole=True) for own in given]
     group = models[0].group if models else group_of(call)
     if any(own.group.size != group.size for own in models):
         raise InputError("the models are on different ranks; load them all with the same comm")
     inputs = [*given, call.test, call.lists, call.allow, call.deny]
     report = reporting(group, call.part(ReportOptions), reading, inputs)
     test = load_hits(group, models, call.test, reading, call.primary)
-    request = Request(options, call.part(RuleOptions), reading, call.items)
+    request = Request(options, call.part(ListRules), reading, call.items)
     first, compared = scoring.evaluate(dict(zip(_names(given), models, strict=True)), test, request)
     if models:
         report(models[0], first | compared)

@@ -10,6 +10,7 @@ from alswr.evaluation.options import ReportOptions
 from alswr.evaluation.report.page import reporting
 from alswr.io.options import ReadOptions
 from alswr.models.checkpoint import check_checkpoint
+from alswr.models.features.options import FeatureColumns
 from alswr.models.hybrid.job import fit_hybrid
 from alswr.models.hybrid.model import HybridModel
 from alswr.models.hybrid.options import HybridFiles, HybridOptions
@@ -23,6 +24,7 @@ class Hybrid(
     HybridOptions,
     HybridFiles,
     OtherActions,
+    FeatureColumns,
     ReportOptions,
     ReadOptions,
     ModelOutput,
@@ -39,7 +41,8 @@ def hybrid(call: Hybrid) -> HybridModel:
     inputs = [call.data, files.validation, *other_actions(call.also)]
     save = model_writer(group, call.output, [*inputs, call.items, files.checkpoint])
     report = reporting(group, call.part(ReportOptions), reading, [*inputs, call.output])
-    check_checkpoint(group, files.checkpoint, inputs)
+    check_checkpoint(group, files.checkpoint, [*inputs, call.items])
+    features = call.part(FeatureColumns).of_table(call.items, call.report)
     primary = primary_name(call.primary, reading)
     with stopping.deferred(files.checkpoint is not None):
         dataset = load_dataset(
@@ -49,6 +52,6 @@ def hybrid(call: Hybrid) -> HybridModel:
             primary=primary,
             also=call.also,
         )
-        model = save(fit_hybrid(dataset, call.part(HybridOptions), files, reading))
+        model = save(fit_hybrid(dataset, call.part(HybridOptions), files, reading, features))
     report(model, None)
     return model

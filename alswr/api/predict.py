@@ -8,7 +8,7 @@ from alswr.api.outputs import TableOutput, table_writer
 from alswr.calls import Call, function_of
 from alswr.inputs import Table
 from alswr.io.options import ReadOptions
-from alswr.models.prediction import predictions
+from alswr.models.prediction import predicted, read_pairs
 from alswr.parallel.options import RankOptions
 
 
@@ -25,4 +25,7 @@ def predict(call: Predict) -> pl.DataFrame:
     write = table_writer(
         model.group, call.part(TableOutput), [call.model, model, call.pairs, reading]
     )
-    return write([predictions(model, model.estimates, call.pairs, reading)])
+    pairs = read_pairs(model, call.pairs, reading)
+    if "time" in pairs.columns:  # time effects need the users' other ratings
+        model = as_model(call.model, call, whole=True)
+    return write([predicted(model, model.estimates, pairs)])

@@ -16,6 +16,7 @@ from alswr.models.als.options import TrainFiles, TrainOptions
 from alswr.models.als.warm_start import WarmStart
 from alswr.models.base import Model
 from alswr.models.checkpoint import check_checkpoint
+from alswr.models.features.options import FeatureOptions
 from alswr.models.registry import load_model
 from alswr.parallel import stopping
 from alswr.parallel.group import Group
@@ -23,7 +24,9 @@ from alswr.parallel.options import RankOptions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Train(Call, TrainOptions, TrainFiles, ReadOptions, ModelOutput, RankOptions, OnData):
+class Train(
+    Call, TrainOptions, TrainFiles, FeatureOptions, ReadOptions, ModelOutput, RankOptions, OnData
+):
     pass
 
 
@@ -32,14 +35,19 @@ def train(call: Train) -> AlsModel:
     """Train an ALS model on ratings or on implicit feedback."""
     group, options, files = group_of(call), call.part(TrainOptions), call.part(TrainFiles)
     # The --init model may be replaced: it is read whole first, and nightly runs do just that.
-    save = model_writer(group, call.output, [call.data, files.validation, files.checkpoint])
-    check_checkpoint(group, files.checkpoint, [call.data, files.validation, files.init])
+    save = model_writer(
+        group, call.output, [call.data, call.items, files.validation, files.checkpoint]
+    )
+    check_checkpoint(group, files.checkpoint, [call.data, call.items, files.validation, files.init])
     with stopping.deferred(files.checkpoint is not None):
         start = None
         if files.init is not None:
             start, weighting = _warm_start(group, files.init)
             options = _weighted_alike(start.adopted_by(options), weighting)
-        job = TrainingJob(group, call.data, call.part(ReadOptions), options, files.validation)
+        reading, features = call.part(ReadOptions), call.part(FeatureOptions)
+        if start and start.priors and start.priors.content and features.items is None:
+            group.say("The --init model has features; without --items the new one will not")
+        job = TrainingJob(group, call.data, reading, options, files.validation, features)
         model = job.train(files, start)
         if start is not None:
             model.lineage.larger = start.losses(model.users, model.training["ratings"])
@@ -56,9 +64,8 @@ def _warm_start(group: Group, init: Any) -> tuple[WarmStart, Weighting]:
     if not isinstance(init, AlsModel):
         raise InputError(f"--init needs an ALS model, and this is a {init.kind} model")
     ratings, stamps = init.training["ratings"], tuple(init.lineage.stamps.values())
-    return WarmStart(
-        init.user_side, init.item_side, init.objective, ratings, stamps
-    ), init.weighting
+    sides, learned = (init.user_side, init.item_side), (init.priors, tuple(init.time_weights))
+    return WarmStart(*sides, init.objective, ratings, stamps, *learned), init.weighting
 
 
 def _weighted_alike(options: TrainOptions, earlier: Weighting) -> TrainOptions:

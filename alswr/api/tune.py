@@ -5,19 +5,28 @@ from alswr.api.arguments import OnData
 from alswr.api.load import group_of
 from alswr.api.outputs import ModelOutput, model_writer
 from alswr.calls import Call, function_of
-from alswr.errors import InputError, import_extra
+from alswr.errors import import_extra
 from alswr.evaluation.options import ReportOptions
 from alswr.evaluation.report.page import reporting
 from alswr.io.options import ReadOptions
 from alswr.models.als.job import TrainingJob
 from alswr.models.als.model import AlsModel
 from alswr.models.als.options import TrainOptions, TuneOptions
+from alswr.models.features.options import FeatureColumns
 from alswr.parallel.options import RankOptions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tune(
-    Call, TuneOptions, TrainOptions, ReportOptions, ReadOptions, ModelOutput, RankOptions, OnData
+    Call,
+    TuneOptions,
+    TrainOptions,
+    FeatureColumns,
+    ReportOptions,
+    ReadOptions,
+    ModelOutput,
+    RankOptions,
+    OnData,
 ):
     pass
 
@@ -29,14 +38,13 @@ def tune(call: Tune) -> AlsModel:
     Settings that are given, such as factors=64, are held fixed.
     """
     group, started, reading = group_of(call), time.monotonic(), call.part(ReadOptions)
-    if call.items is not None and call.report is None:
-        raise InputError("--items gives titles to the report; add --report page.html")
+    features = call.part(FeatureColumns).of_table(call.items, call.report)
     inputs = [call.data, call.validation]
     save = model_writer(group, call.output, [*inputs, call.items])
     report = reporting(group, call.part(ReportOptions), reading, [*inputs, call.output])
     with group.agreed():
         import_extra("optuna", "tune")
-    job = TrainingJob(group, call.data, reading, call.part(TrainOptions), call.validation)
+    job = TrainingJob(group, call.data, reading, call.part(TrainOptions), call.validation, features)
     model = save(job.tune(call.part(TuneOptions), started))
     report(model, None)
     return model

@@ -9,16 +9,9 @@ _OF_LISTS = ("precision", "recall", "hit_rate", "ndcg", "map", "mrr", "coverage"
 
 def table_of(figures: dict[str, Any]) -> Iterator[str]:
     """Its lines, and then notes on how to read them."""
-    sections = []
-    if ratings := figures.get("ratings"):
-        title = f"{ratings[0]['scored']:,} ratings, {ratings[0]['unknown']:,} unknown"
-        sections.append(_section(title, ratings, ("rmse", "mae")))
-    for top, group in groupby(figures["results"], lambda row: row["top"]):
-        rivals = list(group)
-        rows = _section(f"Top {top:,}, {figures['users']:,} users", rivals, _OF_LISTS)
-        if len(rivals) > 1:
-            rows.append(["  ndcg - best", *(_gap(**own["ndcg_against_best"]) for own in rivals)])
-        sections.append(rows)
+    sections = list(_sections(figures, ""))
+    for part in ("cold", "warm"):
+        sections += _sections(figures[part], f" among {part} items") if part in figures else ()
     width = max(len(row[0]) for rows in sections for row in rows)
     for rows in sections:
         widths = [width, *(max(map(len, column)) for column in list(zip(*rows, strict=True))[1:])]
@@ -27,6 +20,18 @@ def table_of(figures: dict[str, Any]) -> Iterator[str]:
     yield f"{figures['pairs']:,} test pairs. After ± comes the standard error."
     if "recent_days" in figures:
         yield f"recent: the bestsellers of the last {figures['recent_days']:.3g} days of training."
+
+
+def _sections(figures: dict[str, Any], among: str) -> Iterator[list[list[str]]]:
+    if ratings := figures.get("ratings"):
+        title = f"{ratings[0]['scored']:,} ratings{among}, {ratings[0]['unknown']:,} unknown"
+        yield _section(title, ratings, ("rmse", "mae"))
+    for top, group in groupby(figures["results"], lambda row: row["top"]):
+        rivals = list(group)
+        rows = _section(f"Top {top:,}{among}, {figures['users']:,} users", rivals, _OF_LISTS)
+        if len(rivals) > 1:
+            rows.append(["  ndcg - best", *(_gap(**own["ndcg_against_best"]) for own in rivals)])
+        yield rows
 
 
 def _section(title: str, rivals: list[dict[str, Any]], names: tuple[str, ...]) -> list[list[str]]:

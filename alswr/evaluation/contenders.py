@@ -11,14 +11,15 @@ from alswr.evaluation.given_lists import GivenLists
 from alswr.evaluation.held_out import HeldOut
 from alswr.evaluation.options import EvaluateOptions
 from alswr.io.options import ReadOptions
-from alswr.kernels.topk import Lists
 from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.parallel.partition import spans
 from alswr.ranking.catalog import Catalog, allowed_by_rules
+from alswr.ranking.lists import Ranker
 from alswr.ranking.options import RecommendOptions, RuleOptions
 from alswr.ranking.popular import Popular
 from alswr.ranking.recommender import Recommender
 from alswr.ranking.request import candidate_filter_for
+from alswr.ranking.scorer import Queries
 
 _BLOCK_ENTRIES = 1 << 19
 
@@ -32,6 +33,14 @@ class Contender(NamedTuple):
     items: pl.Series
     """The ids that its lists' numbers stand for."""
     blocks: Blocks
+    limits: CandidateFilter | None = None
+    """Of a model's lists."""
+
+    def among(self, model: Recommender, users: np.ndarray, kept: np.ndarray) -> "Contender":
+        """Collective. This model's lists again, of only the items that a mask keeps."""
+        assert self.limits is not None
+        allowed = kept if self.limits.allowed is None else kept & self.limits.allowed
+        return self._replace(blocks=_stored(model, users, replace(self.limits, allowed=allowed)))
 
 
 class Request(NamedTuple):
@@ -69,7 +78,7 @@ def contenders(
     dated = first_with_recent(models)
     for (name, model), trained in zip(models.items(), test.trained, strict=True):
         limits = request.limits(test, trained.items)
-        yield Contender(name, "model", trained.items, _stored(model, trained.users, limits))
+        yield Contender(name, "model", trained.items, _stored(model, trained.users, limits), limits)
         if trained is test.trained[0]:
             popular = _stored(model, np.full_like(trained.users, -1), limits)
             baselines.append(Contender("popular", "baseline", trained.items, popular))
@@ -97,9 +106,11 @@ def _recent(model: Recommender, limits: CandidateFilter) -> Blocks:
     standing = np.unique(counts.astype(np.int64) << 32 | model.popularity(), return_inverse=True)[1]
     bestsellers, threads = Popular(standing.astype(np.int32), 1), model.group.threads
 
+    nobody = model.scorer(Queries(np.zeros(0, np.int32)))
+    ranker = Ranker(threads, nobody, bestsellers, np.zeros(len(limits.left_out), bool))
+
     def lists(start: int, stop: int) -> np.ndarray:
-        nothing = Lists.empty(stop - start, limits.top)
-        return bestsellers.completed(threads, nothing, limits.block(start, stop)).ids
+        return ranker.lists(start, limits.block(start, stop)).ids
 
     step = _BLOCK_ENTRIES // limits.top + 1
     return ((slice(*span), lists(*span)) for span in spans(len(limits.left_out), step))

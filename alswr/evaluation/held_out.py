@@ -9,12 +9,14 @@ import polars as pl
 
 from alswr.data.building import refuse_repeat
 from alswr.data.cells import marked, shared_entries
+from alswr.data.events import Events
 from alswr.data.lookup import places_among
 from alswr.data.options import Duplicates
 from alswr.data.sparse import SparseRows
 from alswr.datasets.dataset import Dataset
 from alswr.errors import InputError
 from alswr.evaluation.hits import NET
+from alswr.models.prediction import uses_times
 from alswr.parallel.group import Group
 from alswr.ranking.recommender import Recommender
 
@@ -42,6 +44,8 @@ class HeldOut:
     """One for each model."""
     in_training: int
     """How many test pairs some model was trained on, on all ranks."""
+    ticks: np.ndarray | None = None
+    """When each of the `ratings` was given, if a model has a use for that."""
 
     def seen_among(self, items: pl.Series) -> SparseRows:
         """What any of the models has of each user, as places in these ascending ids."""
@@ -114,7 +118,18 @@ def held_out(
         group.say(f"{count:,} test pairs are also in training, and {fate}")
     elif not models:
         group.say("Without a model to tell which test pairs are also in training, all count")
-    return HeldOut(group, users, items, relevant, ratings, trained, count)
+    ticks = None
+    if ratings is not None and dataset.has_times() and any(map(uses_times, raters)):
+        ticks = _latest(events, active[ratings.entry_rows()], ratings.columns)
+    return HeldOut(group, users, items, relevant, ratings, trained, count, ticks)
+
+
+def _latest(events: Events, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The time of the last event of each of these pairs."""
+    cells = events.rows.entry_rows().astype(np.int64) << 32 | events.rows.columns
+    order = np.argsort(cells, kind="stable")
+    wanted = rows.astype(np.int64) << 32 | columns
+    return events.times[order[np.searchsorted(cells[order], wanted, "right") - 1]]
 
 
 def _rule(models: Sequence[Recommender], usual: Duplicates) -> Duplicates:

@@ -7,7 +7,8 @@ import numpy as np
 
 from alswr.datasets.dataset import Dataset
 from alswr.evaluation.baseline import BiasBaseline
-from alswr.evaluation.contenders import Request, contenders, first_with_recent
+from alswr.evaluation.cold import Part, cold_and_warm
+from alswr.evaluation.contenders import Contender, Request, contenders, first_with_recent
 from alswr.evaluation.held_out import HeldOut, held_out
 from alswr.evaluation.tallies import (
     ACTIVITY,
@@ -18,6 +19,7 @@ from alswr.evaluation.tallies import (
     tally_lists,
 )
 from alswr.models.base import Model
+from alswr.models.prediction import uses_times
 
 
 class Evaluation(NamedTuple):
@@ -36,7 +38,10 @@ def evaluate(models: Mapping[str, Model], dataset: Dataset, request: Request) ->
         request.reading.duplicates,
         include_seen=options.include_seen,
     )
-    tallies = [tally_lists(test, own, options.tops) for own in contenders(models, test, request)]
+    everyone, tallies = [], []
+    for own in contenders(models, test, request):
+        everyone.append(own)
+        tallies.append(tally_lists(test, own, options.tops))
     errors = _rating_errors(models, test)
     compared: dict[str, Any] = {
         "users": int(tallies[0][0].users.sum()),
@@ -46,14 +51,45 @@ def evaluate(models: Mapping[str, Model], dataset: Dataset, request: Request) ->
         "results": [row for rivals in zip(*tallies, strict=True) for row in _rows(test, rivals)],
     }
     if errors:
-        compared["ratings"] = [
-            {"name": own.name, **own.means(), **own.counts(), "standard_error": own.standard_errors}
-            for own in errors
-        ]
+        compared["ratings"] = _error_rows(errors)
+    first = _first([own[0] for own in tallies], errors if errors and _first_rates(models) else [])
+    for name, part in cold_and_warm(list(models.values()), test).items():
+        compared[name] = _of_part(models, everyone, part, options.tops)
     if (dated := first_with_recent(models)) and (recent := dated.interactions.recent):
         compared["recent_days"] = recent.days
-    own_errors = errors if errors and next(iter(models.values())).explicit else []
-    return Evaluation(_first([own[0] for own in tallies], own_errors), compared)
+    return Evaluation(first, compared)
+
+
+def _of_part(
+    models: Mapping[str, Model], everyone: list[Contender], part: Part, tops: list[int]
+) -> dict[str, Any]:
+    """The first model's figures at the first length, and then every model's at every length."""
+    test = part.test
+    tallies = [
+        tally_lists(test, own.among(model, trained.users, part.among(own.items)), tops)
+        for model, trained, own in zip(models.values(), test.trained, everyone, strict=False)
+    ]
+    figures: dict[str, Any] = {
+        **tallies[0][0].means(),
+        "users": int(tallies[0][0].users.sum()),
+        "pairs": int(test.group.sum(len(test.relevant.columns))),
+        "results": [row for rivals in zip(*tallies, strict=True) for row in _rows(test, rivals)],
+    }
+    if errors := _rating_errors(models, test):
+        figures |= errors[0].means() if _first_rates(models) else {}
+        figures["ratings"] = _error_rows(errors)
+    return figures
+
+
+def _first_rates(models: Mapping[str, Model]) -> bool:
+    return next(iter(models.values())).explicit
+
+
+def _error_rows(errors: list[ErrorTally]) -> list[dict[str, Any]]:
+    return [
+        {"name": own.name, **own.means(), **own.counts(), "standard_error": own.standard_errors}
+        for own in errors
+    ]
 
 
 def _rating_errors(models: Mapping[str, Model], test: HeldOut) -> list[ErrorTally]:
@@ -65,12 +101,15 @@ def _rating_errors(models: Mapping[str, Model], test: HeldOut) -> list[ErrorTall
     ]
 
     def of_model(model: Model) -> Any:
-        return lambda users, items: model.estimates(users, items)[0]
+        return lambda *asked: model.estimates(*asked[: 2 + uses_times(model)])[0]
 
     found = [tally_errors(test, name, trained, of_model(model)) for name, model, trained in raters]
     _, model, trained = raters[0]
     biases = BiasBaseline.fit(test.group, model.users.partition, model.seen)
-    return [*found, tally_errors(test, "biases", trained, biases.predict)]
+    return [
+        *found,
+        tally_errors(test, "biases", trained, lambda *asked: biases.predict(*asked[:2])),
+    ]
 
 
 def _rows(test: HeldOut, rivals: tuple[ListTally, ...]) -> list[dict[str, Any]]:

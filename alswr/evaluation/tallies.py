@@ -122,14 +122,17 @@ class ErrorTally:
 def tally_errors(
     test: HeldOut, name: str, trained: Trained, predict: Callable[..., np.ndarray]
 ) -> ErrorTally:
-    """Collective. `predict` takes the numbers of users and items in the `trained` model."""
+    """Collective. `predict` takes the numbers of the `trained` model, and the times."""
     group, ratings, numbers = test.group, test.ratings, places_among(trained.items, test.items)
     assert ratings is not None
     by_user, entry_rows = np.zeros((4, len(ratings))), ratings.entry_rows()
     for start, stop in spans(max(group.gather_all(len(entry_rows))), _ROUND_ROWS):
         rows, items = entry_rows[start:stop], numbers[ratings.columns[start:stop]]
         users = trained.users[rows]
-        errors = np.subtract(predict(users, items), ratings.values[start:stop], dtype=np.float64)
+        ticks = None if test.ticks is None else test.ticks[start:stop]
+        errors = np.subtract(
+            predict(users, items, ticks), ratings.values[start:stop], dtype=np.float64
+        )
         if len(rows):
             columns = (None, (users < 0) | (items < 0), errors**2, np.abs(errors))
             by_user[:, rows[0] : rows[-1] + 1] += [np.bincount(rows - rows[0], c) for c in columns]

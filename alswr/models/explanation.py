@@ -26,9 +26,13 @@ def explanation(
     """Collective. On the root, the largest contributions, then the rest in a row with no item."""
     item = _number_of(model.items, "item", options.item)
     parts, score = contributions(_the_user(model, options), item)
+    priors = parts["prior"].sum() if "prior" in parts.columns else None
+    parts = parts.drop_nulls("contribution")  # a row may hold only the prior's share of the rest
     by_size = parts.sort(pl.col("contribution").abs(), descending=True, maintain_order=True)
     shown = by_size[: options.top].sort("contribution", descending=True, maintain_order=True)
     rest = shown.select(contribution=score - pl.col("contribution").sum())
+    if priors is not None:
+        rest = rest.with_columns(prior=priors - shown["prior"].sum())  # type: ignore[operator]
     table = pl.concat([shown, rest], how="diagonal")
     table = table if model.group.is_root else table.clear()
     if options.items is None:

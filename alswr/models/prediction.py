@@ -17,26 +17,43 @@ from alswr.ranking.recommender import Recommender
 
 _ROUND_PAIRS = 1 << 21
 
-Estimator = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+Estimator = Callable[..., tuple[np.ndarray, np.ndarray]]
+"""It takes users and items, and then their times if its model `uses_times`."""
+
+
+def uses_times(model: Recommender) -> bool:
+    """Whether a prediction depends on when the item is rated."""
+    return bool(getattr(model, "time_weights", None))
 
 
 def predictions(
     model: Recommender, estimate: Estimator, pairs: Any, reading: ReadOptions
 ) -> pl.DataFrame:
     """Collective. This rank's part of a table of user, item, prediction, known."""
-    group, item_ids = model.group, model.all_item_ids()
+    return predicted(model, estimate, read_pairs(model, pairs, reading))
+
+
+def read_pairs(model: Recommender, pairs: Any, reading: ReadOptions) -> pl.DataFrame:
+    """Collective. This rank's users and items, and any times that the model has a use for."""
+    group = model.group
     pairs = _pairs_frame(pairs) if isinstance(pairs, list | tuple) else pairs
     reading = reading if reading.names_actions else replace(reading, action_col="none")
     # Predictions are matched to the pairs by their order, so no row may be skipped.
     rows = replace(read_ratings(group, pairs, reading, model.known()), skips_guests=False)
-    table = in_input_order(group, rows, ("user", "item"))
-    parts = []
+    return in_input_order(group, rows, ("user", "item", "time")[: 2 + uses_times(model)])
+
+
+def predicted(model: Recommender, estimate: Estimator, table: pl.DataFrame) -> pl.DataFrame:
+    """Collective. The `predictions` for what `read_pairs` gave."""
+    group, item_ids, parts = model.group, model.all_item_ids(), []
     for start, stop in spans(max(group.gather_all(len(table))), _ROUND_PAIRS):
         block = table[start:stop]
         users = _numbers(block["user"], model.users.numbers)
         items = _numbers(block["item"], lambda ids: places_among(item_ids, ids))
-        scores, known = estimate(users, items)
-        parts.append(block.with_columns(prediction=pl.Series(scores), known=pl.Series(known)))
+        scores, known = estimate(users, items, *(own.to_numpy() for own in block[:, 2:]))
+        parts.append(
+            block[:, :2].with_columns(prediction=pl.Series(scores), known=pl.Series(known))
+        )
     return pl.concat(parts)
 
 

@@ -6,14 +6,14 @@ from alswr.cli.figures import table_of
 from alswr.errors import InputError
 from alswr.evaluation.options import EvaluateOptions, ReportOptions
 from alswr.io.options import ReadOptions
-from alswr.ranking.options import RuleOptions
+from alswr.ranking.options import ListRules
 
 
 def evaluate(
     *inputs: str,
     options: Annotated[EvaluateOptions, flags("Evaluation")] = EvaluateOptions(),
     page: Annotated[ReportOptions, flags("Report", 2)] = ReportOptions(),
-    rules: Annotated[RuleOptions, flags("Rules on the details in --items", 3)] = RuleOptions(),
+    rules: Annotated[ListRules, flags("Rules on the details in --items", 3)] = ListRules(),
     reading: Reading = ReadOptions(),
     running: Running = RunOptions(),
 ) -> None:

@@ -1,14 +1,18 @@
+from typing import Annotated
+
 import alswr
-from alswr.cli.common import ModelOut, Reading, Running, RunOptions, started
+from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, started
 from alswr.io.options import ReadOptions
+from alswr.models.features.options import NewItems
 
 
 def fold_in(
     model: str,
-    input: str,
+    input: str | None = None,
     /,
     *,
     output: ModelOut,
+    items: Annotated[NewItems, flags("New items")] = NewItems(),
     reading: Reading = ReadOptions(),
     running: Running = RunOptions(),
 ) -> None:
@@ -19,6 +23,7 @@ def fold_in(
     Args:
         model: An ALS model.
         input: A file, folder, glob or URL of the new user, item[, value[, time]] rows.
+            It may be left out beside --items.
     """
     with started(running) as run:
-        run.model(alswr.fold_in, model, input, reading, output=output)
+        run.model(alswr.fold_in, model, input, items, reading, output=output)

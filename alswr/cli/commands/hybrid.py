@@ -5,6 +5,7 @@ from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, star
 from alswr.datasets.options import OtherActions
 from alswr.evaluation.options import ReportOptions
 from alswr.io.options import ReadOptions
+from alswr.models.features.options import FeatureColumns
 from alswr.models.hybrid.options import HybridFiles, HybridOptions
 
 
@@ -15,8 +16,9 @@ def hybrid(
     output: ModelOut,
     options: Annotated[HybridOptions, flags("Model")] = HybridOptions(),
     actions: Annotated[OtherActions, flags("Other actions", 2)] = OtherActions(),
-    files: Annotated[HybridFiles, flags("Other files", 3)] = HybridFiles(),
-    page: Annotated[ReportOptions, flags("Report", 4)] = ReportOptions(),
+    columns: Annotated[FeatureColumns, flags("Features of items", 3)] = FeatureColumns(),
+    files: Annotated[HybridFiles, flags("Other files", 4)] = HybridFiles(),
+    page: Annotated[ReportOptions, flags("Report", 5)] = ReportOptions(),
     reading: Reading = ReadOptions(),
     running: Running = RunOptions(),
 ) -> None:
@@ -28,4 +30,6 @@ def hybrid(
         input: A file, folder, glob or URL of user, item[, value[, time]] rows.
     """
     with started(running) as run:
-        run.model(alswr.hybrid, input, options, actions, files, page, reading, output=output)
+        run.model(
+            alswr.hybrid, input, options, actions, columns, files, page, reading, output=output
+        )

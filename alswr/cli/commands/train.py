@@ -4,6 +4,7 @@ import alswr
 from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, started
 from alswr.io.options import ReadOptions
 from alswr.models.als.options import TrainFiles, TrainOptions
+from alswr.models.features.options import FeatureOptions
 
 
 def train(
@@ -12,7 +13,8 @@ def train(
     *,
     output: ModelOut,
     options: Annotated[TrainOptions, flags("Model")] = TrainOptions(),
-    files: Annotated[TrainFiles, flags("Other files", 2)] = TrainFiles(),
+    features: Annotated[FeatureOptions, flags("Features of items", 2)] = FeatureOptions(),
+    files: Annotated[TrainFiles, flags("Other files", 3)] = TrainFiles(),
     reading: Reading = ReadOptions(),
     running: Running = RunOptions(),
 ) -> None:
@@ -24,4 +26,4 @@ def train(
         input: A file, folder, glob or URL of user, item[, value[, time]] rows.
     """
     with started(running) as run:
-        run.model(alswr.train, input, options, files, reading, output=output)
+        run.model(alswr.train, input, options, features, files, reading, output=output)

@@ -5,6 +5,7 @@ from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, star
 from alswr.evaluation.options import ReportOptions
 from alswr.io.options import ReadOptions
 from alswr.models.als.options import TrainOptions, TuneOptions
+from alswr.models.features.options import FeatureColumns
 
 
 def tune(
@@ -14,7 +15,8 @@ def tune(
     output: ModelOut,
     tuning: Annotated[TuneOptions, flags("Search")] = TuneOptions(),
     options: Annotated[TrainOptions, flags("Model: what is given stays fixed", 2)] = TrainOptions(),
-    page: Annotated[ReportOptions, flags("Report", 3)] = ReportOptions(),
+    columns: Annotated[FeatureColumns, flags("Features of items", 3)] = FeatureColumns(),
+    page: Annotated[ReportOptions, flags("Report", 4)] = ReportOptions(),
     reading: Reading = ReadOptions(),
     running: Running = RunOptions(),
 ) -> None:
@@ -26,4 +28,4 @@ def tune(
         input: A file, folder, glob or URL of user, item[, value[, time]] rows.
     """
     with started(running) as run:
-        run.model(alswr.tune, input, tuning, options, page, reading, output=output)
+        run.model(alswr.tune, input, tuning, options, columns, page, reading, output=output)

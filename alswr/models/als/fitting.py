@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from alswr.models.als.divergence import check_errors, check_falls
 from alswr.models.als.objective import Objective
+from alswr.models.als.priors.trainer import PriorTrainer
 from alswr.models.als.trainer import Trainer
 
 TOLERANCE = 1e-3
@@ -28,6 +29,8 @@ class FitState:
     loss: list[float] = field(default_factory=list)
     iteration_seconds: list[float] = field(default_factory=list)
     validation_error: list[float] = field(default_factory=list)
+    time_weights: list[float] = field(default_factory=list)
+    """Of the time effects, if there are any."""
 
 
 Observer = Callable[[FitState], None]
@@ -35,7 +38,7 @@ Observer = Callable[[FitState], None]
 
 
 def fit(
-    trainer: Trainer,
+    trainer: PriorTrainer,
     state: FitState,
     observe: Observer,
     validate: Callable[[Trainer], float] | None = None,
@@ -46,7 +49,7 @@ def fit(
     while not _is_finished(state, wanted):
         number = len(state.loss) + 1
         may_undo = validate and wanted is None and number > _LEAST_ITERATIONS
-        before = (trainer.users.copy(), trainer.items.copy()) if may_undo else None
+        go_back = trainer.snapshot() if may_undo else None
         group.barrier()
         started = time.perf_counter()
         loss = trainer.iterate(f"Iteration {number}", number - 1 if state.from_noise else None)
@@ -56,9 +59,9 @@ def fit(
         if validate:
             error = validate(trainer)
             message += f", validation error {error:.5f}"
-            if before and error > state.validation_error[-1]:
+            if go_back and error > state.validation_error[-1]:
                 group.say(f"{message}, which is worse: keeping iteration {number - 1}")
-                trainer.users, trainer.items = before
+                go_back()
                 break
             state.validation_error.append(error)
         group.say(message)

@@ -11,7 +11,8 @@ from alswr.data.sparse import SparseRows
 from alswr.kernels import hashing
 from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.linalg.dense_topk import Candidates
-from alswr.linalg.factors import score_pairs
+from alswr.linalg.factors import Factors, score_pairs
+from alswr.models.als.time_effects import TimedRatings
 from alswr.models.als.trainer import Trainer
 from alswr.parallel.partition import spans_by_work
 from alswr.ranking.metrics import ranking_values
@@ -31,35 +32,62 @@ class Holdout:
     seen: SparseRows
     size: int
     """The number of hidden entries on all ranks."""
+    ticks: np.ndarray | None = None
+    """When each hidden rating was given, if that is known."""
 
     @classmethod
-    def beside(cls, matrix: Matrix, rows: SparseRows, *, implicit: bool) -> "Holdout":
+    def beside(
+        cls, matrix: Matrix, rows: SparseRows, ticks: np.ndarray | None = None, *, implicit: bool
+    ) -> "Holdout":
         """Collective. From rows that are partitioned like the training matrix."""
         rows = rows.where(rows.values > 0) if implicit else rows
         users = np.flatnonzero(rows.counts).astype(np.int32)
         seen = matrix.by_user.take(users) if implicit else SparseRows.empty(len(users), rows.width)
         seen = seen.where(~np.isnan(seen.values))
-        return cls(users, rows.take(users), seen, matrix.group.sum(len(rows.columns)))
+        return cls(
+            users,
+            rows.take(users),
+            seen,
+            matrix.group.sum(len(rows.columns)),
+            None if implicit else ticks,
+        )
 
     def errors(self, trainer: Trainer) -> np.ndarray:
         """Collective. Explicit: each rating's squared error. Implicit: each user's 1 − NDCG@20."""
-        group, summary, hidden = trainer.group, trainer.matrix.summary, self.hidden
+        group, hidden = trainer.group, self.hidden
         items = trainer.items.gathered(group)
         if trainer.objective.implicit:
             limits = CandidateFilter(min(TOP, hidden.width), self.seen)
             queries = trainer.users.take(self.users).unpadded
             lists = Candidates(items.unpadded).best(group.threads, queries, limits)
             return 1 - ranking_values(lists.best_first()[0], hidden, hidden.counts, TOP)["ndcg"]
-        rows = self.users[hidden.entry_rows()]
-        scores = score_pairs(group.threads, trainer.users, items, rows, hidden.columns)
-        scores = np.clip(scores + trainer.objective.mean, summary.value_min, summary.value_max)
-        return np.square(scores - hidden.values, dtype=np.float64)
+        return np.square(self._misses(trainer, items), dtype=np.float64)
+
+    def time_weights(self, trainer: Trainer) -> list[float]:
+        """Collective. Those of the time effects that lower the error, if any do."""
+        group, matrix, objective = trainer.group, trainer.matrix, trainer.objective
+        if self.ticks is None or matrix.times is None or not objective.prior_reg:
+            return []
+        items = trainer.items.gathered(group)
+        own = TimedRatings(
+            group, matrix.by_user, matrix.times, trainer.users, items, objective.mean
+        )
+        rows = self.users[self.hidden.entry_rows()]
+        return own.weights_for(rows, self.ticks, self._misses(trainer, items))
 
     def error(self, trainer: Trainer, errors: np.ndarray | None = None) -> float:
         """Collective. The RMSE of an explicit model, or 1 − NDCG@20 of an implicit one."""
         errors = self.errors(trainer) if errors is None else errors
         total, count = trainer.group.sum(np.array([errors.sum(), len(errors)])).tolist()
         return total / count if trainer.objective.implicit else (total / count) ** 0.5
+
+    def _misses(self, trainer: Trainer, items: Factors) -> np.ndarray:
+        """Each hidden rating, less its prediction."""
+        summary, hidden = trainer.matrix.summary, self.hidden
+        rows = self.users[hidden.entry_rows()]
+        scores = score_pairs(trainer.group.threads, trainer.users, items, rows, hidden.columns)
+        scores = np.clip(scores + trainer.objective.mean, summary.value_min, summary.value_max)
+        return hidden.values - scores
 
 
 @contextmanager
@@ -92,6 +120,7 @@ def hiding(matrix: Matrix, seed: int, ranked_users: int | None) -> Iterator[Hold
     hidden = rows.entries(places)
     matrix.assign(places, np.nan)
     try:
-        yield Holdout.beside(matrix, hidden, implicit=ranked_users is not None)
+        ticks = matrix.times.ticks(places) if matrix.times else None  # type: ignore[arg-type]
+        yield Holdout.beside(matrix, hidden, ticks, implicit=ranked_users is not None)
     finally:
         matrix.assign(places, hidden.values)

@@ -13,15 +13,26 @@ from alswr.models.als.fitting import FitState, Observer
 from alswr.models.als.holdout import Holdout
 from alswr.models.als.initialization import Multipliers, SearchSpace
 from alswr.models.als.objective import Objective
-from alswr.models.als.trainer import Trainer
+from alswr.models.als.priors.trainer import PriorTrainer
 
 LEAST_HIDDEN = 100
 TOO_FEW = "There is too little data to hold some out, so the first guess at the settings stands"
 _FIRST_ITERATIONS, _TRIAL_ITERATIONS = 4, 2
 _MOST_TRIALS = 7
+# Loadings settle slowly, which would favour whatever is tried later. Small data can wait for them.
+_SMALL_DATA, _SETTLING_ITERATIONS, _MORE_TRIALS = 2_000_000, 8, 3
+# Held-out ratings are mostly of busy users and popular items. They would not show how lower
+# penalties overfit a new user, or lift an item of one top rating.
+_LEAST = {"bias_reg": 0.2, "prior_reg": 1}
 _STEPS = {
-    True: (("reg", 1.5), ("alpha", 2.5), ("reg", 1.22)),
-    False: (("reg", 1.25), ("bias_reg", 1 / 1.8), ("reg", 1.12)),
+    True: (("reg", 1.5), ("alpha", 2.5), ("feature_reg", 2.5), ("reg", 1.22)),
+    False: (
+        ("reg", 1.25),
+        ("bias_reg", 1 / 1.8),
+        ("prior_reg", 2),
+        ("feature_reg", 2.5),
+        ("reg", 1.12),
+    ),
 }
 
 
@@ -31,7 +42,7 @@ def users_to_rank(summary: Summary) -> int:
 
 
 def choose(
-    trainer: Trainer, space: SearchSpace, holdout: Holdout, state: FitState, observe: Observer
+    trainer: PriorTrainer, space: SearchSpace, holdout: Holdout, state: FitState, observe: Observer
 ) -> None:
     """Collective. Leaves the winner in `state` and `trainer`. Recorded trials are not run again."""
     if holdout.size < LEAST_HIDDEN:
@@ -42,7 +53,7 @@ def choose(
     multipliers = next(walk)
     trainer.set_objective(state.objective)
     best_errors = holdout.errors(trainer) if state.trials else None
-    for number in range(_MOST_TRIALS):
+    for number in range(_MOST_TRIALS + _MORE_TRIALS * _is_patient(space)):
         if number == len(state.trials):
             best_errors = _try(trainer, space, holdout, state, multipliers, best_errors)
             observe(state)
@@ -50,13 +61,16 @@ def choose(
             multipliers = walk.send(bool(state.trials[number]["kept"]))
         except StopIteration:
             break
+    state.time_weights = holdout.time_weights(trainer)
 
 
 def describe(objective: Objective) -> str:
     power = f"·n^{objective.reg_power:.2g}" if objective.reg_power else ""
     alpha = f", α = {objective.alpha:.4g}" if objective.implicit else ""
     bias = f", bias penalty {objective.bias_reg:.3g}" if objective.bias_reg else ""
-    return f"λ = {objective.reg:.4g}{power}{alpha}{bias}"
+    priors = f", prior penalty {objective.prior_reg:.3g}" if objective.prior_reg else ""
+    features = f", feature penalty {objective.feature_reg:.3g}" if objective.feature_reg else ""
+    return f"λ = {objective.reg:.4g}{power}{alpha}{bias}{priors}{features}"
 
 
 def verdict(objective: Objective, error: float) -> str:
@@ -65,7 +79,8 @@ def verdict(objective: Objective, error: float) -> str:
 
 
 def record_of(objective: Objective, error: float, *, kept: bool) -> dict[str, float]:
-    names = "reg", "reg_power", "alpha" if objective.implicit else "bias_reg"
+    names = ["reg", "reg_power", "alpha" if objective.implicit else "bias_reg"]
+    names += [name for name in ("prior_reg", "feature_reg") if getattr(objective, name)]
     return {**{name: getattr(objective, name) for name in names}, "error": error, "kept": kept}
 
 
@@ -73,17 +88,21 @@ def _walk(steps: list[tuple[str, float]]) -> Generator[Multipliers, bool, None]:
     """Yields multipliers to try, and is told whether they were better. It speeds up if so."""
     best = {name: 1.0 for name, _ in steps}
     yield best
+    if "feature_reg" in best and (yield (without := {**best, "feature_reg": 0.0})):
+        best, steps = without, [step for step in steps if step[0] != "feature_reg"]
     for name, step in steps:
         for factor in (step, 1 / step):
             before = best
-            while (yield (turned := {**best, name: best[name] * factor})):
+            while best[name] * factor >= _LEAST.get(name, 0):
+                if not (yield (turned := {**best, name: best[name] * factor})):
+                    break
                 best, factor = turned, factor**1.4
             if best is not before:
                 break
 
 
 def _try(
-    trainer: Trainer,
+    trainer: PriorTrainer,
     space: SearchSpace,
     holdout: Holdout,
     state: FitState,
@@ -91,25 +110,38 @@ def _try(
     best_errors: np.ndarray | None,
 ) -> np.ndarray:
     """Run and record one trial, and go back if it is no better. Returns the best one's errors."""
-    best = trainer.users.copy(), trainer.items.copy()
-    trainer.set_objective(space.at(multipliers))
+    go_back = trainer.snapshot()
+    is_large = space.has_priors and space.summary.ratings > _SMALL_DATA
+    is_open = trainer.options.solver == "auto" and not trainer.options.nonnegative
+    # Trials only have to be compared, so large ones pay for their priors by solving roughly.
+    trainer.set_objective(space.at(multipliers), "cg" if is_large and is_open else None)
     label = f"Trial {len(state.trials) + 1}"
-    for done in range(_TRIAL_ITERATIONS if state.trials else _FIRST_ITERATIONS):
+    first = _SETTLING_ITERATIONS if _is_patient(space) else _FIRST_ITERATIONS
+    for done in range(_TRIAL_ITERATIONS if state.trials else first):
         trainer.iterate(label, done if state.from_noise else None)
     state.from_noise = False
     errors = holdout.errors(trainer)
     error, objective = holdout.error(trainer, errors), trainer.objective
-    kept = best_errors is None or _is_clearly_lower(trainer, errors - best_errors)
+    if best_errors is None:
+        kept = True
+    elif state.objective.feature_reg and not objective.feature_reg:  # they must prove their worth
+        kept = not _is_clearly_lower(trainer, best_errors - errors, 2)
+    else:
+        kept = _is_clearly_lower(trainer, errors - best_errors, 0.5)
     trainer.group.say(f"{label}: {verdict(objective, error)}")
     state.trials.append(record_of(objective, error, kept=kept))
     if best_errors is not None and not kept:
-        trainer.users, trainer.items = best
+        go_back()
         return best_errors
     state.objective = objective
     return errors
 
 
-def _is_clearly_lower(trainer: Trainer, changes: np.ndarray) -> bool:
-    """By half a standard error, so that noise in a small sample does not lead off a good guess."""
+def _is_clearly_lower(trainer: PriorTrainer, changes: np.ndarray, margin: float) -> bool:
+    """By so many standard errors, so that noise in a sample does not lead off a good guess."""
     total, squares = trainer.group.sum(np.array([changes.sum(), np.square(changes).sum()]))
-    return bool(total < -0.5 * squares**0.5)
+    return bool(total < -margin * squares**0.5)
+
+
+def _is_patient(space: SearchSpace) -> bool:
+    return space.has_features or (space.has_priors and space.summary.ratings <= _SMALL_DATA)

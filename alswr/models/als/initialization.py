@@ -1,7 +1,7 @@
 """Where training starts: the objective's constants, and the size of the first vectors."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,15 +9,23 @@ from alswr.data.matrix import Matrix, Summary
 from alswr.errors import InputError
 from alswr.models.als.objective import Objective
 from alswr.models.als.options import TrainOptions
+from alswr.models.als.priors.content import FIRST_RIDGE
 from alswr.models.als.trainer import Trainer
 from alswr.parallel.partition import spans
 
 BIAS_REG = 5.0
+# A vector strays less from a prior than from zero, so it bears a heavier and flatter penalty. That
+# fades as rows get longer and need no prior: these are for usual rows of so many ratings.
+_USUAL_COUNTS, _REGS_WITH_PRIORS, _POWERS_WITH_PRIORS = (
+    (7, 35, 300),
+    (2.6, 1.7, 1),
+    (0.25, 0.25, 0.5),
+)
 # Each peer's default λ and α. Mahout has no default λ, so this is its own example's.
 _PRESETS = {"spark": (0.1, 1.0), "mahout": (0.065, 40.0), "implicit": (0.01, 1.0)}
 
 Multipliers = Mapping[str, float]
-"""Factors on the first guesses of reg, alpha and bias_reg, and a reg_power to use."""
+"""Factors on the first guesses of the constants, and a reg_power to use."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,7 @@ class SearchSpace:
     mean_size: float
     """Of the absolute values."""
     deviation: float
+    has_features: bool = False
 
     @classmethod
     def of(cls, matrix: Matrix, options: TrainOptions, *, implicit: bool) -> "SearchSpace":
@@ -53,9 +62,21 @@ class SearchSpace:
         mean, size, square = totals[1:] / totals[0]
         deviation = max(square - (mean - summary.value_min) ** 2, 0) ** 0.5 or size or 1
         # Rounding hides the order in which the sums were taken.
-        return cls(
-            options, implicit, summary, *(float(np.float32(x)) for x in (mean, size, deviation))
-        )
+        mean, size, deviation = (float(np.float32(x)) for x in (mean, size, deviation))
+        return cls(options, implicit, summary, mean, size, deviation)
+
+    def with_features(self, used_items: int) -> "SearchSpace":
+        """Items that are only listed have no part in the data's shape."""
+        return replace(self, summary=replace(self.summary, items=used_items), has_features=True)
+
+    @property
+    def has_bias(self) -> bool:
+        return self.options.bias and not self.options.preset and not self.implicit
+
+    @property
+    def has_priors(self) -> bool:
+        """Whether priors are learned from the ratings themselves."""
+        return self.options.reg == "auto" and not self.options.preset and not self.implicit
 
     @property
     def free_hyperparameters(self) -> list[str]:
@@ -64,21 +85,24 @@ class SearchSpace:
             "reg": options.reg == "auto",
             "alpha": options.alpha == "auto" and self.implicit,
             "bias_reg": options.reg == "auto" and options.bias and not self.implicit,
+            "prior_reg": self.has_priors,
+            "feature_reg": self.has_features,
         }
         return [name for name in is_open if is_open[name] and not options.preset]
 
     def at(self, multipliers: Multipliers) -> Objective:
         options, summary = self.options, self.summary
         reg, alpha, power = options.reg, options.alpha, options.reg_power
+        cells = summary.users * summary.items
+        usual_count = summary.ratings / cells**0.5
         if options.preset:
             reg = _PRESETS[options.preset][0] if reg == "auto" else reg
             alpha = _PRESETS[options.preset][1] if alpha == "auto" else alpha
         if power is None and reg == "auto":
-            power = multipliers.get("reg_power", 0.5)
+            usual = _by_length(usual_count, _POWERS_WITH_PRIORS) if self.has_priors else 0.5
+            power = multipliers.get("reg_power", usual)
         elif power is None:
             power = not self.implicit or options.preset == "spark"
-        cells = summary.users * summary.items
-        usual_count = summary.ratings / cells**0.5
         if self.implicit:
             if alpha == "auto":  # the sparser the data, the more an interaction must weigh
                 weight = 0.5 * (cells / summary.ratings) ** 0.5
@@ -89,9 +113,11 @@ class SearchSpace:
         else:
             # Under λ·√n, noise of size σ has singular values up to about 2σ, whatever the shape.
             alpha, guess = 0, 1.15 * self.deviation * usual_count**0.5
+            guess *= _by_length(usual_count, _REGS_WITH_PRIORS)
         if reg == "auto":
             reg = multipliers.get("reg", 1) * guess / usual_count**power
-        has_bias = options.bias and not options.preset and not self.implicit
+        has_bias = self.has_bias
+        ridge = FIRST_RIDGE[self.implicit] * (self.has_features and not options.preset)
         return Objective(
             implicit=self.implicit,
             reg=float(reg),
@@ -103,6 +129,8 @@ class SearchSpace:
             # A lower one would gain little, and fill the lists with items of a few top ratings.
             item_bias_reg=max(multipliers.get("bias_reg", 1), 1) * BIAS_REG * has_bias,
             nonnegative=options.nonnegative,
+            prior_reg=multipliers.get("prior_reg", 1.0) * self.has_priors,
+            feature_reg=multipliers.get("feature_reg", 1.0) * ridge,
         )
 
     def initialize(self, trainer: Trainer) -> None:
@@ -113,3 +141,7 @@ class SearchSpace:
         else:
             variance = float(np.hypot(self.deviation, self.mean - self.at({}).mean)) / factors
         trainer.add_noise(variance**0.5, self.options.seed)
+
+
+def _by_length(usual_count: float, values: tuple[float, ...]) -> float:
+    return round(float(np.interp(np.log(usual_count), np.log(_USUAL_COUNTS), values)), 2)

@@ -1,31 +1,26 @@
 """From an input to a trained ALS model: the steps that `train` and `tune` share."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from typing import Any
 
-from alswr.data.batch import Batch
-from alswr.data.cells import shared_entries
-from alswr.data.matrix import Matrix
-from alswr.datasets.dataset import load_dataset
-from alswr.datasets.feedback import is_implicit
 from alswr.datasets.weighting import Weighting
-from alswr.errors import InputError
-from alswr.io.columns.choice import Known
 from alswr.io.options import ReadOptions
-from alswr.models.als.checkpoint import Checkpoint
-from alswr.models.als.feeding import Feed, check_weighting
 from alswr.models.als.fitting import FitState, Observer, fit
 from alswr.models.als.holdout import Holdout, hiding
 from alswr.models.als.hyperparameters import choose, describe, users_to_rank
 from alswr.models.als.initialization import SearchSpace
 from alswr.models.als.model import AlsModel
-from alswr.models.als.options import TrainFiles, TrainOptions, TuneOptions
-from alswr.models.als.planning import check_fits, while_they_fit
-from alswr.models.als.trainer import Trainer
+from alswr.models.als.options import FACTORS_WITH_FEATURES, TrainFiles, TrainOptions, TuneOptions
+from alswr.models.als.planning import check_fits
+from alswr.models.als.priors.checkpoint import checkpoint_of
+from alswr.models.als.priors.learned import Priors
+from alswr.models.als.priors.trainer import PriorTrainer
+from alswr.models.als.training_data import TrainingData
 from alswr.models.als.tuning import RANKED_USERS, search
 from alswr.models.als.warm_start import WarmStart
+from alswr.models.features.options import FeatureOptions
 from alswr.parallel.group import Group
 from alswr.parallel.phases import Phases
 from alswr.progress import task
@@ -35,24 +30,46 @@ class TrainingJob:
     """Reads and partitions the data once. Creating it and every method are collective."""
 
     def __init__(
-        self, group: Group, data: Any, reading: ReadOptions, options: TrainOptions, validation: Any
+        self,
+        group: Group,
+        data: Any,
+        reading: ReadOptions,
+        options: TrainOptions,
+        validation: Any,
+        features: FeatureOptions = FeatureOptions(),
     ) -> None:
-        self._group, self._reading, self._phases = group, reading, Phases(group)
-        matrix = self._read(data, options)
-        self._validation = None if validation is None else self._read_validation(matrix, validation)
+        self._group, self._phases = group, Phases(group)
+        self._data = own = TrainingData(group, self._phases, data, reading, options, features)
+        self._validation = None if validation is None else own.validation(validation)
+        self._features, matrix = own.features, own.matrix
+        if own.features and own.implicit and options.factors is None:
+            options = replace(options, factors=FACTORS_WITH_FEATURES)
         check_fits(matrix, options)
-        self._space = SearchSpace.of(matrix, options, implicit=self._implicit)
+        self._space = space = SearchSpace.of(matrix, options, implicit=self._data.implicit)
         with self._phases.timing("partitioning"), task("Partitioning by item"):
-            self._trainer = Trainer(matrix, options)
+            self._trainer = trainer = PriorTrainer(
+                matrix,
+                options,
+                from_ratings=space.has_priors,
+                has_bias=space.has_bias,
+                features=self._features and self._features[1],
+            )
+        if self._features:
+            self._space = space.with_features(trainer.used_items)
 
     def train(self, files: TrainFiles, start: WarmStart | None) -> AlsModel:
         trainer, space = self._trainer, self._space
-        checkpoint = Checkpoint(files, trainer.matrix, trainer.options, self._validation)
+        checkpoint = checkpoint_of(
+            files, trainer, self._validation, self._features and self._features[1]
+        )
         with self._phases.timing("solving"):
             state = checkpoint.restore(trainer)
+            trainer.share()
             resumed_from = 0 if state is None else len(state.loss)
             if state is None and start is not None:
                 state = FitState(start.apply(trainer, space), from_noise=False)
+                if state.objective.prior_reg and trainer.matrix.times:
+                    state.time_weights = list(start.time_weights)
             elif state is None:
                 state = FitState(space.at({}), searching=bool(space.free_hyperparameters))
                 space.initialize(trainer)
@@ -72,99 +89,46 @@ class TrainingJob:
             self._fit(state, lambda state: None)
         return self._model(state, resumed_from=0)
 
-    def _read(self, data: Any, options: TrainOptions) -> Matrix:
-        group, reading, is_mahout = self._group, self._reading, options.preset == "mahout"
-        weighting = Weighting.of(options.weights(), options.primary, options.half_life_seconds)
-
-        def screen(batches: Iterator[Batch]) -> Iterator[Batch]:
-            return while_they_fit(group, weighting.without_dropped(batches), options)
-
-        with self._phases.timing("reading"):
-            known = Known(actions=tuple(weighting.weights))
-            dataset = load_dataset(
-                group, data, reading, needs_primary=False, screen=screen, known=known
-            )
-        if not dataset.actions:
-            raise InputError("every row has an action whose --weight is 0")
-        wanted = True if len(dataset.actions) > 1 else options.wants_implicit
-        self._implicit = implicit = is_implicit(dataset) if wanted is None else wanted
-        if not implicit and not dataset.has_values():
-            raise InputError(
-                "--explicit needs ratings, and there is no value column; see --value-col"
-            )
-        if not implicit and options.alpha != "auto":
-            raise InputError("--alpha weighs implicit feedback; add --implicit, or leave it out")
-        check_weighting(dataset, weighting, explicit=not implicit)
-        self._merged_by = reading.duplicates or dataset.merged_by(
-            "sum" if implicit or is_mahout else "last"
-        )
-        with self._phases.timing("partitioning"), task("Partitioning by user"):
-            dataset, self._weighting, self._recent = Feed.of(
-                dataset, weighting, explicit=not implicit
-            )
-            self._dataset = dataset
-            matrix = dataset.matrix(self._merged_by, keep_times=self._merged_by == "last")
-        size = matrix.summary
-        merged = f", after merging {size.duplicates:,} repeats by {self._merged_by}"
-        group.say(
-            f"{size.ratings:,} ratings of {size.items:,} items by {size.users:,} users"
-            + merged * bool(size.duplicates)
-        )
-        if not implicit and not is_mahout:
-            return matrix
-        if size.value_min == size.value_max == 0:
-            raise InputError("every value is 0, which means no interaction")
-        return matrix.without_zeros()
-
-    def _read_validation(self, matrix: Matrix, data: Any) -> Holdout:
-        group = self._group
-        with self._phases.timing("reading"):
-            primary = self._weighting.primary
-            ids = {"user": matrix.users.numbers, "item": matrix.items.numbers}
-            trained = Known(ids, tuple(self._weighting.weights), self._dataset.action_col)
-            given = load_dataset(
-                group, data, self._reading, primary=primary, needs_primary=False, known=trained
-            )
-        if (dataset := self._weighting.of_hits(given)) is None:
-            raise InputError(f"no row of --validation has the action {primary!r}")
-        if not self._implicit and not dataset.has_values():
-            raise InputError("--validation needs ratings, and it has no value column")
-        known = dataset.within(matrix.users, matrix.items).matrix(self._merged_by).by_user
-        seen = shared_entries(group.threads, known, matrix.by_user)
-        if count := group.sum(int(seen.sum())):
-            group.say(f"{count:,} pairs of --validation are also in training, and are left out")
-        holdout = Holdout.beside(matrix, known.where(~seen), implicit=self._implicit)
-        if not holdout.size:
-            raise InputError(
-                "no row of --validation has both a user and an item that are trained, in a new pair"
-            )
-        return holdout
-
-    def _holdout(self, ranked_users: int) -> AbstractContextManager[Holdout]:
+    @contextmanager
+    def _holdout(self, ranked_users: int) -> Iterator[Holdout]:
         if self._validation is not None:
-            return nullcontext(self._validation)
-        trainer = self._trainer
-        return hiding(
-            trainer.matrix, trainer.options.seed, ranked_users if self._implicit else None
-        )
+            yield self._validation
+            return
+        trainer, ranked = self._trainer, ranked_users if self._data.implicit else None
+        with (
+            hiding(trainer.matrix, trainer.options.seed, ranked) as holdout,
+            trainer.without_hidden(),
+        ):
+            yield holdout
 
     def _fit(self, state: FitState, observe: Observer) -> None:
         factors = self._trainer.options.factor_count
+        if self._features and not state.objective.feature_reg:
+            self._group.say("The features will serve only the items that nobody has used")
+        if state.time_weights:
+            self._group.say("The times of ratings help, so predictions for a given time use them")
         self._group.say(f"Training {factors} factors with {describe(state.objective)}")
         fit(self._trainer, state, observe, self._validation.error if self._validation else None)
 
     def _model(self, state: FitState, resumed_from: int) -> AlsModel:
         group, trainer, objective = self._group, self._trainer, state.objective
         matrix, options = trainer.matrix, trainer.options
+        with self._phases.timing("solving"):
+            priors = Priors.of(trainer, self._features)
         training = {
             **asdict(matrix.summary),
-            "guests": self._dataset.guests,
+            "guests": self._data.dataset.guests,
             "value_mean": self._space.mean,
-            "merged_by": self._merged_by,
-            **({} if self._weighting == Weighting() else {"weighting": asdict(self._weighting)}),
+            "merged_by": self._data.merged_by,
+            **(
+                {}
+                if self._data.weighting == Weighting()
+                else {"weighting": asdict(self._data.weighting)}
+            ),
             "factors": options.factor_count,
             **asdict(objective),
             **{name: getattr(options, name) for name in ("solver", "seed", "preset")},
+            **(priors.summary() if priors else {}),
             "iterations": len(state.loss),
             "resumed_from": resumed_from,
             **{name: own for name, own in asdict(state).items() if isinstance(own, list)},
@@ -173,6 +137,6 @@ class TrainingJob:
             "exchange": trainer.exchange_methods,
             **self._phases.report(),
         }
-        model = AlsModel.of(trainer, objective, training, self._recent)
-        model.remember(self._dataset)
+        model = AlsModel.of(trainer, objective, training, self._data.recent, priors)
+        model.remember(self._data.dataset)
         return model

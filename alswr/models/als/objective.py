@@ -26,6 +26,10 @@ class Objective:
     """The penalty on a user's squared bias, or 0 for a model without biases."""
     item_bias_reg: float = 0.0
     nonnegative: bool = False
+    prior_reg: float = 0.0
+    """Scales the ridges of the priors that are learned from ratings, or is 0 without those."""
+    feature_reg: float = 0.0
+    """The ridge on the loadings of --items, or 0 if they do not pull the items that are used."""
 
     def for_items(self) -> "Objective":
         """The same loss, seen from the other side."""
@@ -36,5 +40,8 @@ class Objective:
         counts = rows.counts
         if self.implicit and self.reg_power and (rows.values <= 0).any():
             counts = counts - rows.where(rows.values <= 0).counts
+        return self.penalties_of(counts)
+
+    def penalties_of(self, counts: np.ndarray) -> np.ndarray:
         reg = self.reg or _IN_PLACE_OF_NO_REG
         return (reg * np.maximum(counts, 1) ** float(self.reg_power)).astype(np.float32)

@@ -10,6 +10,7 @@ from alswr.inputs import FittedModel, Place, Table, Weights
 from alswr.settings import check_choice, check_number, named_numbers, seconds_in
 
 MAX_FACTORS = 1024
+FACTORS_WITH_FEATURES = 128
 
 Solver = Literal["auto", "cholesky", "cg"]
 Preset = Literal["spark", "mahout", "implicit"]
@@ -24,10 +25,12 @@ class TrainOptions:
     """Values are ratings to be predicted."""
 
     factors: int | None = None
-    """The length of each vector, from 1 to 1,024. By default 64, or that of the --init model."""
+    """The length of each vector, from 1 to 1,024. By default that of the --init model, or 128 for
+    implicit feedback with --items, or else 64."""
 
     reg: float | Literal["auto"] = "auto"
-    """The penalty λ, or auto to choose it on held-out data."""
+    """The penalty λ, or auto to choose it on held-out data. With auto, a model of ratings also
+    learns priors."""
 
     alpha: float | Literal["auto"] = "auto"
     """Implicit confidence is 1 + α·|value|. With auto it is chosen on held-out data."""
@@ -155,7 +158,7 @@ class TuneOptions:
 @dataclass(frozen=True, kw_only=True)
 class PlanOptions:
     plan: bool = False
-    """Estimate the peak memory per rank, and the traffic per iteration, of training on it."""
+    """Estimate the time, the memory and the traffic of training on it."""
 
     ranks: int | None = None
     """Plan for this many ranks. By default, as many as are running."""
@@ -163,9 +166,15 @@ class PlanOptions:
     factors: int | None = None
     """Plan for this many factors. By default 64."""
 
+    implicit: bool | None = None
+    """Plan for implicit feedback. By default the values decide, as they do in training."""
+
+    explicit: bool | None = None
+    """Plan for ratings."""
+
     def __post_init__(self) -> None:
         if not self.plan and (self.ranks, self.factors) != (None, None):
             raise InputError("--ranks and --factors describe a plan; add --plan")
         if self.ranks is not None:
             check_number("ranks", self.ranks, 1, 1 << 20, whole=True)
-        TrainOptions(factors=self.factors)
+        TrainOptions(factors=self.factors, implicit=self.implicit, explicit=self.explicit)

@@ -15,7 +15,7 @@ from alswr.models.als.holdout import Holdout
 from alswr.models.als.hyperparameters import LEAST_HIDDEN, TOO_FEW, record_of, verdict
 from alswr.models.als.initialization import SearchSpace
 from alswr.models.als.options import MAX_FACTORS, TuneOptions
-from alswr.models.als.trainer import Trainer
+from alswr.models.als.priors.trainer import PriorTrainer
 
 RANKED_USERS = 10_000
 _PATIENCE = 40
@@ -25,6 +25,7 @@ _FINAL_FIT_IN_TRIALS = 3.5
 _DOUBLING_COST = 4
 _LEAST_FACTORS = 8
 _RANGES = {"reg": (1 / 8, 8), "alpha": (1 / 8, 8), "bias_reg": (1 / 5, 4)}
+_RANGES |= {"prior_reg": (1, 16), "feature_reg": (1 / 8, 256)}
 
 Settings = dict[str, float]
 """Multipliers, and "doublings": the factor count's logarithm to base 2."""
@@ -39,7 +40,7 @@ class _Outcome:
 
 
 def search(
-    trainer: Trainer, space: SearchSpace, holdout: Holdout, tuning: TuneOptions, started: float
+    trainer: PriorTrainer, space: SearchSpace, holdout: Holdout, tuning: TuneOptions, started: float
 ) -> FitState:
     """Collective. Leaves the trainer at a fresh start of the best size, and returns its state."""
     group, state = trainer.group, FitState(space.at({}))
@@ -58,7 +59,7 @@ def search(
         label, marks = f"Trial {len(state.trials) + 1}", [time.monotonic()]
         start(settings)
         trainer.set_objective(space.at(settings))
-        for done in range(_TRIAL_ITERATIONS):
+        for done in range(_TRIAL_ITERATIONS + 2 * (space.has_priors or space.has_features)):
             trainer.iterate(label, done)
             marks.append(time.monotonic())
         error = holdout.error(trainer)
@@ -67,7 +68,7 @@ def search(
         usual = seconds - (marks[1] - marks[0]) + (marks[2] - marks[1])
         outcome = _Outcome(settings, trainer.options.factor_count, error, usual)
         if best is None or error < best.error:
-            best = outcome
+            best, state.time_weights = outcome, holdout.time_weights(trainer)
         group.say(f"{label}: {outcome.factors} factors, {verdict(trainer.objective, error)}")
         record = record_of(trainer.objective, error, kept=best is outcome)
         state.trials.append({"factors": outcome.factors, **record, "seconds": seconds})

@@ -7,7 +7,8 @@ from alswr.errors import InputError
 from alswr.models.als.initialization import SearchSpace
 from alswr.models.als.objective import Objective
 from alswr.models.als.options import TrainOptions
-from alswr.models.als.trainer import Trainer
+from alswr.models.als.priors.learned import Priors
+from alswr.models.als.priors.trainer import PriorTrainer
 from alswr.models.embeddings import Embeddings
 
 # New users start small, so that they hardly disturb the items that are solved first.
@@ -23,6 +24,8 @@ class WarmStart:
     ratings: int = 0
     stamps: tuple[str, ...] = ()
     """Of the files that held the model."""
+    priors: Priors | None = None
+    time_weights: tuple[float, ...] = ()
 
     def losses(self, users: Ids, ratings: int) -> dict[str, str]:
         """Collective. The `Lineage.larger` of a model with these users, and so many ratings."""
@@ -48,7 +51,7 @@ class WarmStart:
             raise InputError(f"the --init model is {kind}, and cannot start the other kind")
         return replace(options, factors=count, implicit=self.objective.implicit, explicit=None)
 
-    def apply(self, trainer: Trainer, space: SearchSpace) -> Objective:
+    def apply(self, trainer: PriorTrainer, space: SearchSpace) -> Objective:
         """Collective. Fill the trainer's factors, and return the objective.
 
         Constants that are `auto` keep the earlier model's choice: it has seen the entries that a
@@ -61,6 +64,9 @@ class WarmStart:
         items = trainer.group.sum(self.items.copy_to(matrix.items, trainer.items).sum())
         if not objective.bias_reg:
             trainer.users.bias[:] = trainer.items.bias[:] = 0
+        if space.has_features:
+            unused = trainer.item_counts == 0
+            trainer.items.vectors[unused], trainer.items.bias[unused] = 0, 0
         if not users:
             raise InputError(
                 "the --init model has none of the data's users; check --user-col, "
@@ -70,15 +76,25 @@ class WarmStart:
             f"Starting from the vectors of {users:,} of {matrix.users.total:,} users "
             f"and {items:,} of {matrix.items.total:,} items"
         )
+        objective = self._kept(objective, space)
+        if self.priors and self.priors.ratings and objective.prior_reg:
+            self.priors.ratings.copy_to(trainer)
+        trainer.set_objective(objective)
+        trainer.catch_up()
+        return objective
+
+    def _kept(self, objective: Objective, space: SearchSpace) -> Objective:
         if self.objective is None:
             return objective
         kept = {name: getattr(self.objective, name) for name in space.free_hyperparameters}
-        if "reg" in kept and trainer.options.reg_power is None:
+        if "reg" in kept and space.options.reg_power is None:
             kept["reg_power"] = self.objective.reg_power
-        elif "reg" in kept and trainer.options.reg_power != self.objective.reg_power:
+        elif "reg" in kept and space.options.reg_power != self.objective.reg_power:
             del kept["reg"]
         if kept.get("bias_reg"):
             kept["item_bias_reg"] = self.objective.item_bias_reg
         else:
             kept.pop("bias_reg", None)
+        if not (self.priors and self.priors.content):
+            kept.pop("feature_reg", None)
         return replace(objective, **kept)

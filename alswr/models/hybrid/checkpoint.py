@@ -27,6 +27,9 @@ def identity(
         "events or their times": [
             fingerprints.of_sparse(group, users.partition, own) for own in events
         ],
+        "features of the items": None
+        if activity.features is None
+        else fingerprints.of_sparse(group, activity.items.partition, activity.features),
         "validation rows": None
         if validation is None
         else fingerprints.of_sparse(group, users.partition, validation),

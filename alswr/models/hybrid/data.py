@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alswr.data.ids import Ids
+from alswr.data.sparse import SparseRows
 from alswr.kernels.keys import mix_into
 from alswr.linalg.sparse_ridge import column_sums
 from alswr.models.hybrid.terms import ItemCounts
@@ -23,6 +24,8 @@ class Activity:
     timelines: dict[str, Timelines]
     timed: frozenset[str]
     """The actions that have times."""
+    features: SparseRows | None = None
+    """Of this rank's items of the primary action."""
 
     @property
     def group(self) -> Group:

@@ -1,6 +1,7 @@
 """Splits a hybrid's score by part, and within a part by the user's items."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,6 +24,7 @@ def shares_of(scorer: SumScorer, item: int) -> Iterator[tuple[Term, np.ndarray, 
     if (factored := tables.factored) is not None and scorer.users is not None:
         timeline = scorer.timelines[factored.action]
         rows = confidences(tables.group, timeline, factored)
-        shares = contributions(factored.objective, tables.fold_in.items, rows, scorer.users, item)
+        shares = contributions(tables.fold_in, rows, scorer.users, item)
         scale = length_scales(timeline.counts, factored.settings)[0] * tables.factor_scales[item]
-        yield factored, rows.columns, shares * scale
+        named = replace(factored, part="content") if tables.is_cold[item] else factored
+        yield named, rows.columns, shares * scale

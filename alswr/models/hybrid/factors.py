@@ -10,12 +10,12 @@ from alswr.kernels.topk import Lists
 from alswr.models.als.initialization import SearchSpace
 from alswr.models.als.objective import Objective
 from alswr.models.als.options import TrainOptions
-from alswr.models.als.trainer import Trainer
+from alswr.models.als.priors.trainer import PriorTrainer
 from alswr.models.hybrid.blending import Beside
 from alswr.models.hybrid.data import Activity
 from alswr.models.hybrid.judging import Judge
 from alswr.models.hybrid.scoring import confidences
-from alswr.models.hybrid.search import Axis, Walk
+from alswr.models.hybrid.search import Axis, Walk, is_clearly_better
 from alswr.models.hybrid.terms import Term, TermSettings
 
 _FACTOR_COUNTS = (256, 128, 64)
@@ -50,6 +50,10 @@ def tuned_factors(
         return beside.gains(fits[-1][1])
 
     walk = Walk(visible.group, _FIRST_GUESS, gains)
+    if visible.features is not None:  # they must prove their worth, lest noise hurt the used items
+        without = _FIRST_GUESS | {"feature_reg": 0.0}
+        if not is_clearly_better(visible.group, walk.gains, plain := gains(without), 1):
+            walk.settings, walk.gains = without, plain
     walk.along([_ALPHA])
     if not is_minor:
         walk.along([_REG])
@@ -79,30 +83,42 @@ def refitted_factors(term: Term, activity: Activity, observe: Callable[[], None]
 
 
 def _continued(
-    term: Term, trainer: Trainer, objective: Objective, observe: Callable[[], None]
+    term: Term, trainer: PriorTrainer, objective: Objective, observe: Callable[[], None]
 ) -> Term:
     assert term.user_factors is not None and term.item_factors is not None
     trainer.users, trainer.items = term.user_factors.copy(), term.item_factors.copy()
+    if objective.feature_reg:
+        trainer.set_objective(objective)
+        trainer.catch_up()
     return _finished(term, trainer, objective, _WARM_ITERATIONS, observe)
 
 
-def _started(term: Term, activity: Activity) -> tuple[Trainer, SearchSpace]:
+def _started(term: Term, activity: Activity) -> tuple[PriorTrainer, SearchSpace]:
     rows = confidences(activity.group, activity.timelines[activity.primary], term)
     matrix = summarised(activity.users, activity.items, rows, len(rows.columns), None, "sum")
     options = TrainOptions(
         factors=term.settings["factors"], implicit=True, seed=term.settings["seed"]
     )
-    trainer, space = Trainer(matrix, options), SearchSpace.of(matrix, options, implicit=True)
+    trainer = PriorTrainer(matrix, options, features=activity.features)
+    space = SearchSpace.of(matrix, options, implicit=True)
+    if activity.features is not None:
+        space = space.with_features(trainer.used_items)
     space.initialize(trainer)
     return trainer, space
 
 
 def _finished(
-    term: Term, trainer: Trainer, objective: Objective, iterations: int, observe: Callable[[], None]
+    term: Term,
+    trainer: PriorTrainer,
+    objective: Objective,
+    iterations: int,
+    observe: Callable[[], None],
 ) -> Term:
     trainer.set_objective(objective)
     for done in range(iterations):
         trainer.iterate("Fitting als", done if iterations == _ITERATIONS else None)
         observe()
     term = term.having(reg=objective.reg, reg_power=objective.reg_power, alpha=objective.alpha)
+    if trainer.of_items.blocks:
+        term = term.having(feature_reg=objective.feature_reg)
     return replace(term, user_factors=trainer.users, item_factors=trainer.items)

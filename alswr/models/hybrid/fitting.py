@@ -15,14 +15,14 @@ from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
 from alswr.kernels.topk import Lists
 from alswr.models.als.hyperparameters import TOO_FEW
-from alswr.models.hybrid import counted, factors, links
+from alswr.models.hybrid import content, counted, factors, links
 from alswr.models.hybrid.blending import Beside, Blend
 from alswr.models.hybrid.data import Activity
 from alswr.models.hybrid.hiding import JUDGED_TOP, beside, hide
 from alswr.models.hybrid.judging import Judge
 from alswr.models.hybrid.options import HybridOptions
 from alswr.models.hybrid.shortlists import Shortlists
-from alswr.models.hybrid.terms import ItemCounts, Term, name_of
+from alswr.models.hybrid.terms import ItemCounts, Term, is_needed, name_of
 from alswr.progress import task
 from alswr.settings import seconds_in
 
@@ -74,7 +74,9 @@ class HybridFit:
             self._blend,
             self._blend_repeats,
         ]
-        steps += [partial(self._refit, number) for number in range(len(guesses))]
+        refits = [partial(self._refit, number) for number in range(len(guesses))]
+        has_content = "content" in self._parts
+        steps += [self._weigh_content, *refits, self._place_cold] if has_content else refits
         for step in steps[self.done :]:
             step()
             self.done += 1
@@ -90,7 +92,7 @@ class HybridFit:
             terms += [itself("indicators", *same) for same in self._same_items.items()]
         if "next" in self._parts:
             terms.append(links.first_guess("next", primary, hiding))
-        if "als" in self._parts:
+        if "als" in self._parts or "content" in self._parts:
             terms.append(factors.first_factors(self._options.seed, hiding.visible))
         if "repeat" in self._parts and (hiding.repeats or self._options.parts is not None):
             terms.append(
@@ -150,6 +152,15 @@ class HybridFit:
             kept = [term for term in self.terms if term.part != "repeat" and term.weight]
             self._weigh("ndcg_with_seen", self._judge(again=True), kept, offered)
 
+    def _weigh_content(self) -> None:
+        judge, visible = self._judge() if self._is_tuned else None, self._hiding.visible
+        with task("Weighing content"):
+            self.terms = content.weighed_content(self.terms, visible, judge, self._options.seed)
+
+    def _place_cold(self) -> None:
+        place = partial(content.with_cold_items, activity=self._activity)
+        self.terms = [place(term) if term.part == "als" else term for term in self.terms]
+
     def _weigh(self, figure: str, judge: Judge, kept: list[Term], ordered: list[Term]) -> None:
         with task("Weighing the parts"):
             lists = [self._lists_of(term, judge) for term in ordered]
@@ -168,7 +179,8 @@ class HybridFit:
     def _refit(self, number: int) -> None:
         term, activity = self.terms[number], self._activity
         is_fitted = self._is_tuned and self._hiding.visible is activity and term.part != "als"
-        if not term.weight or term.part == "trend" or term.settings.get("itself") or is_fitted:
+        is_counted = term.part == "trend" or term.settings.get("itself")
+        if not is_needed(term.settings) or is_counted or is_fitted:
             return
         with task(f"Fitting {name_of(term, activity.primary)} to all rows"):
             if term.part == "als":
@@ -204,6 +216,10 @@ def _allowed_parts(activity: Activity, options: HybridOptions) -> list[str]:
     impossible = [] if activity.primary in activity.timed else _NEEDS_TIMES
     if options.parts is not None and (wanted := set(options.part_names) & set(impossible)):
         raise InputError(f"--parts names {min(wanted)}, which needs times; see --time-col")
+    if activity.features is None:
+        if options.parts is not None and "content" in options.part_names:
+            raise InputError("--parts names content, which needs --items and --text-col or others")
+        impossible = [*impossible, "content"]
     return [part for part in options.part_names if part not in impossible]
 
 

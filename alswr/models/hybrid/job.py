@@ -13,23 +13,34 @@ from alswr.io.columns.choice import Known
 from alswr.io.options import ReadOptions
 from alswr.models.checkpoint import CheckpointFile
 from alswr.models.cooccurrence.indicators import ActionHistory, same_items_of
+from alswr.models.features.encoder import Encoder, with_listed_items
+from alswr.models.features.options import FeatureOptions
 from alswr.models.hybrid.checkpoint import identity, run_with
+from alswr.models.hybrid.content import with_features
 from alswr.models.hybrid.data import Activity
 from alswr.models.hybrid.fitting import HybridFit, item_counts
 from alswr.models.hybrid.hiding import JUDGED_TOP
 from alswr.models.hybrid.model import HybridModel
 from alswr.models.hybrid.options import HybridFiles, HybridOptions
-from alswr.models.hybrid.terms import name_of, term_facts
+from alswr.models.hybrid.terms import is_needed, name_of, term_facts
 from alswr.models.hybrid.timelines import Timelines, liked_events
 from alswr.ranking.interactions import Interactions
 from alswr.ranking.recent import recent_counts
 
 
 def fit_hybrid(
-    dataset: Dataset, options: HybridOptions, files: HybridFiles, reading: ReadOptions
+    dataset: Dataset,
+    options: HybridOptions,
+    files: HybridFiles,
+    reading: ReadOptions,
+    described: FeatureOptions = FeatureOptions(),
 ) -> HybridModel:
     """Collective."""
     group, duplicates = dataset.group, reading.duplicates or "sum"
+    features = None
+    if described.items is not None:
+        dataset, details = with_listed_items(dataset, described.items, reading)
+        features = Encoder.learned(dataset.items(), details, described)[1]
     recent = recent_counts(dataset)
     timed = frozenset(filter(dataset.has_times, dataset.actions))
     ids = {name: dataset.items(name) for name in dataset.actions}
@@ -58,6 +69,9 @@ def fit_hybrid(
     primary = matrices.pop(dataset.primary).without_zeros()
     same = _same_items(primary, matrices)
     matrices.clear()
+    cold = {}
+    if features is not None:
+        activity, cold["cold_items"] = with_features(activity, features, primary)
     validation = None
     if files.validation is not None:
         numbers = {"user": primary.users.numbers, "item": primary.items.numbers}
@@ -82,12 +96,13 @@ def fit_hybrid(
         "seed": options.seed,
         "hidden_lists": fit.queries,
         **fit.scores,
+        **cold,
         "end": end,
         "action_names": list(ids),
         "terms": list(map(term_facts, fit.terms)),
     }
     known = Interactions.of(primary.users, primary.items, primary.by_user, recent=recent)
-    terms = [term for term in fit.terms if term.weight]
+    terms = [term for term in fit.terms if is_needed(term.settings)]
     model = HybridModel(known, ids, liked, terms, item_counts(activity, fit.terms), training)
     model.remember(dataset)
     model.after_save = checkpoint.remove

@@ -22,7 +22,7 @@ from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.models.base import Model
 from alswr.models.hybrid.explaining import shares_of
 from alswr.models.hybrid.scoring import Sum, SumScorer
-from alswr.models.hybrid.terms import ItemCounts, Term, read_terms, term_shards
+from alswr.models.hybrid.terms import ItemCounts, Term, is_needed, read_terms, term_shards
 from alswr.models.hybrid.timelines import Timelines, liked_events
 from alswr.models.search_votes import ActionVotes, SearchVotes
 from alswr.models.tables import State, Tables, read_interactions
@@ -68,7 +68,7 @@ class HybridModel(Model):
             events[name] = tables.sparse(
                 f"actions/{number}/events", known.users.partition, ids[name].total
             )
-        used = [facts for facts in training["terms"] if facts["weight"]]
+        used = [facts for facts in training["terms"] if is_needed(facts)]
         counts = tables.group.allgatherv(
             tables.rows("items/counts", known.items.partition, row_shape=(2,))
         )
@@ -87,7 +87,7 @@ class HybridModel(Model):
 
     @property
     def settings(self) -> dict[str, Any]:
-        parts = list(dict.fromkeys(term.part for term in self.terms))
+        parts = list(dict.fromkeys(term.part for term in self.terms if term.weight))
         return {"horizon": self.training["horizon"], "parts": parts, "seed": self.training["seed"]}
 
     def facts(self) -> dict[str, Any]:

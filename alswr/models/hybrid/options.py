@@ -7,7 +7,7 @@ from alswr.errors import InputError
 from alswr.inputs import OneOrMore, Place, Table
 from alswr.settings import as_list, check_number, seconds_in
 
-PARTS = ("indicators", "next", "als", "trend", "repeat")
+PARTS = ("indicators", "next", "als", "trend", "repeat", "content")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,8 +17,8 @@ class HybridOptions:
     of a user's items. By default it is next if the rows have times, and otherwise any."""
 
     parts: OneOrMore[str] | None = None
-    """Use only these, between commas: indicators, next, als, trend, repeat. By default all that
-    the data allows. Those that do not help are dropped."""
+    """Use only these, between commas: indicators, next, als, trend, repeat, content. By default
+    all that the data allows. Those that do not help are dropped."""
 
     seed: int = 0
     """Decides the hidden rows and the starting vectors."""

@@ -41,17 +41,20 @@ class Sum:
         self.factored = next((term for term in terms if term.item_factors is not None), None)
         self.biases, self.vectors = np.zeros(self.items, np.float32), aligned_zeros(self.items, 0)
         self.has_dense = len(self.linked) < len(terms)
+        content = next((term for term in terms if term.part == "content"), None)
+        self.is_cold = (counts.users == 0) & (content is not None)
         tables = []
-        for term in terms:
+        for term in (own for own in terms if own is not content):
             scales = counts.scales(term.settings) * np.float32(term.weight)
             if term.links is not None:
                 tables.append(
                     scaled(term.links, term.settings.get("sharpness", 1), scales).gathered(group)
                 )
             elif term.item_factors is not None:
-                self.fold_in = FoldIn(
-                    term.objective, term.item_factors.gathered(group), group.threads
-                )
+                items = term.item_factors.gathered(group)
+                self.fold_in = FoldIn(term.objective, items, group.threads, is_cold=self.is_cold)
+                if content is not None:
+                    scales[self.is_cold] = content.weight
                 self.factor_scales = scales
                 self.vectors = self.fold_in.items.vectors * scales[:, None]
             else:

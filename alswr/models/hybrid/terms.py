@@ -68,12 +68,16 @@ class Term:
 
     @property
     def objective(self) -> Objective:
-        return Objective(
-            implicit=True, **{k: self.settings[k] for k in ("reg", "reg_power", "alpha")}
-        )
+        names = self.settings.keys() & {"reg", "reg_power", "alpha", "feature_reg"}
+        return Objective(implicit=True, **{name: self.settings[name] for name in names})
 
     def having(self, **settings: Any) -> "Term":
         return replace(self, settings=self.settings | settings)
+
+
+def is_needed(settings: Mapping[str, Any]) -> bool:
+    """Whether a model keeps the term. `content` scores by the users' vectors of `als`."""
+    return bool(settings.get("weight", 1) or settings.get("serves_content"))
 
 
 def term_facts(term: Term) -> dict[str, Any]:

@@ -54,7 +54,8 @@ def test_no_layout_changes_the_model(comm, ratings, options):
 
 @pytest.mark.parametrize("implicit", [False, True])
 def test_the_saved_file_is_a_solved_model_with_the_reported_loss(comm, folder, ratings, implicit):
-    model = alswr.train(ratings, comm=comm, factors=7, solver="cg", implicit=implicit)
+    reg = "auto" if implicit else 0.1  # the twin has no priors
+    model = alswr.train(ratings, reg=reg, comm=comm, factors=7, solver="cg", implicit=implicit)
     model.save(folder / "m.h5")
     with h5py.File(folder / "m.h5") as file:
         assert (file.attrs["format_version"], file.attrs["kind"]) == (1, "als")
@@ -131,7 +132,7 @@ def test_fold_in_and_explanations_agree_with_the_lists(comm, ratings, options):
         assert sorted(parts["item"][:-1]) == sorted(history)
         assert parts["contribution"].sum() == pytest.approx(score, rel=1e-4)
         rest = model.objective.mean + item_row[-1]
-        assert parts.row(-1) == (None, pytest.approx(rest, abs=1e-4))
+        assert parts.row(-1)[:2] == (None, pytest.approx(rest, abs=1e-4))
 
 
 def test_a_warm_start_goes_on_where_the_model_was_with_new_ids(comm, folder, ratings):
@@ -140,7 +141,7 @@ def test_a_warm_start_goes_on_where_the_model_was_with_new_ids(comm, folder, rat
     yesterday.save(folder / "m.h5")
     warm = alswr.train(ratings, comm=comm, init=folder / "m.h5", iterations=1)
     assert (warm.objective.reg, warm.training["factors"]) == (yesterday.objective.reg, 6)
-    same = {"factors": 6, "reg": warm.objective.reg, "reg_power": 0.5}
+    same = {"factors": 6, "reg": warm.objective.reg, "reg_power": warm.objective.reg_power}
     first, *_, last = alswr.train(ratings, comm=comm, **same).training["loss"]
     assert warm.training["loss"][0] < last + 0.3 * (first - last)
     assert np.abs(factors(warm)[:5, :-1]).sum(1).min() > 0

@@ -1,0 +1,1 @@
+"""Pulls vectors towards a learned function of their features, in place of zero."""

@@ -1,0 +1,1 @@
+"""What is known of items apart from who used them, as rows of numbers."""

@@ -1,0 +1,116 @@
+"""The `content` part: the score of an item that nobody has used, from its features.
+
+It places such items among the factors of the `als` part, whose users' vectors it shares. Its weight
+is chosen by treating some used items as new, and listing them beside the rest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from alswr.data.matrix import Matrix, column_counts
+from alswr.data.sparse import SparseRows
+from alswr.kernels.topk import Lists
+from alswr.linalg.candidate_filter import CandidateFilter
+from alswr.linalg.dense_topk import Candidates
+from alswr.linalg.factors import Factors
+from alswr.models.als.priors.content import Loadings, chances
+from alswr.models.hybrid.data import Activity
+from alswr.models.hybrid.hiding import JUDGED_TOP, Trial
+from alswr.models.hybrid.judging import Judge
+from alswr.models.hybrid.scoring import length_scales
+from alswr.models.hybrid.search import exact_sum, is_clearly_better
+from alswr.models.hybrid.terms import Term
+
+_COLD_SHARE = 0.15
+_LEAST_QUERIES = 20
+_UNTUNED_WEIGHT = 0.1
+_MULTIPLES = 2 ** (np.arange(-12, 7) / 3)
+"""Of the weight at which the best new item would score like the best used one."""
+
+
+def with_features(activity: Activity, features: SparseRows, rows: Matrix) -> tuple[Activity, int]:
+    """Collective. Also counts the unused items. One that has only been disliked is not new."""
+    own = slice(rows.items.partition.start, rows.items.partition.stop)
+    is_unused = column_counts(activity.group, rows.by_user) == 0
+    is_kept = is_unused | (activity.item_counts().users > 0)
+    features = features.where(np.repeat(is_kept[own], features.counts))
+    return replace(activity, features=features), int(is_unused.sum())
+
+
+def weighed_content(
+    terms: Sequence[Term], visible: Activity, judge: Judge | None, seed: int
+) -> list[Term]:
+    """Collective. The terms, which were fitted to the visible rows, and then `content`."""
+    factored = next(term for term in terms if term.part == "als")
+    weight = None if judge is None else _best_weight(terms, factored, visible, judge, seed)
+    settings = {"weight": weight or factored.weight or _UNTUNED_WEIGHT}
+    kept = [term.having(serves_content=True) if term is factored else term for term in terms]
+    return [*kept, Term("content", visible.primary, settings)]
+
+
+def with_cold_items(factored: Term, activity: Activity) -> Term:
+    """Collective. The `als` term, with vectors for the items that nobody has used."""
+    own = activity.items.partition
+    is_cold = activity.item_counts().users[own.start : own.stop] == 0
+    assert factored.item_factors is not None
+    items = factored.item_factors.copy()
+    items.vectors[is_cold] = _predicted(factored, activity, is_cold).vectors
+    return replace(factored, item_factors=items)
+
+
+def _predicted(factored: Term, activity: Activity, is_cold: np.ndarray) -> Factors:
+    """Collective. For those of this rank's items, from the vectors of the others."""
+    own, features, vectors = activity.items.partition, activity.features, factored.item_factors
+    assert features is not None and vectors is not None
+    counts = activity.item_counts().users
+    cells = activity.users.total * int(np.count_nonzero(counts))
+    usual = float(counts.sum(dtype=float)) / max(cells, 1) ** 0.5
+    weights = (counts[own.start : own.stop] / max(usual, 1)) ** 0.5 * ~is_cold
+    loadings = Loadings.fitted(features, activity.items, vectors, weights, factored.objective)
+    return loadings.predicted(activity.group, features.take(np.flatnonzero(is_cold)))
+
+
+def _best_weight(
+    terms: Sequence[Term], factored: Term, visible: Activity, judge: Judge, seed: int
+) -> float | None:
+    """Collective. None if there is too little to tell."""
+    group, trial, own = visible.group, judge.trial, visible.items.partition
+    is_used = judge.counts.users > 0
+    is_cold = is_used & (group.allgatherv(chances(visible.items, seed ^ 1)) < _COLD_SHARE)
+    if group.sum(trial.among(is_cold).size) < _LEAST_QUERIES:
+        return None
+    found = _predicted(factored, visible, is_cold[own.start : own.stop]).gathered(group)
+    vectors = np.zeros((len(is_cold), found.count), np.float32)
+    vectors[is_cold] = found.unpadded
+    assert factored.user_factors is not None
+    scales = length_scales(trial.timelines[visible.primary].counts, factored.settings)
+    queries = factored.user_factors.take(trial.users).unpadded * scales[:, None]
+    limits = CandidateFilter(min(JUDGED_TOP, len(is_cold)), trial.left_out, is_used & ~is_cold)
+    scorer = judge.scorer(*(term for term in terms if term.weight and term.part != "repeat"))
+    old = new = Lists.empty(0, limits.top)
+    if trial.size:
+        old = scorer.top_k(slice(0, trial.size), limits)
+        new = Candidates(vectors).best(group.threads, queries, replace(limits, allowed=is_cold))
+    return _weight_between(trial, old, new)
+
+
+def _weight_between(trial: Trial, old: Lists, new: Lists) -> float | None:
+    """Collective. It stays slight unless new items clearly earn their places."""
+    (old_ids, old_scores), (new_ids, new_scores) = old.best_first(), new.best_first()
+    sizes = [
+        trial.group.sum(own[:, 0].clip(0).sum(dtype=float)) for own in (old_scores, new_scores)
+    ]
+    if not min(sizes) > 0:
+        return None
+    weights, ids = float(f"{sizes[0] / sizes[1]:.3g}") * _MULTIPLES, np.hstack([old_ids, new_ids])
+
+    def gains(weight: float) -> np.ndarray:
+        scores = np.hstack([old_scores, new_scores * np.float32(weight)])
+        order = np.argsort(-scores, axis=1, kind="stable")[:, : old_ids.shape[1]]
+        return trial.gains(Lists.of(*(np.take_along_axis(own, order, 1) for own in (ids, scores))))
+
+    found = [gains(weight) for weight in weights]
+    best = int(np.argmax([exact_sum(trial.group, own) for own in found]))
+    return float(weights[best if is_clearly_better(trial.group, found[best], found[0], 1) else 0])
