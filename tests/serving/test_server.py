@@ -2,7 +2,6 @@
 
 import shutil
 import signal
-import socket
 import sqlite3
 from contextlib import closing
 from urllib.parse import quote
@@ -168,11 +167,8 @@ def test_the_document_and_the_metrics_cover_all_routes_and_workers(server):
 def test_stalled_clients_hold_up_nobody(server):
     with faults.stalled_clients(server, 40):
         assert server.items("/recommend?user=1")
-    with socket.create_connection(("127.0.0.1", server.port), 60) as endless:
-        endless.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\nLong: ")
-        with pytest.raises(ConnectionError):
-            for _ in range(10_000):
-                endless.sendall(b"x" * 10_000)
+    status, answer = server.ask("/health", headers={"Long": "x" * 2**21})
+    assert status == 431 and "64 KiB" in answer["error"]
 
 
 def test_without_room_events_are_refused_and_lists_go_on(server, files):

@@ -24,7 +24,10 @@ STOP_SECONDS = 5
 """How long unfinished requests get after TERM."""
 REQUEST_SECONDS = 10
 _IDLE_SECONDS = 75  # longer than the usual proxy's, so that the proxy closes first
-_MOST_HEAD_BYTES = 1 << 17
+_MOST_HEAD_BYTES = 1 << 16
+_TOO_LONG = b'{"error":"the request line and headers may have at most 64 KiB"}'
+_LONG_HEAD = b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close\r\n"
+_LONG_HEAD += b"content-type: application/json\r\ncontent-length: %d\r\n\r\n" % len(_TOO_LONG)
 
 
 def run_worker(job: Job, listener: socket.socket, line: socket.socket, metrics: Metrics) -> None:
@@ -89,12 +92,12 @@ def _received(line: socket.socket) -> Edition | None:
 
 
 class BoundedProtocol(HttpToolsProtocol):
-    """Drops a client whose request takes too long to arrive, or has an endless head."""
+    """Drops a client whose request takes too long to arrive, and refuses an endless head."""
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
         self._finished = self._head_bytes = 0
-        self._in_body, self._is_arriving = False, True
+        self._in_body, self._is_arriving, self._is_refused = False, True, False
         self._earlier: deque[Any] = deque()
         self._look(-1)
 
@@ -105,11 +108,15 @@ class BoundedProtocol(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: Any) -> None:
+        if self._is_refused:  # closing at once would reset the connection before it is answered
+            return
         self._is_arriving = True
         self._head_bytes += len(data)
         super().data_received(data)
-        if self._head_bytes > _MOST_HEAD_BYTES and not self._in_body:
-            self.transport.abort()
+        is_long = self._head_bytes > _MOST_HEAD_BYTES and not self._in_body
+        if is_long and not self.transport.is_closing():
+            self._is_refused = True
+            self.transport.write(_LONG_HEAD + _TOO_LONG)
 
     def on_headers_complete(self) -> None:
         self._in_body = True
