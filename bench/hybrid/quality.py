@@ -20,8 +20,8 @@ def best_ease(task):
     likes = Likes(task.train)
     if len(likes.items) > _MOST_EASE_ITEMS or task.rules:
         return ""
-    lists = (likes.lists(ease(likes.matrix, penalty), task.top) for penalty in _PENALTIES)
-    return max(task.score(lists=own) for own in lists)
+    fits = (ease(likes.matrix, penalty) for penalty in _PENALTIES)
+    return max(task.score(lists=likes.lists(own, task.top, task.test["user"])) for own in fits)
 
 
 def tasks():

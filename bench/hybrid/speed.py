@@ -30,7 +30,7 @@ def gowalla(peers=("EASE", "SANSA")):
         fits = {"EASE": (ease, likes.matrix, 60), "SANSA": (sansa, likes.matrix, 20, 100)}
         for name in peers:
             scores, seconds = timed(*fits[name])
-            recall = task.score(lists=likes.lists(scores, task.top))
+            recall = task.score(lists=likes.lists(scores, task.top, task.test["user"]))
             yield f"{name}, one fit", seconds, f"{seconds / ours:.1f}x", recall
 
     print_table(("Gowalla", "Seconds", "Ratio", "Recall@20"), rows())

@@ -59,7 +59,8 @@ class Likes:
         cells = tuple(side.rank("dense").cast(pl.Int32).to_numpy() - 1 for side in pairs)
         self.matrix = csr_matrix((np.ones(len(pairs), "f4"), cells))
 
-    def lists(self, scores_of, top):
+    def lists(self, scores_of, top, asked):
+        """Those of the `asked` users who are unknown get the most popular items."""
         found = []
         for start in range(0, len(self.users), _BLOCK):
             rows = self.matrix[start : start + _BLOCK]
@@ -68,10 +69,13 @@ class Likes:
             best = np.argpartition(-scores, top)[:, :top]
             order = np.argsort(-np.take_along_axis(scores, best, 1))
             found.append(np.take_along_axis(best, order, 1).ravel())
-        places = np.arange(len(self.users) * top)
+        unknown = asked.filter(~asked.is_in(self.users.implode())).unique()
+        found.append(np.tile(np.argsort(-self.matrix.getnnz(0))[:top], len(unknown)))
+        users = pl.concat([self.users, unknown])
+        places = np.arange(len(users) * top)
         return pl.DataFrame(
             {
-                "user": self.users.gather(places // top),
+                "user": users.gather(places // top),
                 "rank": places % top + 1,
                 "item": self.items.gather(np.concatenate(found)),
             }
