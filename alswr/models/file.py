@@ -5,9 +5,10 @@ The h5py wheel has no parallel HDF5, so the root lays the file out, and then the
 
 import json
 import os
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
-from typing import Any
+from typing import IO, Any
 
 import h5py
 import numpy as np
@@ -84,7 +85,7 @@ def open_model(group: Group, path: Any) -> Iterator[ModelFile]:
         with reading(group, path):
             # Given a path, HDF5 would share any handle that this process has, and its settings.
             stream = stack.enter_context(stack.enter_context(local_copy(path)).open("rb"))
-            file = stack.enter_context(h5py.File(CheckedStream(stream), "r"))
+            file = stack.enter_context(_opened(stream))
             version, stamp = file.attrs["format_version"], _stamp(file)
             if version > FORMAT_VERSION:
                 raise InputError(
@@ -188,10 +189,20 @@ def _from_header(path: Place, read: Callable[[h5py.File], str]) -> str | None:
         explained("read", path),
         file_system(path).open(local_path(path), 1 << 16) as stream,
         suppress(OSError, RuntimeError, *MISREAD),
-        h5py.File(CheckedStream(stream), "r") as file,
+        _opened(stream) as file,
     ):
         return read(file)
     return None
+
+
+def _opened(stream: IO[bytes]) -> h5py.File:
+    try:
+        return h5py.File(CheckedStream(stream), "r")
+    except BaseException as error:
+        # h5py's frames hold a handle on the stream. If the error kept that alive until Python has
+        # ended, HDF5 would crash in freeing it.
+        traceback.clear_frames(error.__traceback__)
+        raise
 
 
 def _close_quietly(file: h5py.File) -> None:

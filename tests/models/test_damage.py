@@ -9,6 +9,7 @@ import pytest
 
 import alswr
 from tests.models.kinds import FITS, TRAIN
+from tests.support import run_python
 
 RELEASED = Path(__file__).parents[1] / "released" / "version1"
 
@@ -127,3 +128,17 @@ def test_zeroed_texts_do_not_hang_the_reader(write):
     whole = (RELEASED / "cooccurrence-text.h5").read_bytes()
     start = whole.index(b"GCOL") + 100
     assert_refused(write("damaged.h5", whole[:start] + bytes(200) + whole[start + 200 :]))
+
+
+def test_a_refusal_that_outlives_the_interpreter_does_not_crash_it(tmp_path):
+    (tmp_path / "m.h5").write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(4000))
+    program = """
+import ctypes, alswr
+try:
+    alswr.load("m.h5")
+except alswr.InputError as error:
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(error))
+    print("refused")
+"""
+    done = run_python("-c", program, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (0, "refused\n")
