@@ -9,7 +9,7 @@ import polars as pl
 
 from alswr.api.cluster_jobs import ClusterJob
 from alswr.api.load import group_of
-from alswr.api.outputs import TableOutput, table_writer
+from alswr.api.outputs import TableOutput, in_slices, table_writer
 from alswr.api.rows import is_array, with_models
 from alswr.calls import Call, function_of
 from alswr.clustering.centroids import CentroidTable, SavedCentroids
@@ -25,8 +25,6 @@ from alswr.models.base import Model
 from alswr.parallel.group import Group
 from alswr.parallel.options import RankOptions
 from alswr.parallel.partition import Partition
-
-_FRAME_ROWS = 1 << 19
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,7 +92,7 @@ def cluster(call: Cluster) -> Clusters:
                 inertias[:] += np.bincount(part.labels, part.squares, found.count)
                 page.note(part)
                 frame = part.frame()
-                yield from frame.iter_slices(_FRAME_ROWS) if call.output and len(frame) else [frame]
+                yield from in_slices(frame, call)
 
         result = Clusters(write(frames()))
     sizes, inertias = group.sum(sizes), group.sum(inertias)

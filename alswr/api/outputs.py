@@ -18,6 +18,8 @@ from alswr.models.file import check_model_output
 from alswr.parallel.group import Group
 from alswr.ranking.catalog import Catalog
 
+_FRAME_ROWS = 1 << 19
+
 
 @dataclass(frozen=True, kw_only=True)
 class TableOutput(WriteOptions):
@@ -52,6 +54,11 @@ def table_writer(
         return row_count(group.sum(sum(heights)))
 
     return write
+
+
+def in_slices(frame: pl.DataFrame, options: TableOutput) -> Iterable[pl.DataFrame]:
+    """Bounded parts if the frame is to be written. An empty one stays, as it has the columns."""
+    return frame.iter_slices(_FRAME_ROWS) if options.output and len(frame) else [frame]
 
 
 def model_writer(

@@ -3,7 +3,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from alswr.api.load import group_of
-from alswr.api.outputs import TableOutput, table_writer
+from alswr.api.outputs import TableOutput, in_slices, table_writer
 from alswr.api.rows import check_text_options, labeled_rows, with_models
 from alswr.calls import Call, function_of
 from alswr.datasets.options import TableOptions, TextOptions
@@ -15,8 +15,6 @@ from alswr.neighbors.table import neighbors_of
 from alswr.parallel.options import RankOptions
 from alswr.ranking.options import ListRules, NeighborLimits
 from alswr.ranking.related import Neighborhood, ruled_neighbors
-
-_FRAME_ROWS = 1 << 19
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,4 +63,4 @@ def similar(call: Similar) -> pl.DataFrame:
             *(rows.ids, candidates, candidates.gathered),
         )
         found = ruled_neighbors(near, options, limits, rules, reading)
-    return write(found.iter_slices(_FRAME_ROWS) if call.output and len(found) else [found])
+    return write(in_slices(found, call))

@@ -4,19 +4,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from alswr.kernels.als.problem import dot
 from alswr.kernels.compiling import kernel, routine
 from alswr.kernels.product import BEGIN, END, SPAN, Postings, Runs, multiply
 from alswr.kernels.shape import LANES
 from alswr.kernels.topk import floor, offer
 from alswr.kernels.vector import (
-    Float,
     Integer,
     Pointer,
     Value,
-    Variable,
     at,
-    loop,
-    splat,
     unrolled,
 )
 
@@ -181,16 +178,8 @@ def _consider(
 @routine
 def _total(linked: Any, dense: Dense, row: int, item: int) -> Any:
     width = dense.vectors.shape[1]
-    product = _dot(at(dense.queries, row * width), at(dense.vectors, item * width), width)
+    product = dot(at(dense.queries, row * width), at(dense.vectors, item * width), width)
     return linked + (dense.biases[item] + product)
-
-
-@unrolled
-def _dot(left: Pointer, right: Pointer, width: Value) -> Float:
-    total = Variable(splat(0.0))
-    for j in loop(0, width, LANES):
-        total.value += left.load(j) * right.load(j)
-    return total.value.sum()
 
 
 @unrolled

@@ -55,14 +55,14 @@ def dense_neighbors(
     if measure == "euclidean":
         centre = group.sum(table.sum(0, dtype=np.float64)) / max(1, shards.total)
     even = Partition.even(shards.total, group.rank, group.size)
-    rows, biases = _prepared(table, measure, centre)
+    rows, biases = prepared(table, measure, centre)
     if allowed is not None:
         biases[~allowed] = np.nan
     rows, biases = (_moved(group, part, shards, even) for part in (rows, biases))
     if against is None:
         lists = Lists(_moved(group, _all_pairs(group, rows, biases, even, top), even, shards))
     else:
-        queries = _prepared(vectors, measure, centre)
+        queries = prepared(vectors, measure, centre)
         lists = _against(group, *queries, own, Candidates(rows, biases), even, top)
     return _by_distance(group, vectors, table, shards, lists) if measure == "euclidean" else lists
 
@@ -92,9 +92,7 @@ def _check(vectors: np.ndarray, table: np.ndarray, measure: str) -> None:
             raise InputError(f"a vector holds NaN or infinity, or is longer than {_LARGEST_NORM}")
 
 
-def _prepared(
-    source: np.ndarray, measure: str, centre: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def prepared(source: np.ndarray, measure: str, centre: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Vectors and biases whose scores rank pairs as the measure does."""
     vectors, biases = np.empty(source.shape, np.float32), np.zeros(len(source), np.float32)
     for start, stop in spans(len(source), _BLOCK_FLOATS // source.shape[1] + 1):

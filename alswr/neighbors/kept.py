@@ -9,7 +9,7 @@ from alswr.kernels.topk import Lists
 from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.linalg.dense_topk import Candidates
 from alswr.neighbors.cosines import corrected
-from alswr.neighbors.dense import _prepared
+from alswr.neighbors.dense import prepared
 from alswr.neighbors.options import SimilarOptions
 from alswr.neighbors.table import scored_neighbors
 
@@ -20,7 +20,7 @@ class KeptCosines:
     def __init__(self, table: LabeledRows) -> None:
         assert isinstance(table.rows, np.ndarray)
         self._ids, self._rows = table.ids, table.rows
-        self._candidates = Candidates(*_prepared(table.rows, "cosine", np.zeros(0)))
+        self._candidates = Candidates(*prepared(table.rows, "cosine", np.zeros(0)))
 
     def neighbors(self, options: SimilarOptions, allowed: np.ndarray | None) -> pl.DataFrame:
         """The table of `neighbors_of`."""

@@ -82,23 +82,9 @@ class HalfStep:
         if regressors.basis and prior is not None:
             towards = replace(prior, vectors=aligned_zeros(*prior.vectors.shape))
             rotate(self._threads, prior.vectors, regressors.basis[0], towards.vectors)
-        problem = Problem(
-            starts=rows.starts,
-            columns=rows.columns,
-            values=rows.values,
-            penalties=self.penalties,
-            table=regressors.table,
-            table_bias=regressors.bias,
-            base=regressors.base,
-            typical=regressors.typical,
-            factors=regressors.count,
-            implicit=objective.implicit,
-            mean=np.float32(objective.mean),
-            alpha=np.float32(objective.alpha),
-            least_weight=np.float32(objective.least_confidence - 1),
-            bias_penalty=np.float32(objective.bias_reg),
-            prior=towards.vectors,
-            prior_bias=towards.bias,
+        table = Factors(regressors.table, regressors.bias, regressors.count)
+        problem = problem_of(
+            objective, rows, self.penalties, table, regressors.base, regressors.typical, towards
         )
         solution = Solution(solved.vectors, solved.bias, np.zeros(len(rows)))
 
@@ -121,6 +107,36 @@ class HalfStep:
         if untouched is not None:
             solved.vectors[self._kept] = untouched
         return solution.losses
+
+
+def problem_of(
+    objective: Objective,
+    rows: SparseRows,
+    penalties: np.ndarray,
+    table: Factors,
+    base: np.ndarray,
+    typical: np.ndarray,
+    prior: Factors,
+) -> Problem:
+    """The operands as the kernels take them. A `prior` without rows stands for zero."""
+    return Problem(
+        starts=rows.starts,
+        columns=rows.columns,
+        values=rows.values,
+        penalties=penalties,
+        table=table.vectors,
+        table_bias=table.bias,
+        base=base,
+        typical=typical,
+        factors=table.count,
+        implicit=objective.implicit,
+        mean=np.float32(objective.mean),
+        alpha=np.float32(objective.alpha),
+        least_weight=np.float32(objective.least_confidence - 1),
+        bias_penalty=np.float32(objective.bias_reg),
+        prior=prior.vectors,
+        prior_bias=prior.bias,
+    )
 
 
 def needs_eigenbasis(factors: int, objective: Objective, solver: Solver) -> bool:

@@ -18,6 +18,7 @@ from alswr.kernels.als.problem import Problem, Solution
 from alswr.kernels.shape import LANES, padded
 from alswr.linalg.factors import Factors
 from alswr.models.als.gramian import Gramian
+from alswr.models.als.halfstep import problem_of
 from alswr.models.als.objective import Objective
 from alswr.parallel.group import Group
 from alswr.parallel.partition import even_work, spans
@@ -41,25 +42,9 @@ class SharedProblem:
     prior: Factors | None
 
     def for_kernels(self, rows: SparseRows, table: Factors) -> Problem:
-        objective, prior = self.objective, self.prior or Factors.zeros(0, table.count)
-        return Problem(
-            starts=rows.starts,
-            columns=rows.columns,
-            values=rows.values,
-            penalties=self.penalties,
-            table=table.vectors,
-            table_bias=table.bias,
-            base=self.gramian.unrotated_base,
-            typical=self.gramian.typical,
-            factors=table.count,
-            implicit=objective.implicit,
-            mean=np.float32(objective.mean),
-            alpha=np.float32(objective.alpha),
-            least_weight=np.float32(objective.least_confidence - 1),
-            bias_penalty=np.float32(objective.bias_reg),
-            prior=prior.vectors,
-            prior_bias=prior.bias,
-        )
+        base, typical = self.gramian.unrotated_base, self.gramian.typical
+        prior = self.prior or Factors.zeros(0, table.count)
+        return problem_of(self.objective, rows, self.penalties, table, base, typical, prior)
 
 
 def solve_by_grams(
