@@ -10,7 +10,6 @@
 Callers, editors and mypy then see train(data, *, factors=None, ...).
 """
 
-import dataclasses
 import difflib
 import functools
 import inspect
@@ -20,7 +19,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from alswr.errors import InputError
 from alswr.parallel import forks
-from alswr.settings import declarations, flag, is_of_type
+from alswr.settings import declarations, fields_for, flag, is_of_type
 
 Parameters = ParamSpec("Parameters")
 Owner = TypeVar("Owner")
@@ -90,7 +89,7 @@ class _Binder:
 
     def __init__(self, kind: Any, name: str) -> None:
         self.kind, self.name = kind, name
-        self.types = {field.name: field.type for field in dataclasses.fields(kind)}
+        self.types = {field.name: field.type for field in fields_for(name, kind)}
         bases = [base for base in kind.__bases__ if base is not Call and not base.__match_args__]
         self.defaults = {base: base() for base in bases}  # the classes of keywords alone
         declared = inspect.signature(kind).parameters
@@ -98,7 +97,7 @@ class _Binder:
         inherited = [name for base in bases for name in base.__dataclass_fields__]
         names = [*(own.name for own in by_place), *vars(kind).get("__annotations__", ())]
         ordered = dict.fromkeys([*names, *inherited, *declared])
-        self.parameters = [declared[name] for name in ordered if name in declared]
+        self.parameters = [declared[name] for name in ordered if name in self.types]
         self.by_place = [own.name for own in by_place]
         self.required = [own.name for own in self.parameters if own.default is own.empty]
 

@@ -19,6 +19,7 @@ def show_on(display: Any) -> None:
 @contextmanager
 def task(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
     """Show a bar while the block runs. Yields a function that advances it, from any thread."""
+    log.debug(description)
     display = _display
     if display is None:
         yield lambda amount: None

@@ -4,6 +4,7 @@ That one declaration gives the command line its flag, and Python its parameter.
 """
 
 import ast
+import dataclasses
 import functools
 import itertools
 import math
@@ -25,6 +26,16 @@ _STANDS_FOR: dict[Any, type] = {int: numbers.Integral, float: numbers.Real, Lite
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def not_for(*commands: str) -> Any:
+    """A setting, None by default, which these commands leave out as they cannot use it."""
+    return dataclasses.field(default=None, metadata={"not_for": commands})
+
+
+def fields_for(command: str, kind: Any) -> list[dataclasses.Field]:
+    fields = dataclasses.fields(kind)
+    return [own for own in fields if command not in own.metadata.get("not_for", ())]
 
 
 def check_number(

@@ -6,13 +6,14 @@ from alswr.api.arguments import OnModel
 from alswr.api.load import as_model
 from alswr.api.outputs import TableOutput, other_actions, table_writer
 from alswr.calls import Call, function_of
+from alswr.io.options import ReadOptions
 from alswr.models.explanation import explanation
 from alswr.models.options import ExplainOptions
 from alswr.parallel.options import RankOptions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explain(Call, ExplainOptions, TableOutput, RankOptions, OnModel):
+class Explain(Call, ExplainOptions, ReadOptions, TableOutput, RankOptions, OnModel):
     pass
 
 
@@ -22,7 +23,7 @@ def explain(call: Explain) -> pl.DataFrame:
 
     A last row with no item holds the rest, so that the rows sum to the score.
     """
-    model = as_model(call.model, call)
-    inputs = [call.model, model, call.items, call.history, *other_actions(call.also)]
+    model, reading = as_model(call.model, call), call.part(ReadOptions)
+    inputs = [call.model, model, call.items, call.history, *other_actions(call.also), reading]
     write = table_writer(model.group, call.part(TableOutput), inputs)
-    return write([explanation(model, model.contributions, call.part(ExplainOptions))])
+    return write([explanation(model, model.contributions, call.part(ExplainOptions), reading)])

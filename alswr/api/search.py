@@ -65,7 +65,9 @@ def search(call: Search) -> pl.DataFrame:
 def _frames(group: Group, served: Served, call: Search) -> Iterator[pl.DataFrame]:
     """Collective. The table in one or more frames. Iterating is not collective."""
     with group.agreed():
-        searcher = Searcher(served, call.part(SearchOptions), call.part(RuleOptions))
+        searcher = Searcher(
+            served, call.part(SearchOptions), call.part(RuleOptions), call.duplicates
+        )
     primary, reading = searcher.manifest.primary, call.part(ReadOptions)
     histories = read_histories(group, primary, call.history, call.also, reading)
     with group.agreed():

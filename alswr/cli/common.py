@@ -13,7 +13,7 @@ from cyclopts import Group as Panel
 from cyclopts import Parameter
 
 from alswr import progress
-from alswr.errors import AlswrError
+from alswr.errors import AlswrError, InputError
 from alswr.io.options import ReadOptions, WriteOptions
 
 if TYPE_CHECKING:
@@ -30,6 +30,9 @@ class RunOptions:
 
     quiet: Annotated[bool, Parameter(alias="-q", negative=())] = False
     """Show no progress and no messages, only errors."""
+
+    verbose: Annotated[bool, Parameter(alias="-v", negative=())] = False
+    """Also show each decision that is made, and the seconds since the start."""
 
 
 def flags(title: str, place: int = 1) -> Parameter:
@@ -110,13 +113,16 @@ def started(running: RunOptions) -> Iterator[Run]:
     """Join the ranks and show progress. Enter it before anything imports Polars."""
     from alswr.parallel.world import join, launched_world
 
+    if running.quiet and running.verbose:
+        raise InputError("give --quiet or --verbose, not both")
     group = join(launched_world(), running.threads)
     os.environ.setdefault("POLARS_MAX_THREADS", str(group.threads.count))
     if running.quiet or not group.is_root:
         yield Run(group, running.json)
         return
-    progress.log.setLevel(logging.INFO)
-    progress.log.addHandler(handler := _ToStandardError())
+    progress.log.setLevel(logging.DEBUG if running.verbose else logging.INFO)
+    progress.log.addHandler(handler := _ToStandardError(is_timed=running.verbose))
+    group.detail(f"Ranks: {group.size}; threads on this one: {group.threads.count}")
     try:
         with _bars() if sys.stderr.isatty() else nullcontext():
             yield Run(group, running.json)
@@ -133,10 +139,15 @@ def _readable(value: Any) -> str:
 
 
 class _ToStandardError(logging.Handler):
+    def __init__(self, *, is_timed: bool) -> None:
+        super().__init__()
+        self._is_timed = is_timed
+
     def emit(self, record: logging.LogRecord) -> None:
         note = record.msg
         text = note.for_command_line() if isinstance(note, AlswrError) else record.getMessage()
-        print(text, file=sys.stderr)  # which the bars replace while they show
+        seconds = f"{record.relativeCreated / 1000:8.3f} " * self._is_timed
+        print(seconds + text, file=sys.stderr)  # which the bars replace while they show
 
 
 @contextmanager

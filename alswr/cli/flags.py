@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from alswr.settings import alternatives, declarations
+from alswr.settings import alternatives, declarations, fields_for
 
 _SPELT = (str, int, float, bool, Literal, type(None))
 
@@ -19,27 +19,27 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
     for name, annotation in command.__annotations__.items():
         kind, *marks = typing.get_args(annotation) or [None]
         if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-            command.__annotations__[name] = Annotated[(_as_flags(kind), *marks)]
+            command.__annotations__[name] = Annotated[(_as_flags(kind, command.__name__), *marks)]
     return command
 
 
 @functools.cache
-def _as_flags(kind: Any) -> type:
+def _as_flags(kind: Any, command: str) -> type:
     """Only a carrier of values. The public function checks them."""
     if kind.__module__ == __name__:
         return kind
     declared = declarations(kind)
     flags = [
-        (
-            own.name,
-            Annotated[_spelt(own.type), Parameter(help=declared[own.name].help)],
-            own.default,
-        )
-        for own in dataclasses.fields(kind)
+        (own.name, Annotated[_spelt(own.type), _marks(declared[own.name].help)], own.default)
+        for own in fields_for(command, kind)
     ]
     carrier = dataclasses.make_dataclass(kind.__name__, flags, kw_only=True, eq=False, repr=False)
     carrier.__module__, carrier.__doc__ = __name__, ""
     return carrier
+
+
+def _marks(help: str) -> Parameter:
+    return Parameter(help=help, negative_iterable=(), negative_none=())
 
 
 def _spelt(annotation: Any) -> Any:

@@ -59,7 +59,8 @@ def main(words: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _run(words: Sequence[str], *, speaks: bool) -> None:
+def application(asked: str | None = None) -> App:
+    """With the flags of one command, or of all. For any other word, only the commands' names."""
     app = App(
         name="alswr",
         help="Train recommenders and find neighbours, alone or under mpirun. Try `alswr demo`.",
@@ -67,15 +68,22 @@ def _run(words: Sequence[str], *, speaks: bool) -> None:
         default_parameter=Parameter(negative_iterable=(), negative_none=()),
     )
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    if len(words) > 1 and words[0] == "mahout" and not words[1].startswith("-"):
-        words = [words[0], "--", *words[1:]]  # Mahout's flags are for its own parser
-    asked = [word.replace("-", "_") for word in words[:1]]
-    for name in set(names).intersection(asked) or names:
+    for name in [asked] if asked in names else names:
         module = importlib.import_module(f"{commands.__name__}.{name}")
         function = getattr(module, name)
-        app.command(with_flags(function) if name in asked else function)  # flags take time
-    if set(names).intersection(asked) and "--" not in words:
-        words = _with_values_attached(app[asked[0].replace("_", "-")], words)
+        app.command(with_flags(function) if asked in (name, None) else function)  # flags take time
+    if asked not in names:
+        app.register_install_completion_command(help="Install completion for your shell.")
+    return app
+
+
+def _run(words: Sequence[str], *, speaks: bool) -> None:
+    first = words[0] if words else ""
+    app = application(None if first == "--install-completion" else first.replace("-", "_"))
+    if first == "mahout" and len(words) > 1 and not words[1].startswith("-"):
+        words = [first, "--", *words[1:]]  # Mahout's flags are for its own parser
+    if first[:1].isalpha() and first in app and "--" not in words:
+        words = _with_values_attached(app[first], words)
     try:
         command, arguments, _ = app.parse_args(words, print_error=False, exit_on_error=False)
     except CycloptsError as error:

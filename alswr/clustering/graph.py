@@ -63,6 +63,7 @@ def neighbor_graph(ids: Ids, points: Points, count: int, measure: Any) -> Graph:
         options = NeighborOptions(top=count, measure=measure)
         nearest = sparse_neighbors(group, rows, options).best_first()[0]
     elif points.width <= _TREE_WIDTH and points.mass == ids.total > 1:
+        group.detail("With so few columns, a k-d tree finds the neighbours")
         nearest = _by_tree(points, count)
     else:
         nearest = dense_neighbors(group, rows, count, measure).best_first()[0]

@@ -80,6 +80,7 @@ def kmeans(
     for run in range(options.runs):
         start = seeds(points, count, np.random.default_rng([options.seed, run]))
         found = lloyd(points, start, options.iterations, options.tolerance, trimmed)
+        points.group.detail(f"Run {run + 1} has the inertia {found.inertia:.6g}")
         # Runs that find the same clusters differ by rounding, which must not choose among them.
         if best is None or found.inertia < best.inertia * (1 - 1e-9):
             best = found

@@ -9,7 +9,7 @@ from typing import Literal
 from alswr.data.options import Duplicates
 from alswr.errors import InputError
 from alswr.inputs import OneOrMore
-from alswr.settings import as_list, check_choice
+from alswr.settings import as_list, check_choice, not_for
 
 Decimal = Literal[".", ","]
 Format = Literal[
@@ -47,7 +47,7 @@ class ReadOptions:
     action_col: str | int | None = None
     """The column that names each row's action, such as view or buy; or none."""
 
-    key_col: OneOrMore[str] | None = None
+    key_col: OneOrMore[str] | None = not_for("info", "predict", "search", "split")
     """TABLE=COLUMN: the column of ids in items, users, allow or deny, such as items=sku. Pairs have
     two, as in deny=0,1. May be repeated."""
 
@@ -78,7 +78,7 @@ class ReadOptions:
     quotes: bool | None = None
     """Whether quotes enclose fields, or are text. By default the content decides."""
 
-    duplicates: Duplicates | None = None
+    duplicates: Duplicates | None = not_for("predict", "split")
     """What a repeated pair becomes. By default explicit keeps the last, and implicit sums."""
 
     since: str | int | date | None = None

@@ -68,6 +68,7 @@ def cache_folder() -> Path | None:
                 fcntl.flock(probe, fcntl.LOCK_SH)
         except OSError:
             continue
+        log.debug(f"Kernels are for {SHAPE.name}, and are kept in {folder}")
         return folder
     return None
 

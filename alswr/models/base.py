@@ -157,7 +157,7 @@ class Model(Recommender):
         A last row with no item holds the rest, so that the rows sum to the score. For a user whom
         the model does not know, `history` is {item: value} or [item].
         """
-        return explanation(self, self.contributions, call.part(ExplainOptions))
+        return explanation(self, self.contributions, call.part(ExplainOptions), ReadOptions())
 
     @method_of(Similar)
     def similar(self, call: Similar) -> pl.DataFrame:

@@ -21,11 +21,11 @@ Contributions = Callable[[Queries, int], tuple[pl.DataFrame, float]]
 
 
 def explanation(
-    model: Recommender, contributions: Contributions, options: ExplainOptions
+    model: Recommender, contributions: Contributions, options: ExplainOptions, reading: ReadOptions
 ) -> pl.DataFrame:
     """Collective. On the root, the largest contributions, then the rest in a row with no item."""
     item = _number_of(model.items, "item", options.item)
-    parts, score = contributions(_the_user(model, options), item)
+    parts, score = contributions(_the_user(model, options, reading), item)
     priors = parts["prior"].sum() if "prior" in parts.columns else None
     parts = parts.drop_nulls("contribution")  # a row may hold only the prior's share of the rest
     by_size = parts.sort(pl.col("contribution").abs(), descending=True, maintain_order=True)
@@ -37,7 +37,7 @@ def explanation(
     table = table if model.group.is_root else table.clear()
     if options.items is None:
         return table
-    catalog = Catalog.read(model.group, options.items, ReadOptions(), model.all_item_ids())
+    catalog = Catalog.read(model.group, options.items, reading, model.all_item_ids())
     catalog = replace(catalog, rows=np.append(catalog.rows, -1))  # for rows that are of no item
     numbers = places_among(model.all_item_ids(), table["item"])
     if "action" in table.columns:
@@ -45,7 +45,7 @@ def explanation(
     return catalog.beside(table, numbers)
 
 
-def _the_user(model: Recommender, options: ExplainOptions) -> Queries:
+def _the_user(model: Recommender, options: ExplainOptions, reading: ReadOptions) -> Queries:
     """Collective. The same one query on every rank."""
     if options.history is None and options.also is None:
         return Queries(np.array([_number_of(model.users, "user", options.user)], np.int32))
@@ -53,7 +53,7 @@ def _the_user(model: Recommender, options: ExplainOptions) -> Queries:
         name: {None: own} if _is_of_values(own) else own
         for name, own in named_sources(model.primary, options.history, options.also).items()
     }
-    history = model.read_history(sources.pop(model.primary, None), sources, ReadOptions())
+    history = model.read_history(sources.pop(model.primary, None), sources, reading)
     if (users := model.group.sum(len(history.users))) > 1:
         raise InputError(f"--history must be that of one user, and it has {users:,}")
     return Queries(history=next(own for own in model.group.gather_all(history) if len(own.users)))

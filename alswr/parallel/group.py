@@ -30,7 +30,7 @@ _SMALL_BYTES = 1 << 17
 class Group:
     """An mpi4py communicator, or one process if it is None.
 
-    Creating a group is collective, and so is every method but `say`.
+    Creating a group is collective, and so is every method but `say` and `detail`.
     """
 
     def __init__(self, comm: Any = None, threads: int | None = None) -> None:
@@ -56,6 +56,11 @@ class Group:
         """Log a message once for the whole group. Options in it are worded as in an error."""
         if self.is_root:
             log.info(InputError(message))
+
+    def detail(self, message: str) -> None:
+        """Log a decision that only --verbose shows."""
+        if self.is_root:
+            log.debug(message)
 
     @contextmanager
     def agreed(self) -> Iterator[None]:

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import alswr
 from alswr.cli.main import main
 
 
@@ -47,3 +48,35 @@ def test_under_a_limit_on_memory(work, status, start):
     assert done.returncode == status
     assert done.stderr.startswith(start)
     assert done.stderr.count("\n") == 1
+
+
+def test_verbose_shows_decisions_that_are_otherwise_silent(write, capsys):
+    rows = "".join(f"{n % 53},{n % 97},{n % 5 + 1}\n" for n in range(3000))
+    words = ["train", str(path := write("r.csv", rows)), "-o", str(path.with_suffix(".h5"))]
+    for flags, is_shown in ([], False), (["--verbose"], True):
+        assert main([*words, "--factors", "4", *flags]) == 0
+        assert ("Trial 1 is kept" in capsys.readouterr().err) == is_shown
+    assert main([*words, "-v", "-q"]) == 2
+
+
+def test_completion_installs_and_completes_a_flag(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_DATA_HOME", raising=False)
+    assert main(["--install-completion", "--shell", "bash"]) == 0
+    typed = "COMP_WORDS=(alswr hybrid --hori); COMP_CWORD=2; _alswr; echo $COMPREPLY"
+    done = in_shell(f'source "$2"; {typed}', *tmp_path.rglob("completions/alswr"))
+    assert done.stdout == "--horizon\n"
+
+
+def test_a_command_lacks_the_options_that_it_cannot_use(capsys):
+    assert main(["predict", "m.h5", "p.csv", "--duplicates", "sum"]) == 2
+    assert "Unknown option" in capsys.readouterr().err
+    with pytest.raises(alswr.InputError, match="unknown option duplicates"):
+        alswr.split([(1, 2)], duplicates="sum")
+
+
+def test_explain_reads_its_tables_as_told(write):
+    items = write("i.csv", "item,title\ntea,Thé\njam,Gelée\n".encode("latin-1"))
+    model = alswr.cooccur([("ann", "tea"), ("ann", "jam"), ("bob", "tea"), ("cy", "ham")])
+    found = alswr.explain(model, user="bob", item="jam", items=items, encoding="latin-1")
+    assert found["title"][0] == "Thé"

@@ -22,7 +22,9 @@ from alswr.serving.search import connection, documents
 from alswr.serving.search.connection import AUTHORIZATION, LOGIN
 from alswr.serving.search.opensearch import OpenSearch
 from alswr.serving.search.solr import Solr
-from tests.support import real_data, run_alswr
+from tests.docs.examples import examples, run_command
+from tests.docs.stand_ins import write_files
+from tests.support import ROOT, real_data, run_alswr
 from tests.support.catalogue import AWKWARD, ITEMS, assert_same_lists, details, events
 from tests.support.typed_details import CASES, SHOP, shop_model
 
@@ -196,6 +198,31 @@ def test_a_dislike_is_seen_but_has_no_vote(server, shop, model):
     history = {"u": {"item1": 1, "item2": -1, "item3": 0}}
     found = assert_agrees(server, shop, model, history, top=100, at="any")
     assert "item2" not in found["item"] and "item3" in found["item"]
+
+
+@pytest.mark.parametrize(("duplicates", "value"), [(None, 1), ("sum", -2), ("mean", -1)])
+def test_repeats_are_merged_as_asked(server, shop, duplicates, value):
+    rows = [("u", "item1", 1), ("u", "item2", -3), ("u", "item2", 1)]
+    found = server.search(shop, rows, duplicates=duplicates, at="any")
+    assert found.equals(server.search(shop, {"u": {"item1": 1, "item2": value}}, at="any"))
+    with pytest.raises(InputError, match="user u has item2 twice"):
+        server.search(shop, rows, duplicates="error")
+
+
+def test_the_examples_of_the_docs_run(server, spare, tmp_path, monkeypatch, capsys):
+    if server.tls:
+        pytest.skip("the examples show no certificates")
+    variables = write_files(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    for name, like in ("buys", "purchases"), ("viewed", "views"), ("films", "movies"):
+        variables[like].write_csv(f"{name}.csv")
+    for language, code in examples(ROOT / "docs/search.md"):
+        code = re.sub(r"http://localhost:[\w/]+", spare, code)
+        if language == "python":
+            exec(code, variables | {"model": alswr.load("model.h5")})
+        else:
+            run_command(code, capsys)
+    assert "Drama" in capsys.readouterr().out
 
 
 def test_boosts_multiply_the_weights(server, shop, model, monkeypatch):

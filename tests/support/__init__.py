@@ -16,7 +16,7 @@ def real_data(name):
     """The path of a real data set's file. Skips the test where it is absent."""
     path = SHARED_DATA / name
     if not path.exists():
-        pytest.skip(f"no real data at {path}")
+        pytest.skip("no real data: set ALSWR_TEST_DATA to its folder")
     return path
 
 

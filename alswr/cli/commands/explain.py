@@ -1,8 +1,8 @@
 from typing import Annotated
 
 import alswr
-from alswr.cli.common import Out, Running, RunOptions, Writing, flags, started
-from alswr.io.options import WriteOptions
+from alswr.cli.common import Out, Reading, Running, RunOptions, Writing, flags, started
+from alswr.io.options import ReadOptions, WriteOptions
 from alswr.models.options import ExplainOptions
 
 
@@ -12,6 +12,7 @@ def explain(
     *,
     options: Annotated[ExplainOptions, flags("Explaining")] = ExplainOptions(),
     output: Out = None,
+    reading: Reading = ReadOptions(),
     writing: Writing = WriteOptions(),
     running: Running = RunOptions(),
 ) -> None:
@@ -25,4 +26,4 @@ def explain(
         model: A saved model.
     """
     with started(running) as run:
-        run.table(alswr.explain, model, options, writing, output=output)
+        run.table(alswr.explain, model, options, reading, writing, output=output)

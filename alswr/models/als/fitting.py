@@ -68,6 +68,7 @@ def fit(
         state.loss.append(loss)
         state.iteration_seconds.append(seconds)
         observe(state)
+    group.detail(f"Stopped after {len(state.loss)} iterations; {trainer.describe()}")
     if (loss := trainer.settle_users()) is not None:  # type: ignore[assignment]
         check_falls(trainer, loss, state.loss)
         state.loss[-1] = loss

@@ -48,6 +48,7 @@ def choose(
     if holdout.size < LEAST_HIDDEN:
         trainer.group.say(TOO_FEW)
         return
+    trainer.group.detail(f"Choosing {space.free_hyperparameters} on {holdout.size:,} hidden rows")
     steps = [step for step in _STEPS[space.implicit] if step[0] in space.free_hyperparameters]
     walk = _walk(steps)
     multipliers = next(walk)
@@ -129,6 +130,7 @@ def _try(
     else:
         kept = _is_clearly_lower(trainer, errors - best_errors, 0.5)
     trainer.group.say(f"{label}: {verdict(objective, error)}")
+    trainer.group.detail(f"{label} is {'kept' if kept else 'not clearly better, and is undone'}")
     state.trials.append(record_of(objective, error, kept=kept))
     if best_errors is not None and not kept:
         go_back()

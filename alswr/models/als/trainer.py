@@ -50,6 +50,13 @@ class Trainer:
         users = self._item_step.scheme if self._item_step else "allgather"
         return {"users": users, "items": self._items.exchange.method}
 
+    def describe(self) -> str:
+        """The choices of solvers and exchanges, for the log."""
+        is_rough = may_use_gradient(self.options.factor_count, self.objective, self._solver)
+        solved = "by conjugate gradient where that is quicker" if is_rough else "exactly"
+        ways = ", ".join(f"{side} by {way}" for side, way in self.exchange_methods.items())
+        return f"rows are solved {solved}" + f"; exchanging {ways}" * (self.group.size > 1)
+
     def set_objective(
         self,
         objective: Objective,

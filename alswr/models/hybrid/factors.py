@@ -69,6 +69,7 @@ def first_factors(seed: int, activity: Activity) -> Term:
         (own for own in _FACTOR_COUNTS if own * work <= _ITERATION_WORK), _FACTOR_COUNTS[-1]
     )
     count = min(count, max(min(activity.items.total, activity.users.total) // 8, 1))
+    activity.group.detail(f"The als part gets {count} factors")
     return Term("als", activity.primary, {"factors": count, "seed": seed})
 
 

@@ -113,11 +113,13 @@ def _cheaper(
     hidden = group.sum(len(judge.trial.wanted.columns))
     share = max(_WORK_FOR_ALL_ITEMS / work, _LEAST_HIDDEN / hidden, _LEAST_SHARE_OF_ITEMS)
     if share < _WORTH_SAMPLING:
+        group.detail(f"  Searching on {share:.0%} of the items")
         items = chances_of(np.arange(support.own.width), 0, 3) < share
         kept = support.own.where(items[support.own.columns])
         support, work = _support_of(kept, term, visible), int(work * share)
         judge = replace(judge, trial=judge.trial.among(items))
     if (share := _WORK_FOR_ALL_USERS / work) < _WORTH_SAMPLING:
+        group.detail(f"  Searching on {share:.0%} of the users")
         visible = visible.of_users(visible.chances(0, 2) < share)
     return support, visible, judge
 
@@ -239,6 +241,7 @@ def _support(term: Term, activity: Activity) -> Support:
         return transpose(group, counted, rows, of.partition)
 
     options = NeighborOptions(top=_link_count(term, activity))
+    group.detail(f"  Each id gets links to {options.top} items")
     by_input = columns(inputs, ids)
     by_target = by_input if inputs is targets else columns(targets, items)
     own = np.arange(ids.partition.start, ids.partition.stop) if ids is items else None

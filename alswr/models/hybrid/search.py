@@ -56,6 +56,7 @@ class Walk:
         gains = self._gains_of(settings)
         if is_better := is_clearly_better(self._group, gains, self.gains):
             self.settings, self.gains = settings, gains
+        self._group.detail(f"  {changes} is {'kept' if is_better else 'not clearly better'}")
         return is_better
 
     def along(self, axes: Iterable[Axis], size: float = 1.0) -> None:

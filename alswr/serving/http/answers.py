@@ -59,7 +59,7 @@ def explain(edition: Edition, events: EventLog | None, asked: ExplainRequest) ->
             return model.contributions(fresh, item)
 
     options = ExplainOptions(user=user, item=asked.item, top=asked.top, items=edition.catalog)
-    return _as_json(explanation(model, contributions, options), "item")
+    return _as_json(explanation(model, contributions, options, ReadOptions()), "item")
 
 
 def rows_of(edition: Edition, events: list[Event]) -> list[Row]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import polars as pl
 
 from alswr import progress
 from alswr.data.lookup import picked
+from alswr.data.options import Duplicates
 from alswr.datasets.histories import Histories
 from alswr.errors import InputError
 from alswr.parallel.partition import spans
@@ -59,8 +61,15 @@ class ScoredHits(NamedTuple):
 class Searcher:
     """For one call's options, on one build. Nothing here communicates."""
 
-    def __init__(self, served: Served, options: SearchOptions, rules: RuleOptions) -> None:
+    def __init__(
+        self,
+        served: Served,
+        options: SearchOptions,
+        rules: RuleOptions,
+        duplicates: Duplicates | None,
+    ) -> None:
         self.served, self.options, self.rules = served, options, rules
+        self._events_of = partial(events_of, duplicates=duplicates)
         self.engine, self.manifest = served.engine, served.manifest
         self.shared = queries.without_history(self.manifest, options, rules)
         self.boosts = queries.action_boosts(self.manifest, options)
@@ -83,14 +92,14 @@ class Searcher:
         with progress.task("Searching", count) as advance:
             for start, stop in spans(count, step) if count else [(0, 0)]:
                 rows = range(start, stop)
-                lists = threads.map(lambda row: self._listed(events_of(histories, row)), rows)
+                lists = threads.map(lambda row: self._listed(self._events_of(histories, row)), rows)
                 yield self._frame(histories.users.slice(start, stop - start), lists)
                 advance(stop - start)
 
     def requests(self, histories: Histories) -> pl.DataFrame:
         """For each user, the one request that gives the whole list."""
         url, users = self.engine.connection.base + self.engine.query_path, histories.users
-        asked = (self._query(events_of(histories, row)) for row in range(len(users)))
+        asked = (self._query(self._events_of(histories, row)) for row in range(len(users)))
         bodies = [self.engine.connection.encode(self.engine.request(_filled(q))) for q in asked]
         columns = {"method": ["POST"] * len(users), "url": [url] * len(users), "body": bodies}
         table = pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
@@ -143,7 +152,7 @@ class Searcher:
 
     def _successor(self) -> "Searcher":
         """For a build that was swapped in meanwhile."""
-        successor = Searcher(self.served, self.options, self.rules)
+        successor = Searcher(self.served, self.options, self.rules, None)
         if _outline(successor.manifest) != _outline(self.manifest):
             shown = self.engine.connection.shown
             raise InputError(f"{shown} was given other actions or columns meanwhile; search again")
