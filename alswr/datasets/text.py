@@ -40,15 +40,13 @@ class Vocabulary:
     """Of the documents, if the weighting uses it."""
 
 
-def term_rows(group: Group, tables: Sequence[Corpus], options: TextOptions) -> list[SparseRows]:
-    """Collective. For each table, the rows of this rank's ids, on one vocabulary and one IDF."""
-    return rows_and_vocabulary(group, tables, options)[0]
-
-
 def rows_and_vocabulary(
     group: Group, tables: Sequence[Corpus], options: TextOptions, known: Vocabulary | None = None
 ) -> tuple[list[SparseRows], Vocabulary]:
-    """Collective. `term_rows` and their vocabulary. Terms that a `known` one lacks are left out."""
+    """Collective. For each table, the rows of this rank's ids, on one vocabulary and one IDF.
+
+    Terms that a `known` vocabulary lacks are left out.
+    """
     firsts = offsets([table.ids.total for table in tables])
     numbers = np.concatenate(
         [own.numbers + first for own, first in zip(tables, firsts, strict=False)]
