@@ -23,6 +23,7 @@ from alswr.datasets.sources import LabeledRows, documents
 from alswr.datasets.vector_blocks import VectorBlocks, array_blocks, table_blocks
 from alswr.errors import InputError
 from alswr.inputs import Part
+from alswr.io.columns.names import plain
 from alswr.io.formats.base import Request
 from alswr.io.listing import is_stream
 from alswr.io.memory import is_sparse
@@ -162,9 +163,10 @@ class ClusterJob:
             source, reading = Part(read_table(group, source, reading, ["id"])), ReadOptions()
         if not is_sparse(source) and not (asked and self._is_pipe()):
             columns = open_source(group, source, Request(reading)).sample.columns
-        if {"id", "neighbor"} <= set(columns):
-            score = reading.value_col or ("score" if "score" in columns else None)
-            named = {"user_col": "id", "item_col": "neighbor", "value_col": score}
+        names = {plain(column): column for column in columns}
+        if {"id", "neighbor"} <= names.keys():
+            score = reading.value_col or names.get("score")
+            named = {"user_col": names["id"], "item_col": names["neighbor"], "value_col": score}
             reading = replace(reading, **named, action_col="none")  # type: ignore[arg-type]
         elif asked is None and source is not self.source:
             raise InputError(

@@ -85,7 +85,9 @@ class SavedCentroids:
         if not np.array_equal(clusters, np.arange(len(clusters))):
             raise InputError("the clusters of --init must be numbered from 0, each once")
         if not is_sparse:
-            self._matrix = table.sort("cluster").drop("cluster").to_numpy()
+            table = table.sort("cluster").drop("cluster")
+            usual = [f"f{n}" for n in range(table.width)]
+            self._matrix = (table[usual] if set(usual) == set(table.columns) else table).to_numpy()
             return
         self._matrix = np.zeros((len(clusters), 0))
         self._cells = table.with_columns(pl.col("column").cast(pl.String).fill_null(""))

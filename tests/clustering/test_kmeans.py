@@ -174,3 +174,9 @@ METHODS = [{"method": own} for own in ("kmeans", "streaming", "spectral")]
 def test_bad_input_is_refused_on_every_rank(source, options, message, comm):
     with pytest.raises(alswr.InputError, match=message):
         alswr.cluster(source, **{"clusters": 2, **options}, comm=comm)
+
+
+def test_the_columns_of_centroids_may_come_in_any_order():
+    start = pl.DataFrame({"f1": [0, 9], "f0": [9, 0], "cluster": [0, 1]})
+    found = alswr.cluster(np.array([[9.0, 0], [0, 9]]), init=start, iterations=0)
+    assert found["cluster"].to_list() == [0, 1]

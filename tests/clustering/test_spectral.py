@@ -59,7 +59,7 @@ def test_the_table_of_similar_is_taken_as_the_graph(comm, folder):
 
 
 def test_a_graph_can_come_through_a_pipe():
-    graph = "id,rank,neighbor,score\na,1,b,1\nc,1,d,1\ne,1,d,0.5\n"
+    graph = "ID,Rank,Neighbor,Score\na,1,b,1\nc,1,d,1\ne,1,d,0.5\n"
     done = run_alswr("cluster", "/dev/stdin", "--method", "spectral", "--clusters", 2, input=graph)
     assert pl.read_csv(done.stdout.encode())["cluster"].to_list() == [1, 1, 0, 0, 0]
 
