@@ -84,6 +84,24 @@ def test_baskets(write, text, options):
     assert rows_of(write("b", text), format="basket", **options) == rows
 
 
+def test_excels_separator_line_is_no_basket(write):
+    rows = rows_of(write("b", "sep=;\r\nrye, dark, cut;jam\r\n"), format="basket")
+    assert rows == [("2", "rye, dark, cut"), ("2", "jam")]
+
+
+@pytest.mark.parametrize(
+    ("title", "baskets"),
+    [("Sales,\n,\n", "a,b\nc,\n"), ("Sales\nMay\n\n", "a,b\nc\nc\n"), ("Sales\n", "1,2\n3\n3\n")],
+)
+def test_what_may_be_a_title_above_baskets_stops(write, title, baskets):
+    path = write("b", title + baskets)
+    with pytest.raises(InputError, match=r"line 1: 'Sales.*header=True"):
+        rows_of(path, format="basket")
+    items = [item for _, item in rows_of(path, format="basket", header=True)]
+    assert items == baskets.replace(",", " ").split()
+    assert rows_of(path, format="basket", header=False)[0] == ("1", "Sales")
+
+
 def test_adjacency_lists(write):
     text = "#graph.py -x\n# GMT Mon, 1 Jan\n# \n0 1 2 3\n6 7\n8\n"
     pairs = [("0", "1"), ("0", "2"), ("0", "3"), ("6", "7")]

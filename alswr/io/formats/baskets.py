@@ -13,6 +13,8 @@ from alswr.parallel.group import Group
 
 # As NetworkX writes them. A line such as "#tea #jam" alone is a basket of tags.
 _COMMENTS = re.compile(r"(?:#\S.*\n)?(?:#(?:[ \t\r].*)?\n)+")
+_SEPARATOR_LINE = re.compile(r"sep=(.)\r?\n")  # Excel's
+_TITLE_LINES = 3
 
 
 class Baskets(Reader):
@@ -21,10 +23,19 @@ class Baskets(Reader):
         self.has_user = options.format == "adjacency"
         self.quoted = options.quotes is not False
         head = head.lstrip("\ufeff")
-        comments = _COMMENTS.match(head)
-        self.skipped = (comments[0].count("\n") if comments else 0) + bool(options.header)
+        stated = _SEPARATOR_LINE.match(head)
+        top = _COMMENTS.match(head, stated.end() if stated else 0) or stated
+        self.skipped = head.count("\n", 0, top.end() if top else 0)
+        lines = head.split("\n")[self.skipped :]
+        titles = _count_titles(lines)
+        if titles and options.header is None:
+            raise Location.of_line(text.file.name, self.skipped + 1).error(
+                f"{lines[0].strip()[:60]!r} could be a title or data; "
+                "--header skips it, and --no-header reads every line"
+            )
+        self.skipped += max(titles, 1) if options.header else 0
         self.separators: list[str]
-        if separator := options.separator():
+        if separator := options.separator() or (stated and stated[1]):
             self.separators = [separator]
         elif isinstance(first, Baskets):
             self.separators = first.separators
@@ -80,3 +91,12 @@ class Baskets(Reader):
                 user=line_ids(frame["line"], name if self.is_later else None)
             )
         return Rows(frame["user", "item"], lambda row: Location.of_line(name, frame[row, "line"]))
+
+
+def _count_titles(lines: list[str]) -> int:
+    """The first lines, if the only blank line sets them apart, or they alone have letters."""
+    rows = "\n".join(line.strip(" \t\r,;|") for line in lines).rstrip().split("\n")
+    blank = [at for at, row in enumerate(rows) if not row]
+    worded = [at + 1 for at, row in enumerate(rows) if any(map(str.isalpha, row))]
+    count = blank[0] if len(blank) == 1 else max(worded) if 1 in worded else 0
+    return count if count <= _TITLE_LINES and len(rows) > 2 * count + 1 else 0
