@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 
 from alswr.data.building import refuse_repeat
+from alswr.data.cells import holds
 from alswr.data.events import Events
 from alswr.data.ids import Ids
 from alswr.data.options import Duplicates
 from alswr.data.sparse import SparseRows
 from alswr.datasets.histories import Histories
 from alswr.errors import InputError
+from alswr.parallel.group import Group
 from alswr.parallel.partition import offsets
 
 
@@ -50,11 +52,21 @@ class History:
             counts = events.rows.columns >= 0
             if not explicit:  # unless it is a rating, 0 is no interaction
                 counts &= events.rows.values != 0
-            history.events[name] = events = events.where(counts)
-            history.rows[name], repeat = events.merged(items.group, duplicates)
+            repeat = history.put(items.group, name, events.where(counts), duplicates, explicit)
             if duplicates == "error":
                 refuse_repeat(given.users, items, repeat)
         return history
+
+    def put(
+        self, group: Group, action: str, events: Events, duplicates: Duplicates, explicit: bool
+    ) -> tuple[int, int] | None:
+        """Sets an action's events and rows, and gives the first repeated (row, column)."""
+        rows, repeat = events.merged(group, duplicates)
+        if not (explicit or rows.values.all()):  # as in training, a whole return leaves no trace
+            rows = rows.where(rows.values != 0)
+            events = events.where(holds(rows, events.rows.entry_rows(), events.rows.columns))
+        self.events[action], self.rows[action] = events, rows
+        return repeat
 
     def latest(self, action: str, count: int) -> SparseRows:
         """The entries of each user's `count` most recent items. 0 keeps them all."""

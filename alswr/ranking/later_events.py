@@ -69,8 +69,8 @@ def caught_up(
             ages = np.repeat(clocks[places] - latest, stored.rows.counts)
             faded = model.weighting.faded(stored.rows.values, ages)
             stored = replace(stored, rows=replace(stored.rows, values=faded))
-        history.events[action] = events = _joined(stored, history.events[action])
-        history.rows[action] = events.merged(model.group, rule)[0]
+        events = _joined(stored, history.events[action])
+        history.put(model.group, action, events, rule, model.explicit)
     return places, history
 
 

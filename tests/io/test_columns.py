@@ -14,6 +14,7 @@ import alswr
 from alswr.datasets.dataset import load_dataset
 from alswr.datasets.feedback import is_implicit
 from alswr.errors import InputError
+from alswr.parallel.frames import gather_frame
 from tests.support import real_data
 from tests.support.reading import ALONE, rows_of
 
@@ -25,6 +26,11 @@ LOG = "user,item,event\n1,a,view\n1,a,buy\n1,b,remove_from_cart\n2,b,buy\n2,a,vi
     ("text", "options", "rows"),
     [
         ("B01,UA,5.0,1500000000\n", {"user_col": 1}, [("UA", "B01", 5, 15 * 10**14)]),
+        ("u,a,1700000001\n", {}, [("u", "a", 1700000001 * 10**6)]),
+        ("u,a,1700000001002\n", {"value_col": "none"}, [("u", "a", 1700000001002 * 10**3)]),
+        ("u,a,1700000001\n", {"time_col": "none"}, [("u", "a")]),
+        ("u,a,1000000000\n", {"value_col": 2}, [("u", "a", 10**9)]),
+        ("u,a,1000000000\nu,b,7\n", {}, [("u", "a", 10**9), ("u", "b", 7)]),
         ("B01,UA,5.0\n", {"item_col": 0}, [("UA", "B01", 5)]),
         (
             "".join(f"{n},u,i{n},3\n" for n in range(12)),
@@ -67,6 +73,7 @@ def test_evidence_decides(write, text, options, rows):
         ("user,item,behavior_type\n1,a,1\n1,a,4\n", {}, "action_col="),
         ("user,item,event\n" + "1,a,view\n" * 1500 + "1,a,buy\n", {}, "line 1502: .*action_col="),
         ("1,7\n1,9.78031E+12\n", {}, "line 2: .* lost digits"),
+        ('// note\n{"user": 1, "item": 2}\n', {}, "line 1: JSON Lines"),
         ("tea\nmilk\n", {}, "basket"),
         ("tea,rye bread,jam\nmilk\n", {"action_col": "none"}, "basket"),
         ("0 1 2 3\n6 7\n", {"value_col": "none"}, "basket"),
@@ -182,6 +189,15 @@ def test_guests_are_counted_and_returns_are_no_likes(comm, group, write):
         assert set().union(*group.gather_all(set(similar["id"]))) == {"x", "y"}
     with pytest.raises(InputError, match="line 7: the user is missing"):
         models[0].predict(path)
+
+
+@pytest.mark.mpi
+def test_a_whole_return_leaves_no_trace_in_a_fresh_history(comm, group, write):
+    model = alswr.train([(u, i) for u in "abc" for i in "xyz" if u + i != "ax"], comm=comm, **QUICK)
+    log = write("h.csv", "user,item,quantity\nn,x,2\nn,y,1\nn,x,-2\no,x,1\no,x,-1\n")
+    lists = gather_frame(group, model.recommend(history=log))
+    assert lists.equals(gather_frame(group, model.recommend(history={"n": ["y"], "o": []})))
+    assert set(lists.filter(user="n")["item"]) == {"x", "z"}
 
 
 @pytest.mark.mpi

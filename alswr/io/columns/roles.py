@@ -130,10 +130,17 @@ def _unlike_ids(cells: pl.Series, *, strictly: bool) -> str | None:
         return None
     if (numbers % 1 > 0).sum() > max(len(cells) / 10, 1):
         return "fractions"
-    if strictly and numbers.is_between(6e8, 2.2e9).all():
+    if strictly and _are_epochs(cells):
         return "what may be times"
     is_small = strictly and len(cells) > 20 and (numbers.abs() <= 10).all()
     return "what may be ratings" if is_small else None
+
+
+def _are_epochs(cells: pl.Series) -> bool:
+    """Whether all are times from 1989 to 2039, in seconds or in one of the finer units."""
+    numbers = to_numbers(cells, ".").drop_nulls()
+    units = (1, 1e3, 1e6, 1e9) if len(numbers) else ()
+    return any((numbers / unit).is_between(6e8, 2.2e9).all() for unit in units)
 
 
 def _action(sample: pl.DataFrame, free: list[str], known: Known) -> dict[str, str]:
@@ -165,7 +172,8 @@ def _measures(
         is_numeric = 2 * to_numbers(rest[0], options.decimal or ".").count() >= rest[0].count()
         # Text where a value belongs is more likely a mistake than a column to skip.
         is_expected = unnamed or plain(rest[0].name) in DEED_NAMES
-        if is_numeric or (is_expected and not holds_times(rest[0])):
+        is_time = unnamed and len(rest) == 1 and "time" not in found and _are_epochs(rest[0])
+        if not is_time and (is_numeric or (is_expected and not holds_times(rest[0]))):
             placed["value"] = rest.pop(0).name
     if rest and "time" not in found and "time" not in absent:
         is_large = (to_numbers(rest[0], ".").fill_null(1e9) >= 1e7).all()

@@ -55,7 +55,9 @@ def to_ids(rows: Rows, column: str, what: str, integers: bool = False) -> pl.Ser
     if ids.dtype.is_decimal() and (ids == ids.round()).all():  # SQL's NUMERIC
         ids = ids.cast(pl.Decimal(38, 0))
     if ids.dtype.is_nested() or ids.dtype in (pl.Object, pl.Duration):
-        rows.fail(0, f"a {what} cannot be a {ids.dtype}")
+        rows.fail(
+            0, f"the {what} is a {ids.dtype} in column {column}, and an id is text or a number"
+        )
     if not ids.dtype.is_integer():
         ids = id_texts(ids, integers)
     if ids.null_count():

@@ -22,7 +22,8 @@ from alswr.io.text.blocks import Block, Text
 
 _MARKS = {b"PAR1\x15": "parquet", b"PAR1\x19": "parquet", b"PK\x03\x04": "npz"}
 _STARTS = {
-    "jsonl": re.compile(r'\s*(\[\s*)?\{\s*"'),
+    # Below a comment it is still JSON, and its commas would make it pass for CSV.
+    "jsonl": re.compile(r'(\s*+(#|//|```).*\n)*+\s*(\[\s*)?\{\s*"'),
     "mtx": re.compile("%%MatrixMarket", re.IGNORECASE),
     "netflix": Netflix.START,
     "yahoo": Yahoo.START,
