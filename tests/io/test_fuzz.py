@@ -1,20 +1,30 @@
-"""Damaged files give rows or an InputError. ALSWR_FUZZ_CASES sets how many are tried."""
+"""Damaged files give rows or an InputError, in bounded memory and time.
+
+ALSWR_FUZZ_CASES sets how many are tried.
+"""
 
 import io
 import os
 import random
+import resource
+import signal
+import sys
 from functools import partial
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
-import pytest
 import scipy.sparse
 
 from alswr.compat.mahout.reading import preferences, read_lines
 from alswr.errors import InputError
+from alswr.io.tables import read_items
 from alswr.io.text import blocks
+from tests.support import run_python
 from tests.support.reading import ALONE, rows_of
 
 CASES = int(os.environ.get("ALSWR_FUZZ_CASES", 10))
+BYTES, SECONDS = 1 << 30, 30
 PIECES = [
     *(bytes([byte]) for byte in b"\",;:|\t\n\r #-0x'\0\xff\x01\x1f"),
     *(b'""', b"\r\n", b"\n\n", b"::", b"\xef\xbb\xbf", b"9" * 25, b"1e999", b"NaN", b"{", b"[]"),
@@ -47,6 +57,10 @@ SEEDS = {
     "adjacency": (b"0\t1 2 3\n6\t7\n", partial(rows_of, format="adjacency")),
     "matrix": (b"user,a,b\nu,1,\nv,,2\n", partial(rows_of, format="matrix")),
     "jester": (b"1,99,2.5\n2,3.5,-1\n", partial(rows_of, format="matrix", missing="99")),
+    "items": (
+        b'Stock\nid,title\n1,"a, b"\n2,c\n2,d\n',
+        lambda path: read_items(ALONE, path).rows(),
+    ),
     "mahout": (b"1,10,4\n2\t20\n3,30,1,9\n", mahout_rows),
 }
 
@@ -74,21 +88,33 @@ def damaged(content, pick):
     return content
 
 
-@pytest.mark.parametrize("kind", SEEDS)
-def test_damage_never_crashes_and_blocks_never_matter(tmp_path, monkeypatch, kind):
-    (seed, read), pick, path = SEEDS[kind], random.Random(kind), tmp_path / "r"
-    faults = []
+def faults_of(kind, path):
+    (seed, read), pick = SEEDS[kind], random.Random(kind)
     for _ in range(CASES):
         path.write_bytes(content := damaged(seed, pick))
+        signal.alarm(SECONDS)  # with no handler, it also ends a loop in compiled code
         outcomes = []
         for size in (1 << 20, pick.randint(9, 30)):
-            monkeypatch.setattr(blocks, "BLOCK_BYTES", size)
+            blocks.BLOCK_BYTES = size
             try:
-                outcomes.append(sorted(read(path)))
+                outcomes.append(sorted(read(path), key=str))
             except InputError:
                 outcomes.append(None)
             except BaseException as error:  # a panic in Polars is no Exception
-                faults.append(f"{content[:200]!r}: {error!r:.200}")
+                yield f"{content[:200]!r}: {error!r:.200}"
         if outcomes[:1] != outcomes[1:]:
-            faults.append(f"{content[:200]!r}: {outcomes}")
-    assert not faults, "\n".join(faults[:8])
+            yield f"{content[:200]!r}: {outcomes}"
+
+
+def test_damage_never_crashes_and_blocks_never_matter(tmp_path):
+    """In a process of its own, as the caps end it. The input that did so is left in the folder."""
+    threads = dict.fromkeys(("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS"), "2")  # each has a stack
+    done = run_python("-m", "tests.io.test_fuzz", tmp_path / "r", env=threads, timeout=None)
+    assert not done.stdout
+
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_DATA, (BYTES, BYTES))
+    for name in SEEDS:
+        for fault in islice(faults_of(name, Path(sys.argv[1])), 8):
+            print(name, fault)
