@@ -27,6 +27,16 @@ Given = TypeVar("Given")
 Result = TypeVar("Result")
 Kind = TypeVar("Kind")
 
+_TYPE_WORDS = {
+    "Table": "a path, a frame, a sparse matrix, a dict of columns or a list of rows",
+    "Model": "a model",
+    "Place": "a path",
+    "Id": "an id",
+    "Iterable[Id]": "a list of ids",
+    "OneOrMore[Id]": "an id or a list of ids",
+    "OneOrMore[str]": "a text or a list of texts",
+}
+
 
 class Call:
     """The arguments of one call. A subclass inherits its fields from settings classes."""
@@ -115,7 +125,7 @@ class _Binder:
             raise TypeError(f"{self.name}() needs {missing[0]}")
         for name, value in given.items():
             if not is_of_type(value, self.types[name]):
-                wanted = declarations(self.kind)[name].type
+                wanted = _in_words(declarations(self.kind)[name].type)
                 raise InputError(f"{flag(name)} must be {wanted}, not {value!r:.60}", option=name)
         # The class holds the defaults. Its own __init__ would check the settings a second time.
         call = object.__new__(self.kind)
@@ -135,3 +145,9 @@ class _Binder:
         close = difflib.get_close_matches(name, self.types, n=1)
         hint = f"did you mean {close[0]}?" if close else f"known: {', '.join(sorted(self.types))}"
         raise InputError(f"unknown option {name}; {hint}", option=name)
+
+
+def _in_words(annotation: str) -> str:
+    """Callers do not know our aliases of types."""
+    kinds = [_TYPE_WORDS.get(kind, kind) for kind in annotation.split(" | ") if kind != "None"]
+    return ", or ".join(kinds)

@@ -10,6 +10,7 @@ import polars as pl
 from alswr.evaluation.given_lists import GivenLists
 from alswr.evaluation.held_out import HeldOut
 from alswr.evaluation.options import EvaluateOptions
+from alswr.io.columns.choice import Known
 from alswr.io.options import ReadOptions
 from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.parallel.partition import spans
@@ -73,7 +74,9 @@ def contenders(
     """Collective. The baselines come last. Going through the lists is not collective."""
     given = None
     if request.options.lists is not None:  # first, as a fault in it should not wait for the models
-        given = GivenLists.read(test.group, request.options.lists, request.reading, test.users)
+        known = next((model.known() for model in models.values()), Known())
+        lists = request.options.lists
+        given = GivenLists.read(test.group, lists, request.reading, test.users, known)
     baselines = []
     dated = first_with_recent(models)
     for (name, model), trained in zip(models.items(), test.trained, strict=True):

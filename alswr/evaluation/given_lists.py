@@ -13,10 +13,14 @@ from alswr.data.sparse import SparseRows
 from alswr.datasets.dataset import load_dataset
 from alswr.errors import InputError
 from alswr.inputs import Part
+from alswr.io.columns.choice import Known
 from alswr.io.columns.names import by_position, named_for, plain
+from alswr.io.columns.values import id_texts
 from alswr.io.options import ReadOptions
-from alswr.io.tables import read_table
+from alswr.io.source import SAMPLE_ROWS
+from alswr.io.tables import read_typed_table
 from alswr.linalg.candidate_filter import CandidateFilter
+from alswr.parallel.frames import gather_frame
 from alswr.parallel.group import Group
 from alswr.parallel.partition import offsets, spans
 
@@ -31,16 +35,25 @@ class GivenLists:
     """For each of this rank's test users. The values are places in the list, from 0."""
 
     @classmethod
-    def read(cls, group: Group, data: Any, reading: ReadOptions, users: pl.Series) -> "GivenLists":
+    def read(
+        cls, group: Group, data: Any, reading: ReadOptions, users: pl.Series, known: Known
+    ) -> "GivenLists":
         """Collective. Of the `reading`, which describes the test, only the encoding applies."""
-        table = read_table(group, data, ReadOptions(encoding=reading.encoding), ["rank"])
+        own = ReadOptions(encoding=reading.encoding)
+        table, is_typed = read_typed_table(group, data, own, ["rank"])
         user, rank, item = _columns(table.columns)
         ranks = table[rank].cast(pl.Float64, strict=False)
         with group.agreed():
             if (wrong := ~((ranks >= 0) & (ranks % 1 == 0)).fill_null(False)).any():
-                cell = table[rank].filter(wrong)[0]
+                cell = table[rank].filter(wrong).cast(pl.String).fill_null("")[0]
                 raise InputError(f"a rank in --lists must be a whole number, not {cell!r}")
         frame = pl.DataFrame({"user": table[user], "item": table[item], "value": ranks})
+        if not is_typed:  # the next reader takes a frame's text as it stands, 7.0 included
+            sample = gather_frame(group, frame.head(SAMPLE_ROWS))
+            frame = frame.with_columns(
+                id_texts(frame[role], known.are_integers(role, sample[role]))
+                for role in ("user", "item")
+            )
         dataset = load_dataset(group, Part(frame), ReadOptions(value_col="value"))
         rows = dataset.events().rows
         first = min(1, *group.gather_all(rows.values.min(initial=1)))

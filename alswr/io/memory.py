@@ -160,9 +160,12 @@ def _table(data: Any, first_row: int) -> _Frame | _Pandas | _Sparse:
             return _Frame(pl.DataFrame(data, names, orient="row", infer_schema_length=None))
     except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
         raise InputError(f"the data is not a table: {error}") from None
+    kind = type(data).__name__
+    if isinstance(data, list | tuple):
+        kind = f"a {kind} of {' and '.join(sorted({type(row).__name__ for row in data}))}"
     raise InputError(
         "the data must be a path, a pandas, Polars or Arrow table, a list of rows or a SciPy "
-        f"sparse matrix, not {type(data).__name__}"
+        f"sparse matrix, not {kind}"
     )
 
 

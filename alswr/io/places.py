@@ -12,6 +12,7 @@ from alswr.inputs import Place
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+_]+)://")
 _DATABASES = ("mysql", "mariadb", "postgres", "postgresql", "sqlite")
 # In a file's URL, what looks like a password may be a port and a path that holds an @.
+NOT_FOUND = "no such file or folder"
 _PASSWORD = re.compile(r"(?:sql|db|postgres)[\w+]*://[^/:]*:(.*)@|://[^/:]*:(?!\d+/)(.*)@")
 _SECRET_PARAMETER = re.compile(r"[?&][\w-]*(?:pass|pwd|secret|token|sig|key)[\w-]*=([^&]*)", re.I)
 
@@ -63,7 +64,7 @@ def explained(
     except kinds as error:
         reason = getattr(error, "strerror", None) or str(getattr(error, "orig", error))
         if isinstance(error, FileNotFoundError):
-            reason = "no such file or folder"
+            reason = NOT_FOUND
         reason = reason.strip().partition("\n")[0] or type(error).__name__
         text = os.fspath(place)
         matches = [*_PASSWORD.finditer(text), *_SECRET_PARAMETER.finditer(text)]

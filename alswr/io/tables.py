@@ -52,15 +52,15 @@ def read_items(
     group: Group, data: Any, options: ReadOptions = ReadOptions(), item_ids: pl.Series | None = None
 ) -> pl.DataFrame:
     """Collective. `read_item_rows`, with each item's rows joined into one."""
-    return one_row_each(read_item_rows(group, data, options, item_ids))
+    return one_row_each(read_item_rows(group, data, options, item_ids)[0])
 
 
 def read_item_rows(
     group: Group, data: Any, options: ReadOptions = ReadOptions(), item_ids: pl.Series | None = None
-) -> pl.DataFrame:
+) -> tuple[pl.DataFrame, str]:
     """Collective. Item details, whole on every rank: `item` (String), then the rest.
 
-    `item_ids` are all of a model's, in order.
+    Also the name that the column `item` had. `item_ids` are all of a model's, in order.
     """
     known = Known({} if item_ids is None else {"item": partial(places_among, item_ids)})
     source, keys = open_side_table(group, data, "items", options, known), options.keys_of("items")
@@ -78,7 +78,8 @@ def read_item_rows(
     rows = Rows(table, numbered_rows(source.name, 1, source.file))
     integers = known.are_integers("item", table[key].head(SAMPLE_ROWS), source.has_type(key))
     ids = to_ids(rows, key, "item", integers).cast(pl.String)
-    return pl.DataFrame([ids.alias("item"), *(table[old].alias(details[old]) for old in details)])
+    renamed = (table[old].alias(new) for old, new in details.items())
+    return pl.DataFrame([ids.alias("item"), *renamed]), key
 
 
 def open_side_table(

@@ -36,26 +36,28 @@ class Catalog:
     item_ids: pl.Series
     path: Path | None = None
     """The local file that it was read from, which no output may replace."""
+    key: str = "item"
+    """What the table called its column of ids."""
 
     @classmethod
     def read(cls, group: Group, data: Any, reading: ReadOptions, item_ids: pl.Series) -> "Catalog":
         """Collective. Read a table of details, and find the model's items in it."""
         if not isinstance(data, Catalog):
-            given = read_item_rows(group, data, reading, item_ids)
+            given, key = read_item_rows(group, data, reading, item_ids)
             table = one_row_each(given := given.rechunk())
             is_file = isinstance(data, str | os.PathLike) and os.path.exists(data)  # noqa: PTH110
             path = Path(data).absolute() if is_file else None
         elif data.item_ids is item_ids:
             return data
         else:
-            table, given, path = data.table, data.given, data.path
+            table, given, path, key = data.table, data.given, data.path, data.key
         rows = places_in(table["item"], item_ids)
         if (rows < 0).all():
             raise InputError(
                 f"--items has none of the model's items, such as {item_ids[0]}, in its id column; "
                 "--key-col 'items=COLUMN' names another"
             )
-        return cls(table, rows, given, item_ids, path)
+        return cls(table, rows, given, item_ids, path, key)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -63,7 +65,7 @@ class Catalog:
 
     @cached_property
     def masks(self) -> RuleMasks:
-        return RuleMasks(self.judged(), self.item_ids.cast(pl.String))
+        return RuleMasks(self.judged(), self.item_ids.cast(pl.String), self.key)
 
     def judged(self) -> pl.DataFrame:
         """The given rows, and an empty one for each of the model's items that has none."""
@@ -90,7 +92,7 @@ class Catalog:
         return {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Catalog, (self.table, self.rows, self.given, self.item_ids, self.path)
+        return Catalog, (self.table, self.rows, self.given, self.item_ids, self.path, self.key)
 
     def __repr__(self) -> str:
         return f"Catalog(items={len(self.table)}, details={self.table.columns[1:]})"

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from alswr.errors import InputError
-from alswr.io.columns.names import find_column
+from alswr.io.columns.names import find_column, plain
 from alswr.ranking.detail_types import DetailType, as_numbers, as_seconds, numerals, spellings
 from alswr.ranking.details import folded
 from alswr.ranking.options import Condition, to_moment
@@ -50,12 +50,18 @@ def tests_of(
     columns: Sequence[str],
     type_of: Callable[[str], DetailType],
     option: str = "--filter",
+    key: str = "item",
 ) -> tuple[list[Match], list[Range]]:
-    """A match for each = and !=, and one range for all the comparisons of a column."""
+    """A match for each = and !=, and one range for all the comparisons of a column.
+
+    `key` is another name of the column `item`.
+    """
     matches: list[Match] = []
     compared: dict[str, list[Condition]] = {}
     for condition in conditions:
-        column, excludes = find_column(columns, condition.field, option), condition.sign == "!="
+        is_key = condition.field not in columns and plain(condition.field) == plain(key)
+        column = "item" if is_key else find_column(columns, condition.field, option)
+        excludes = condition.sign == "!="
         if condition.sign not in ("=", "!="):
             compared.setdefault(column, []).append(condition)
         elif column == "item":

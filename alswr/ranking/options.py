@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -136,7 +136,7 @@ class RuleOptions:
         return bool(self.filter) or self.near is not None or self.names_a_time
 
     def conditions(self) -> list[Condition]:
-        return [Condition.of(str(text)) for text in as_list(self.filter)]
+        return list(map(Condition.of, _texts("filter", self.filter, "genres=Drama")))
 
     def score_factors(self) -> list[tuple[Condition, float]]:
         return []
@@ -190,10 +190,16 @@ class ListRules(RuleOptions):
         return super().need_details or bool(self.boost or self.max_per)
 
     def score_factors(self) -> list[tuple[Condition, float]]:
-        return [_boost(str(text)) for text in as_list(self.boost)]
+        return list(map(_boost, _texts("boost", self.boost, "genres=Drama:1.5")))
 
     def quotas(self) -> list[tuple[str, int]]:
-        return [_quota(str(text)) for text in as_list(self.max_per)]
+        return list(map(_quota, _texts("max_per", self.max_per, "brand=2")))
+
+
+def _texts(name: str, given: Any, example: str) -> list[str]:
+    if isinstance(given, Mapping):  # whose values would be dropped
+        raise InputError(f"{flag(name)} takes a text such as {example!r} or a list, not a dict")
+    return list(map(str, as_list(given)))
 
 
 def _boost(text: str) -> tuple[Condition, float]:

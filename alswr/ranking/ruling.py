@@ -47,8 +47,8 @@ class _Schedule(NamedTuple):
 class RuleMasks:
     """For these text ids, from a table of details with any number of rows for an item."""
 
-    def __init__(self, details: pl.DataFrame, items: pl.Series) -> None:
-        self._details, self._count = details, len(items)
+    def __init__(self, details: pl.DataFrame, items: pl.Series, key: str = "item") -> None:
+        self._details, self._count, self._key = details, len(items), key
         self._owners = places_in(items, details["item"])
         self._detail = functools.cache(lambda name: Detail.of(details[name]))
         self._keys = functools.cache(lambda name, loose: self._detail(name).keys(loose=loose))
@@ -112,7 +112,7 @@ class RuleMasks:
         """Masks that an item must pass."""
         details = self._details
         matches, ranges = tests_of(
-            conditions, details.columns, lambda name: self._detail(name).type, option
+            conditions, details.columns, lambda name: self._detail(name).type, option, self._key
         )
 
         def matched(rule: str, rows: pl.Series) -> np.ndarray:

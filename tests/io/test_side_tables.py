@@ -1,5 +1,7 @@
 """The columns of the tables that go with a model."""
 
+import pickle
+
 import pandas as pd
 import polars as pl
 import pytest
@@ -183,3 +185,36 @@ def test_records_and_a_named_user_are_histories(model):
     right = model.explain(item=5, history={1374: 4})
     assert model.explain(item=5, history={"ann": {1374: 4}}).equals(right)
     assert model.explain(item=5, history=[{"user": 7, "item": 1374, "rating": 4}]).equals(right)
+
+
+def test_ids_are_filtered_by_their_columns_own_name(model):
+    items = pl.DataFrame({"movieId": [1374, 1376], "title": ["Up", "Heat"]})
+    for given in (items, pickle.loads(pickle.dumps(model.catalog(items)))):
+        assert listed(model, items=given, filter="movie_id=1374") == {(1, 1374), (2, 1374)}
+        assert not listed(model, items=given, filter="movieId!=1374", allow=[1374])
+    with pytest.raises(InputError, match="no such column"):
+        listed(model, items=items, filter="artist!=1374")
+
+
+@pytest.mark.parametrize(
+    ("wrong", "remedy"),
+    [
+        ({"users": "ann"}, "is a path, and user= names one user"),
+        ({"deny": "jam"}, "ids go in a list"),
+        ({"filter": {"genre": "Drama"}}, "filter= takes a text such as 'genres=Drama'"),
+        ({"max_per": {"brand=1": 2}}, "not a dict"),
+        ({"items": 5}, "items= must be a path, a frame, .* not 5"),
+        ({"items": [1374]}, "not a list of int"),
+    ],
+)
+def test_a_wrong_form_of_argument_is_told_the_right_one(model, wrong, remedy):
+    with pytest.raises(InputError, match=remedy):
+        model.recommend(**wrong)
+
+
+@pytest.mark.mpi
+def test_given_lists_may_write_their_ids_as_floats(comm, write):
+    test = [(1, 1374, 5), (2, 1376, 5)]
+    for text in ("1,1,5.0\n1,2,1374.0\n", "1.0,1.0,5.0\n1.0,2.0,1374.0\n"):
+        lists = write("l.csv", "user,rank,item\n" + text)
+        assert alswr.evaluate(test=test, lists=lists, comm=comm)["mrr"] == 1 / 4
