@@ -23,7 +23,7 @@ from alswr.datasets.sources import LabeledRows, documents
 from alswr.datasets.vector_blocks import VectorBlocks, array_blocks, table_blocks
 from alswr.errors import InputError
 from alswr.inputs import Part
-from alswr.io.columns.names import plain
+from alswr.io.columns.names import graph_columns
 from alswr.io.formats.base import Request
 from alswr.io.listing import is_stream
 from alswr.io.memory import is_sparse
@@ -163,11 +163,8 @@ class ClusterJob:
             source, reading = Part(read_table(group, source, reading, ["id"])), ReadOptions()
         if not is_sparse(source) and not (asked and self._is_pipe()):
             columns = open_source(group, source, Request(reading)).sample.columns
-        names = {plain(column): column for column in columns}
-        if {"id", "neighbor"} <= names.keys():
-            score = reading.value_col or names.get("score")
-            named = {"user_col": names["id"], "item_col": names["neighbor"], "value_col": score}
-            reading = replace(reading, **named, action_col="none")  # type: ignore[arg-type]
+        if graph_columns(columns):
+            reading = replace(reading, action_col="none")
         elif asked is None and source is not self.source:
             raise InputError(
                 "the pipe has no columns id and neighbor; say what it is by --affinity"

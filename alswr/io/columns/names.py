@@ -94,6 +94,14 @@ def named_for(role: str, columns: Sequence[str]) -> list[str]:
     return next(filter(None, fits), [])
 
 
+def graph_columns(columns: Sequence[str]) -> dict[str, str]:
+    """The roles in a table such as `similar` writes, whose `id` numbers no rows. Else empty."""
+    names = {plain(column): column for column in columns}
+    usual = {"user": "id", "item": "neighbor", "value": "score"}
+    is_graph = {"id", "neighbor"} <= names.keys() and not {"user", "item"} <= {*map(role_of, names)}
+    return {role: names[name] for role, name in usual.items() if is_graph and name in names}
+
+
 def _endings(name: str) -> list[str]:
     return [name[word.start() :] for word in re.finditer(r"[_ .-]|(?<=[a-z])[A-Z]", name)]
 

@@ -9,6 +9,7 @@ from alswr.io.columns.names import (
     DEED_NAMES,
     by_position,
     find_column,
+    graph_columns,
     is_id_name,
     is_index,
     plain,
@@ -37,13 +38,14 @@ def find_roles(
     found = {r: find_column(columns, c, f"--{r}-col") for r, c in given.items() if r not in absent}
     if len(set(found.values())) < len(found):
         raise InputError("two of the column options name the same column")
+    found = {r: c for r, c in graph_columns(columns).items() if c not in found.values()} | found
 
     def free() -> list[str]:
         return [column for column in columns if column not in found.values()]
 
     for role in ROLES[:4]:
         choice = Choice(sample, known, f"--{role}-col")
-        if role not in given and (column := choice.named(role, free())) is not None:
+        if role not in {*given, *found} and (column := choice.named(role, free())) is not None:
             found[role] = column
     found |= _ids_by_position(sample, [c for c in free() if c not in partitions], found, known)
     if "action" not in given or "action" in absent:
