@@ -197,7 +197,7 @@ def _row_ids(
 ) -> tuple[Ids, np.ndarray]:
     """Collective. The ids of a table's rows, which must differ, and each row's number."""
     share, name = group.partition(len(table)), id_column(table, layout, taken)
-    content = f"{', '.join(taken)} of each row"
+    content = f"rows by the column{'s' * (len(taken) > 1)} {', '.join(taken)}"
     if name is None:
         group.say(f"Comparing {content}. Rows are numbered from 0; --id-col would name them")
         return number_ids(group, pl.Series(np.arange(share.start, share.stop)), work)

@@ -64,7 +64,8 @@ def rows_and_vocabulary(
         kept = np.flatnonzero((places := known.terms.numbers(names)) >= 0)
     terms = terms.take(kept)
     shards = group.partition(len(terms))
-    group.say(f"{total:,} documents with {shards.total:,} terms")
+    if known is None:
+        group.say(f"{total:,} documents with {shards.total:,} terms")
     lengths = np.zeros(1)
     if options.weighting == "bm25":
         lengths = group.sum(np.bincount(terms.columns, terms.values, total).astype(np.float64))

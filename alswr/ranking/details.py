@@ -74,6 +74,16 @@ class Detail:
         return pl.concat([amounts, _cut(texts, sure) if (sure := self.separators[0]) else texts])
 
 
+def attribute_values(column: pl.Series) -> pl.DataFrame:
+    """`row` and `text`, for each category of each cell. Lists are cut up as `=` cuts them."""
+    detail = Detail.of(column)
+    whole, others = (
+        detail.values.filter(pl.col("amount").is_null() == is_text).select("row", "text")
+        for is_text in (False, True)
+    )
+    return pl.concat([whole, _cut(others, sure) if (sure := detail.separators[0]) else others])
+
+
 def categories(column: pl.Series) -> pl.Series:
     """Each cell as a list of texts. Text is split at |, as in Action|Comedy."""
     if column.dtype.is_float():

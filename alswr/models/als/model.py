@@ -13,7 +13,6 @@ from alswr.datasets.origin import joined, origin_of
 from alswr.datasets.weighting import Weighting
 from alswr.errors import InputError
 from alswr.io.options import ReadOptions
-from alswr.io.tables import read_items
 from alswr.linalg.factors import Factors, score_pairs
 from alswr.models.als.explaining import contributions, contributions_with_priors, part_of_prior
 from alswr.models.als.feeding import Feed
@@ -25,6 +24,7 @@ from alswr.models.als.time_effects import TimedRatings
 from alswr.models.als.trainer import Trainer
 from alswr.models.embeddings import Embeddings
 from alswr.models.factor_model import FactorModel
+from alswr.models.features.encoder import read_details
 from alswr.models.tables import State, Tables, read_interactions, read_times, with_times
 from alswr.ranking.interactions import Interactions
 from alswr.ranking.recent import Recent
@@ -160,7 +160,7 @@ class AlsModel(FactorModel):
         if items is not None:
             if not (self.priors and self.priors.content):
                 raise InputError("--items needs a model that was trained with --items")
-            details = read_items(group, items, reading, self.all_item_ids())
+            details = read_details(self.items, items, reading, self.priors.content.encoder.named)
             origin = joined(origin, origin_of(group, [items], ReadOptions()))
         feed = None if data is None else self._feed(data, reading)
         model = self._as_of(feed.weighting) if feed else self

@@ -68,7 +68,7 @@ class TrainingData:
             self.features: tuple[Encoder, SparseRows] | None = None
             if described.items is not None:
                 used = dataset.items()
-                dataset, details = with_listed_items(dataset, described.items, reading)
+                dataset, details = with_listed_items(dataset, described, reading)
                 self.features = Encoder.learned(dataset.items(), details, described)
                 self.recent = self.recent and self.recent.moved(used, dataset.items())
             self.dataset = dataset

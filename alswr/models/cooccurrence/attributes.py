@@ -13,7 +13,7 @@ from alswr.errors import InputError
 from alswr.models.cooccurrence.indicators import ActionHistory
 from alswr.models.cooccurrence.votes import rows_used_by
 from alswr.parallel.group import Group
-from alswr.ranking.details import categories
+from alswr.ranking.details import attribute_values
 
 
 def attribute_events(
@@ -24,8 +24,9 @@ def attribute_events(
         raise InputError(f"--items has no column {name!r}; it has {', '.join(details.columns[1:])}")
     items = primary.ids.local
     listed = as_integers(details["item"]) if items.dtype == pl.Int64 else details["item"]
-    pairs = pl.DataFrame({"row": positions(items, listed), "value": categories(details[name])})
-    pairs = pairs.filter(pl.col("row") >= 0).explode("value").filter(pl.col("value") != "")
+    rows, values = attribute_values(details[name])
+    pairs = pl.DataFrame({"row": positions(items, listed)[rows.to_numpy()], "value": values})
+    pairs = pairs.filter(pl.col("row") >= 0)
     if not group.sum(len(pairs)):
         raise InputError(f"--items gives no {name} for any item of the input; do their ids match?")
     ids, numbers = number_ids(group, pairs["value"], np.ones(len(pairs)))

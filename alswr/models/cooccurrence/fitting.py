@@ -44,6 +44,6 @@ def fit_cooccurrence(
     known = Interactions.of(
         primary.users, primary.items, primary.by_user, explicit=explicit, recent=recent
     )
-    model = CooccurrenceModel(known, found, options, weights, primary.summary)
+    model = CooccurrenceModel(known, found, options, weights, primary.summary, rules[name])
     model.remember(dataset)
     return model

@@ -11,6 +11,7 @@ from alswr.data.conversions import from_scipy, to_scipy
 from alswr.data.events import Events
 from alswr.data.lookup import joined_ids
 from alswr.data.matrix import Summary
+from alswr.data.options import Duplicates
 from alswr.data.routing import fetch_rows
 from alswr.data.sparse import SparseRows
 from alswr.datasets.options import Side
@@ -39,7 +40,6 @@ class CooccurrenceModel(Model):
     """
 
     kind = "cooccurrence"
-    duplicates = "last"
 
     def __init__(
         self,
@@ -48,8 +48,10 @@ class CooccurrenceModel(Model):
         options: CooccurOptions,
         weights: Mapping[str, float],
         summary: Summary,
+        duplicates: Duplicates = "last",
     ) -> None:
         super().__init__(known)
+        self.duplicates = duplicates
         (self.primary, _), *others = actions.items()
         self.explicit = options.votes == "mean"
         self.actions, self.options, self.summary = actions, options, summary
@@ -62,7 +64,8 @@ class CooccurrenceModel(Model):
         known, facts = read_interactions(tables), tables.nested("training")
         summary = Summary(**{field.name: facts[field.name] for field in fields(Summary)})
         actions = read_actions(tables, known)
-        return cls(known, actions, read_settings(tables), tables.nested("weights"), summary)
+        settings = read_settings(tables), tables.nested("weights")
+        return cls(known, actions, *settings, summary, facts.get("merged_by", "last"))
 
     def state(self) -> State:
         attributes, tables = super().state()
@@ -98,6 +101,7 @@ class CooccurrenceModel(Model):
             "kind": self.kind,
             **asdict(self.summary),
             "guests": self.guests,
+            "merged_by": self.duplicates,
             **settings,
             "actions": sizes,
         }

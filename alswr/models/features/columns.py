@@ -13,11 +13,14 @@ from alswr.datasets.text import Corpus, Vocabulary, rows_and_vocabulary
 from alswr.errors import InputError
 from alswr.models.features.options import Role
 from alswr.parallel.partition import offsets
-from alswr.ranking.details import categories
+from alswr.ranking.detail_types import read_amounts
+from alswr.ranking.details import attribute_values, categories
 
 # A word of one item alone says nothing about another, and every rank holds each word's loadings.
 _WORDS = TextOptions(min_df=2, max_terms=100_000)
 _NUMBER = r"[^\s,;|\[\](){}]+"
+_LONGEST = 3
+"""In spreads. Further out a number is more often a slip, such as the year 0, than a trend."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Column:
             rows, words = _words(items, cells, None)
             return cls(role, name, words.terms, words.idf), rows
         if role == "attribute":
-            values = _values(items, cells)["value"]
+            values = _values(cells)["value"]
             terms = number_ids(group, values, np.ones(len(values)))[0]
             column = cls(role, name, terms, np.ones(terms.partition.size))
         else:
@@ -63,18 +66,32 @@ class Column:
         if not width:
             return SparseRows.empty(len(cells), 0)
         if self.role == "attribute":
-            rows, values = _values(items, cells)
+            rows, values = _values(cells)
             known = (numbers := self.terms.numbers(values)) >= 0
             return _unit(marked(rows.to_numpy()[known], numbers[known], len(cells), width))
         is_given, vectors = _vectors(items, cells, width)
         vectors = (vectors - items.group.allgatherv(self.numbers)) / np.float32(self.spread)
+        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True) / _LONGEST, 1)
         columns = np.tile(np.arange(width, dtype=np.int32), len(vectors))
         return SparseRows(offsets(is_given * width), columns, vectors.ravel(), width)
 
 
-def _values(items: Ids, cells: pl.Series) -> pl.DataFrame:
-    with items.group.agreed():
-        lists = categories(cells).to_frame("value").with_row_index("row")
+def interpreted(role: Role, column: pl.Series) -> pl.Series:
+    """Categories as lists, and amounts as numbers. On the whole column, so all ranks agree."""
+    if role == "attribute":
+        lists = attribute_values(column).group_by("row").agg("text")
+        rows = pl.int_range(len(column), dtype=pl.UInt32, eager=True).to_frame("row")
+        return rows.join(lists, "row", "left", maintain_order="left")["text"].alias(column.name)
+    if role == "vector_col" and column.dtype == pl.String:
+        texts = column.str.strip_chars().replace("", None)
+        distinct = texts.drop_nulls().unique()
+        if len(distinct) and not (amounts := read_amounts(distinct)[1]).has_nulls():
+            return texts.replace_strict(distinct, amounts, default=None)
+    return column
+
+
+def _values(cells: pl.Series) -> pl.DataFrame:
+    lists = cells.to_frame("value").with_row_index("row")
     return lists.explode("value").filter(pl.col("value") != "")
 
 
@@ -105,11 +122,11 @@ def _vectors(items: Ids, cells: pl.Series, width: int | None) -> tuple[np.ndarra
         return InputError(f"--items: the {cells.name} of item {items.local[int(row)]} {fault}")
 
     with group.agreed():
+        for place in np.flatnonzero(~np.isfinite(numbers))[:1]:
+            row = np.cumsum(lengths).searchsorted(place, "right")
+            raise refuse(row, "holds something that is not a finite number")
         for row in np.flatnonzero(is_given & (lengths != width))[:1]:
             raise refuse(row, f"has {lengths[row]:,} numbers, and others have {width:,}")
-        for place in np.flatnonzero(~np.isfinite(numbers))[:1]:
-            row = np.flatnonzero(is_given)[place // width]
-            raise refuse(row, "holds something that is not a finite number")
     return is_given, numbers.reshape(int(is_given.sum()), width)
 
 

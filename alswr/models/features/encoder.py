@@ -17,11 +17,13 @@ from alswr.datasets.origin import joined, origin_of
 from alswr.errors import InputError
 from alswr.io.columns.names import find_column
 from alswr.io.options import ReadOptions
-from alswr.io.tables import read_items
-from alswr.models.features.columns import Column
-from alswr.models.features.options import FeatureOptions
+from alswr.io.repeats import one_row_each
+from alswr.io.tables import read_item_rows
+from alswr.models.features.columns import Column, interpreted
+from alswr.models.features.options import FeatureOptions, Role
 from alswr.models.tables import Shard, Tables
 from alswr.parallel.partition import Partition, offsets
+from alswr.ranking.catalog import Catalog
 from alswr.settings import flag
 
 
@@ -36,13 +38,14 @@ class Encoder:
         cls, items: Ids, details: pl.DataFrame, options: FeatureOptions
     ) -> tuple["Encoder", SparseRows]:
         """Also returns the features of this rank's items. `details` is whole on every rank."""
-        own, found = _rows_of(items, details), []
+        found = []
         for role, given in options.columns:
             name = find_column(details.columns[1:], given, flag(role))
-            column, rows = Column.learned(role, items, own[name], name)
+            column, rows = Column.learned(role, items, _cells(items, details, role, name), name)
             if not column.terms.total:
                 lack = "no word that two items share" if role == "text_col" else "no values"
                 raise InputError(f"--items: the column {name} has {lack}")
+            items.group.say(f"The column {name} gives {column.terms.total:,} features")
             found.append((column, rows))
         columns, parts = zip(*found, strict=True)
         return cls(columns), _side_by_side(parts)
@@ -58,8 +61,14 @@ class Encoder:
                 f"--items has no column {missing[0]!r}, which the model learned from; "
                 f"it has {', '.join(details.columns[1:]) or 'only ids'}"
             )
-        own = _rows_of(items, details)
-        return _side_by_side([column.rows(items, own[column.name]) for column in self.columns])
+        parts = [
+            own.rows(items, _cells(items, details, own.role, own.name)) for own in self.columns
+        ]
+        return _side_by_side(parts)
+
+    @property
+    def named(self) -> list[tuple[Role, str]]:
+        return [(own.role, own.name) for own in self.columns]
 
     def facts(self) -> list[dict[str, Any]]:
         return [{"role": own.role, "name": own.name, "spread": own.spread} for own in self.columns]
@@ -89,11 +98,28 @@ def listed_ids(details: pl.DataFrame, like: Ids) -> Ids:
     return replace(ids, given_type=like.given_type)
 
 
+def read_details(
+    items: Ids, table: Any, reading: ReadOptions, columns: Sequence[tuple[Role, str]]
+) -> pl.DataFrame:
+    """Collective. A row for each item of the table, whole on every rank."""
+    if isinstance(table, Catalog):
+        rows = table.given
+    else:
+        rows = read_item_rows(items.group, table, reading, items.gathered())[0]
+    repeated = rows.filter(pl.col("item").is_duplicated())
+    for given in (name for role, name in columns if role == "vector_col" and len(repeated)):
+        name = find_column(rows.columns[1:], given, "--vector-col")
+        distinct = repeated.select("item", name).drop_nulls().unique(maintain_order=True)["item"]
+        for item in distinct.filter(distinct.is_duplicated())[:1]:
+            raise InputError(f"--items: the rows of item {item} differ in their {name}")
+    return one_row_each(rows)
+
+
 def with_listed_items(
-    dataset: Dataset, table: Any, reading: ReadOptions
+    dataset: Dataset, options: FeatureOptions, reading: ReadOptions
 ) -> tuple[Dataset, pl.DataFrame]:
     """Collective. `with_items` for the table that a model is to learn from, and its details."""
-    details = read_items(dataset.group, table, reading, dataset.items().gathered())
+    details = read_details(dataset.items(), options.items, reading, options.columns)
     used, listed = dataset.items(), listed_ids(details, dataset.items())
     shared = dataset.group.sum(int((used.numbers(listed.local) >= 0).sum()))
     if not shared:
@@ -105,7 +131,7 @@ def with_listed_items(
         f"--items adds {listed.total - shared:,} items that nobody has used"
         + f", and lacks {used.total - shared:,} of the input's" * (shared < used.total)
     )
-    origin = joined(dataset.origin, origin_of(dataset.group, [table], ReadOptions()))
+    origin = joined(dataset.origin, origin_of(dataset.group, [options.items], ReadOptions()))
     return replace(with_items(dataset, listed), origin=origin), details
 
 
@@ -133,10 +159,10 @@ def with_items(dataset: Dataset, listed: Ids) -> Dataset:
     return replace(dataset, actions=dataset.actions | {dataset.primary: widened})
 
 
-def _rows_of(items: Ids, details: pl.DataFrame) -> pl.DataFrame:
-    """A row for each of this rank's items, of nulls if the table lacks it."""
+def _cells(items: Ids, details: pl.DataFrame, role: Role, name: str) -> pl.Series:
+    """One for each of this rank's items, which is null if the table lacks the item."""
     places = pl.Series(places_in(details["item"], items.local))
-    return details.select(pl.all().gather(places.set(places < 0, None)))
+    return interpreted(role, details[name]).gather(places.set(places < 0, None))
 
 
 def _side_by_side(parts: Sequence[SparseRows]) -> SparseRows:

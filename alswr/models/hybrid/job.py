@@ -39,7 +39,7 @@ def fit_hybrid(
     group, duplicates = dataset.group, reading.duplicates or "sum"
     features = None
     if described.items is not None:
-        dataset, details = with_listed_items(dataset, described.items, reading)
+        dataset, details = with_listed_items(dataset, described, reading)
         features = Encoder.learned(dataset.items(), details, described)[1]
     recent = recent_counts(dataset)
     timed = frozenset(filter(dataset.has_times, dataset.actions))

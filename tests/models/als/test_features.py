@@ -125,6 +125,35 @@ def test_vectors_may_be_spelt_as_text():
     np.testing.assert_allclose(one.item_factors, other.item_factors, atol=1e-5)
 
 
+@pytest.mark.parametrize("spelling", ["{}, all", "['{}', 'all']", "{};all"])
+def test_categories_may_be_spelt_as_filters_take_them(spelling):
+    def fits(form):
+        items = DETAILS.with_columns(shelf=pl.format(form, pl.format("{}x", pl.col("item") % 4)))
+        return [
+            alswr.train(CLICKS, items=items, attribute="shelf", **QUICK).recommend(),
+            alswr.cooccur(CLICKS, items=items, attribute="shelf").recommend(),
+        ]
+
+    assert all(map(pl.DataFrame.equals, fits(spelling), fits("{}|all")))
+
+
+@pytest.mark.parametrize("spelling", ["{},5", "${}.50"])
+def test_a_price_is_one_number_however_it_is_written(spelling):
+    one, other = (
+        alswr.train(CLICKS, items=DETAILS.with_columns(price=own), vector_col="price", **QUICK)
+        for own in (pl.format(spelling, pl.col("item") % 4), pl.col("item") % 4 + 0.5)
+    )
+    np.testing.assert_array_equal(one.item_factors, other.item_factors)
+
+
+def test_a_slip_in_a_number_does_not_lift_an_item_above_all_others():
+    years = DETAILS.select("item", year=2000 + pl.col("item") % 4)
+    model = alswr.train(RATINGS, items=years, vector_col="year", **SMALL)
+    slips = pl.DataFrame({"item": [900, 901, 902], "year": [0, 20_030, 2005]})
+    lengths = np.linalg.norm(alswr.fold_in(model, items=slips).item_factors[-3:], axis=1)
+    np.testing.assert_allclose(lengths[:2], lengths[2], rtol=0.3)
+
+
 @pytest.mark.mpi
 @pytest.mark.parametrize(
     ("items", "options", "message"),
@@ -138,7 +167,8 @@ def test_vectors_may_be_spelt_as_text():
         ({"item": [1, 2], "v": [None, ""]}, {"vector_col": "v"}, "v has no values"),
         ({"item": [1, 2, 99], "v": ["1 2", "3 4", "5"]}, {"vector_col": "v"}, "item 99 has 1 n"),
         ({"item": [1, 99], "v": ["1 2", "3 x"]}, {"vector_col": "v"}, "item 99 holds something"),
-        ({"item": [1, 9, 2, 9], "v": [1, 2, 3, 4]}, {"vector_col": "v"}, "item 9 has 2 numbers"),
+        ({"item": [1, 9, 1, 9], "v": [1, 2, 3, 4]}, {"vector_col": "v"}, "rows of item 1 differ"),
+        ({"item": [1, 2], "v": ["Up", "Toy Story"]}, {"vector_col": "v"}, "not a finite number"),
     ],
 )
 def test_bad_features_are_refused(items, options, message, comm):

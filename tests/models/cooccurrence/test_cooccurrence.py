@@ -213,3 +213,13 @@ def test_one_action_in_two_spellings_is_refused(comm):
     data = pl.DataFrame({"user": 1, "item": range(3), "did": ["buy", "view", "Buy"]})
     with pytest.raises(alswr.InputError, match="both 'Buy' and 'buy'"):
         alswr.cooccur(data, action_col="did", primary="buy", comm=comm)
+
+
+def test_a_fresh_history_nets_its_returns_as_training_did(tmp_path):
+    rows = [(user, item, 2) for user in "abc" for item in ("tea", "jam")]
+    rows += [("d", "ham", 3), ("d", "ham", -1), ("e", "egg", 1), ("f", "egg", 1)]
+    frame = pl.DataFrame(rows, ["user", "item", "quantity"], orient="row")
+    alswr.cooccur(frame, output=tmp_path / "m.h5")
+    history = pl.DataFrame({"user": "new", "item": "tea", "quantity": [6, -1]})
+    found = alswr.load(tmp_path / "m.h5").recommend(history=history, top=1)
+    assert found.select("item", "source").row(0) == ("jam", "model")
