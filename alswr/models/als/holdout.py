@@ -91,11 +91,14 @@ class Holdout:
 
 
 @contextmanager
-def hiding(matrix: Matrix, seed: int, ranked_users: int | None) -> Iterator[Holdout]:
+def hiding(
+    matrix: Matrix, seed: int, ranked_users: int | None, is_used: np.ndarray
+) -> Iterator[Holdout]:
     """Collective. While the block runs, a sample of the entries is hidden from the solvers.
 
     Implicit data gives up likes of about `ranked_users` users, as each costs a whole ranking.
-    The values are replaced by NaN in place, so the matrix is never copied.
+    The values are replaced by NaN in place, so the matrix is never copied. Items that are only
+    listed, and not in the mask `is_used`, do not change which entries are picked.
     """
     if ranked_users is None:
         shares = 1.0, min(_MOST_HIDDEN, _ENOUGH_RATINGS / matrix.summary.ratings)
@@ -104,13 +107,13 @@ def hiding(matrix: Matrix, seed: int, ranked_users: int | None) -> Iterator[Hold
         shares = user_share, min(_MOST_HIDDEN_OF_A_USER, _MOST_HIDDEN / user_share)
 
     rows, first = matrix.by_user, matrix.users.partition.start
+    numbers = None if is_used.all() else np.cumsum(is_used, dtype=np.int32) - 1
 
     def pick(span: tuple[int, int]) -> np.ndarray:
         block = rows.block(*span)
         picked = np.empty(len(block.columns), bool)
-        hashing.pick_entries(
-            block.starts, block.columns, first + span[0], True, seed, shares, picked
-        )
+        columns = block.columns if numbers is None else numbers[block.columns]
+        hashing.pick_entries(block.starts, columns, first + span[0], True, seed, shares, picked)
         if ranked_users is not None:
             picked &= block.values > 0
         return np.flatnonzero(picked) + rows.starts[span[0]]

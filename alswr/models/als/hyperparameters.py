@@ -4,6 +4,7 @@ It walks from a good first guess, one hyperparameter at a time. Each trial start
 factors so far and runs only two iterations. The final fit starts from the winner.
 """
 
+import itertools
 from collections.abc import Generator
 
 import numpy as np
@@ -49,12 +50,11 @@ def choose(
         trainer.group.say(TOO_FEW)
         return
     trainer.group.detail(f"Choosing {space.free_hyperparameters} on {holdout.size:,} hidden rows")
-    steps = [step for step in _STEPS[space.implicit] if step[0] in space.free_hyperparameters]
-    walk = _walk(steps)
+    walk = _walk(space)
     multipliers = next(walk)
     trainer.set_objective(state.objective)
     best_errors = holdout.errors(trainer) if state.trials else None
-    for number in range(_MOST_TRIALS + _MORE_TRIALS * _is_patient(space)):
+    for number in itertools.count():
         if number == len(state.trials):
             best_errors = _try(trainer, space, holdout, state, multipliers, best_errors)
             observe(state)
@@ -85,16 +85,18 @@ def record_of(objective: Objective, error: float, *, kept: bool) -> dict[str, fl
     return {**{name: getattr(objective, name) for name in names}, "error": error, "kept": kept}
 
 
-def _walk(steps: list[tuple[str, float]]) -> Generator[Multipliers, bool, None]:
+def _walk(space: SearchSpace) -> Generator[Multipliers, bool, None]:
     """Yields multipliers to try, and is told whether they were better. It speeds up if so."""
-    best = {name: 1.0 for name, _ in steps}
+    best = dict.fromkeys(space.free_hyperparameters, 1.0) | {"feature_reg": 0.0}
     yield best
-    if "feature_reg" in best and (yield (without := {**best, "feature_reg": 0.0})):
-        best, steps = without, [step for step in steps if step[0] != "feature_reg"]
-    for name, step in steps:
-        for factor in (step, 1 / step):
+    if "feature_reg" in space.free_hyperparameters and (yield (own := best | {"feature_reg": 1.0})):
+        best = own
+    trials = _MOST_TRIALS - 1 + _MORE_TRIALS * _is_patient(space)
+    for name, step in _STEPS[space.implicit]:
+        for factor in (step, 1 / step) if best.get(name) else ():
             before = best
-            while best[name] * factor >= _LEAST.get(name, 0):
+            while trials and best[name] * factor >= _LEAST.get(name, 0):
+                trials -= 1
                 if not (yield (turned := {**best, name: best[name] * factor})):
                     break
                 best, factor = turned, factor**1.4
@@ -111,24 +113,34 @@ def _try(
     best_errors: np.ndarray | None,
 ) -> np.ndarray:
     """Run and record one trial, and go back if it is no better. Returns the best one's errors."""
-    go_back = trainer.snapshot()
+    go_back, objective = trainer.snapshot(), space.at(multipliers)
+    label = f"Trial {len(state.trials) + 1}"
     is_large = space.has_priors and space.summary.ratings > _SMALL_DATA
     is_open = trainer.options.solver == "auto" and not trainer.options.nonnegative
-    # Trials only have to be compared, so large ones pay for their priors by solving roughly.
-    trainer.set_objective(space.at(multipliers), "cg" if is_large and is_open else None)
-    label = f"Trial {len(state.trials) + 1}"
-    first = _SETTLING_ITERATIONS if _is_patient(space) else _FIRST_ITERATIONS
-    for done in range(_TRIAL_ITERATIONS if state.trials else first):
-        trainer.iterate(label, done if state.from_noise else None)
-    state.from_noise = False
-    errors = holdout.errors(trainer)
-    error, objective = holdout.error(trainer, errors), trainer.objective
+
+    def errors_after(iterations: int, objective: Objective) -> np.ndarray:
+        # Trials only have to be compared, so large ones pay for their priors by solving roughly.
+        trainer.set_objective(objective, "cg" if is_large and is_open else None)
+        for done in range(iterations):
+            trainer.iterate(label, done if state.from_noise else None)
+        state.from_noise = False
+        return holdout.errors(trainer)
+
     if best_errors is None:
-        kept = True
-    elif state.objective.feature_reg and not objective.feature_reg:  # they must prove their worth
-        kept = not _is_clearly_lower(trainer, best_errors - errors, 2)
+        first = _SETTLING_ITERATIONS if _is_patient(space) else _FIRST_ITERATIONS
+        errors, kept = errors_after(first, objective), True
+    elif objective.feature_reg and not state.objective.feature_reg:
+        # Features must beat a fit that has run as long. If they fail, they leave no trace.
+        trainer.set_objective(objective)
+        trainer.catch_up()
+        errors, with_features = errors_after(_FIRST_ITERATIONS, objective), trainer.snapshot()
+        plain = errors_after(_TRIAL_ITERATIONS, state.objective)
+        kept = _is_clearly_lower(trainer, errors - plain, 2)
+        with_features()
     else:
+        errors = errors_after(_TRIAL_ITERATIONS, objective)
         kept = _is_clearly_lower(trainer, errors - best_errors, 0.5)
+    error = holdout.error(trainer, errors)
     trainer.group.say(f"{label}: {verdict(objective, error)}")
     trainer.group.detail(f"{label} is {'kept' if kept else 'not clearly better, and is undone'}")
     state.trials.append(record_of(objective, error, kept=kept))
@@ -146,4 +158,4 @@ def _is_clearly_lower(trainer: PriorTrainer, changes: np.ndarray, margin: float)
 
 
 def _is_patient(space: SearchSpace) -> bool:
-    return space.has_features or (space.has_priors and space.summary.ratings <= _SMALL_DATA)
+    return space.has_priors and space.summary.ratings <= _SMALL_DATA

@@ -74,7 +74,7 @@ class TrainingJob:
                 state = FitState(space.at({}), searching=bool(space.free_hyperparameters))
                 space.initialize(trainer)
             if state.searching:
-                with self._holdout(users_to_rank(trainer.matrix.summary)) as holdout:
+                with self._holdout(users_to_rank(space.summary)) as holdout:
                     choose(trainer, space, holdout, state, checkpoint.observe)
                 state.searching = False
             self._fit(state, checkpoint.observe)
@@ -95,8 +95,9 @@ class TrainingJob:
             yield self._validation
             return
         trainer, ranked = self._trainer, ranked_users if self._data.implicit else None
+        is_used = trainer.planner.item_counts > 0
         with (
-            hiding(trainer.matrix, trainer.options.seed, ranked) as holdout,
+            hiding(trainer.matrix, trainer.options.seed, ranked, is_used) as holdout,
             trainer.without_hidden(),
         ):
             yield holdout

@@ -103,6 +103,8 @@ def test_evaluate_reports_cold_items_apart():
 def test_noise_neither_moves_used_items_nor_lets_new_ones_into_the_lists():
     model = alswr.train(CLICKS, items=DETAILS, attribute="noise", **SMALL)
     assert model.objective.feature_reg == 0
+    plain = alswr.train(CLICKS, **SMALL)
+    np.testing.assert_allclose(model.item_factors[:USED], plain.item_factors, atol=1e-4)
     assert (model.recommend()["item"] >= USED).mean() < 0.01
 
 
