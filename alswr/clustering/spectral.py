@@ -5,9 +5,11 @@ k-means clusters those rows.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from alswr.clustering.coarsening import coarsened
 from alswr.clustering.graph import Graph
 from alswr.clustering.kmeans import Assigned, Found, assigned, check_count, kmeans, weighted_points
 from alswr.clustering.lloyd import Tally
@@ -18,10 +20,11 @@ from alswr.kernels.shape import padded
 from alswr.linalg import tall
 from alswr.linalg.chebyshev import leading_eigenvectors
 from alswr.linalg.rows import unit_rows
+from alswr.parallel.group import Group
 
 _CRUMB = 0.1
 """A component under this share of an average cluster is too small to be a cluster."""
-_BLOCK_STEP = 16
+_BLOCK_STEP, _NODES_PER_VECTOR = 16, 200
 
 
 def spectral(
@@ -67,18 +70,32 @@ def _eigenvectors(
     """Collective. Of the `used` largest components, each of which has one with the value 1."""
     from scipy.sparse import csr_array
 
-    group, shards, edges = graph.ids.group, graph.ids.partition, to_scipy(graph.edges)
+    shards, edges = graph.ids.partition, to_scipy(graph.edges)
     lonely = np.flatnonzero(graph.edges.counts == 0)
     loops = csr_array((np.ones(len(lonely)), (lonely, lonely + shards.start)), edges.shape)
-    edges = edges.astype(np.float64) + loops
+    return _solved(graph.ids.group, edges.astype(np.float64) + loops, components, used, count, seed)
+
+
+def _solved(
+    group: Group, edges: Any, components: np.ndarray, used: int, count: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Collective. For this rank's rows as CSR, none of them empty. It uses them up."""
+    shards, is_used = group.partition(edges.shape[0]), components < used
     roots = np.sqrt(group.allgatherv(edges.sum(1), shards))
-    scales = (is_used := components < used) / roots
-    edges.data *= np.repeat(scales[shards.start : shards.stop], np.diff(edges.indptr))
-    edges.data *= scales[edges.indices]
     width = min(padded(count + count // 4 + 4, _BLOCK_STEP), int(is_used.sum()))
     start = tall.noise(0, shards.total, width, seed)
-    start[:, :used] = (components[:, None] == np.arange(used)) * (roots / roots.max())[:, None]
-    start[~is_used] = 0
+    if is_used.sum() > _NODES_PER_VECTOR * width and (coarse := coarsened(group, shards, edges)):
+        merged, smaller = coarse
+        homes, sizes = np.empty(smaller.shape[0], np.int32), np.sqrt(smaller.sum(1))
+        homes[merged] = components
+        group.detail(f"Starting from the eigenvectors of {len(homes):,} merged nodes")
+        found = _solved(Group(None, group.threads.count), smaller, homes, used, count, seed)[1]
+        np.multiply(found[merged], (roots / sizes[merged]).astype(np.float32)[:, None], out=start)
+    else:
+        start[:, :used] = (components[:, None] == np.arange(used)) * (roots / roots.max())[:, None]
+    start[~is_used], scales = 0, is_used / roots
+    edges.data *= np.repeat(scales[shards.start : shards.stop], np.diff(edges.indptr))
+    edges.data *= scales[edges.indices]
     return leading_eigenvectors(group, from_scipy(edges), start, count, seed)
 
 

@@ -78,7 +78,10 @@ class _Symmetric:
         return self._group.allgatherv(own, self._shards, out)
 
     def filtered(self, block: np.ndarray, cut: float, degree: int) -> np.ndarray:
-        """The block times the polynomial that stays within ±1 from -1 up to `cut`."""
+        """The block times the polynomial that damps the values from -1 up to `cut`.
+
+        It is of the fourth kind, which damps the far values most, as they make most of a residual.
+        """
         from scipy.sparse import eye_array
 
         rows, own, middle, radius = self._rows, self._own, (cut - 1) / 2, (cut + 1) / 2
@@ -91,7 +94,7 @@ class _Symmetric:
             rows, block = rows.take(order[own] - own.start), block[order]
             rows = replace(rows, columns=places[rows.columns])
         matrix = DistributedMatrix(self._group, rows)
-        before, block = block, self.whole(matrix.times(block) / 2)
+        before, block = block, self.whole(matrix.times(block) + block[own])
         for _ in range(degree - 1):
             following = matrix.times(block)
             following -= before[own]

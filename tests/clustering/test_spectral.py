@@ -3,6 +3,8 @@ import polars as pl
 import pytest
 import scipy.sparse
 from polars.testing import assert_frame_equal
+from scipy.sparse.linalg import eigsh
+from sklearn.neighbors import kneighbors_graph
 
 import alswr
 from tests.support import run_alswr
@@ -34,6 +36,19 @@ def test_rings_come_apart_alike_on_any_ranks(width, comm):
     assert alone.facts["components"] == 1
     assert abs((alone["cluster"].to_numpy() == truth).mean() - 0.5) > 0.49
     assert_frame_equal(whole(found, comm), alone, check_exact=True)
+
+
+@pytest.mark.mpi
+def test_a_start_from_merged_nodes_ends_at_the_values_of_arpack(comm, caplog):
+    rows = np.random.default_rng(0).random((8000, 2)) * [3, 1]
+    with caplog.at_level("DEBUG", "alswr"):
+        found, alone = spectral(rows, 3, comm), spectral(rows, 3)
+    assert "merged nodes" in caplog.text
+    assert_frame_equal(whole(found, comm), alone, check_exact=True)
+    arcs = kneighbors_graph(rows, 10)
+    scales = scipy.sparse.diags((arcs + arcs.T).sum(1).A1 ** -0.5)
+    right = eigsh(scales @ (arcs + arcs.T) @ scales, 3, sigma=1.001)[0][::-1]
+    np.testing.assert_allclose(1 - np.array(alone.facts["eigenvalues"][:3]), 1 - right, 0.01, 1e-6)
 
 
 @pytest.mark.parametrize("size", [9, 300, 1500])
