@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from alswr.clustering.points import Pairs
-from alswr.kernels.kmeans import nearest, screen
+from alswr.kernels.codes import SQUARE
+from alswr.kernels.kmeans import nearest
 from alswr.kernels.kmeans.nearest import BLOCK
 from alswr.kernels.shape import aligned_zeros, padded
 from alswr.kernels.tiles import PANEL, TILE_ROWS
+from alswr.linalg.coding import Coded
 from alswr.parallel.partition import spans
 from alswr.parallel.threads import Threads
 
-# Narrow rows are too crowded for bytes to tell apart, and very wide ones overflow their sums.
-_BYTE_WIDTHS = range(17, 1 << 15)
 _TASK_FLOATS = 1 << 16
 _CENTRE_ROWS = 256
 
@@ -23,29 +23,19 @@ class Screen:
 
     def __init__(self, threads: Threads, rows: np.ndarray) -> None:
         self.threads, self.rows = threads, rows
-        self._in_bytes = screen.HAS_BYTE_PRODUCT and rows.shape[1] in _BYTE_WIDTHS
         some = rows[:: len(rows) // _CENTRE_ROWS + 1] if len(rows) else np.zeros((1, rows.shape[1]))
         self._centre = np.median(some, axis=0).astype(np.float32)
         self.tasks = row_tasks(threads, rows)
-        self._codes, self._terms = self._encoded(rows, self.tasks)
+        self._codes, self._terms = Coded.of(threads, rows, self._centre, self.tasks)
 
     def data(self, rows: slice) -> tuple[np.ndarray, ...]:
         return self.rows[rows], self._codes[rows], self._terms[rows]
 
     def table(self, centroids: np.ndarray) -> tuple[Any, ...]:
         """The centroids as the kernels take them: plain, in panels, edges, and the worst loss."""
-        count, centroids = len(centroids), read_only(centroids)
-        codes, terms = self._encoded(centroids, [slice(count)])
-        edges = np.zeros((count, 4), np.float32)
-        edges[:, :3] = terms[:, [screen.SQUARE, screen.SCALE, screen.NORM]]
-        if self._in_bytes:
-            signed = (codes.view(np.uint8) ^ screen.BYTE_ZERO).view(np.int8)
-            edges.view(np.int32)[:, 3] = -screen.BYTE_ZERO * signed.sum(1, dtype=np.int32)
-            codes = signed.view(np.int32)
-        edges = _in_panels(edges)
-        edges[-1, 0, count % PANEL or PANEL :] = np.inf
-        losses = terms[:, screen.LOSS] / np.maximum(terms[:, screen.NORM], 2.0**-100)
-        return centroids, _in_panels(codes), edges, losses.max()
+        centroids = read_only(centroids)
+        coded = Coded.of(self.threads, centroids, self._centre, [slice(None)])
+        return centroids, *coded.in_panels(coded.terms[:, SQUARE], np.inf)
 
     def closer(self, centroids: np.ndarray, limits: np.ndarray) -> Pairs:
         table, limits = self.table(centroids), limits.astype(np.float32)
@@ -64,21 +54,6 @@ class Screen:
         parts = [nothing, *self.threads.map(run, self.tasks)]
         return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _encoded(self, rows: np.ndarray, tasks: list[slice]) -> tuple[np.ndarray, np.ndarray]:
-        width = rows.shape[1]
-        words, dtype = (padded(width) // 4, np.int32) if self._in_bytes else (width, np.float32)
-        codes, terms = (
-            np.empty((len(rows), words), dtype),
-            np.empty((len(rows), screen.TERMS), "f4"),
-        )
-
-        def run(own: slice) -> None:
-            scratch = aligned_zeros(padded(width))
-            screen.encode(rows[own], self._centre, codes[own], terms[own], scratch)
-
-        self.threads.map(run, tasks)
-        return codes, terms
-
 
 def read_only(array: np.ndarray) -> np.ndarray:
     """Kernels are compiled for one kind of array, and a mapped file cannot be made writable."""
@@ -90,14 +65,6 @@ def read_only(array: np.ndarray) -> np.ndarray:
 def row_tasks(threads: Threads, rows: np.ndarray) -> list[slice]:
     tasks = min(4 * threads.count, rows.size // _TASK_FLOATS + 1) if threads.count > 1 else 1
     return [slice(*span) for span in spans(len(rows), padded(len(rows) // tasks + 1, BLOCK))]
-
-
-def _in_panels(rows: np.ndarray) -> np.ndarray:
-    panels = aligned_zeros(padded(len(rows), PANEL) // PANEL, rows.shape[1], PANEL).view(rows.dtype)
-    whole = np.zeros((len(panels) * PANEL, rows.shape[1]), rows.dtype)
-    whole[: len(rows)] = rows
-    panels[:] = whole.reshape(len(panels), PANEL, -1).transpose(0, 2, 1)
-    return panels
 
 
 def tile_scratch() -> tuple[np.ndarray, ...]:

@@ -12,7 +12,7 @@ from alswr.kernels.vector import (
     at,
 )
 
-_lowest_bit: Any = numbers.trailing_zeros
+lowest_bit: Any = numbers.trailing_zeros
 
 
 @routine
@@ -100,7 +100,7 @@ def scan_panels(table: Any, request: Any, heaps: np.ndarray, scratch: Any) -> No
                         hits &= ~np.int64(barred[q - first, p])
                         heap = at(heaps, q * top)
                         while hits:
-                            lane = _lowest_bit(hits)
+                            lane = lowest_bit(hits)
                             hits &= hits - 1
                             candidate = ids[p * PANEL + lane]
                             if len(allowed) == 0 or allowed[candidate]:
@@ -134,7 +134,7 @@ def score_listed(
 
 
 @routine
-def _offer_above(heaps: Any, floors: Any, row: int, score: Any, candidate: int) -> None:
+def offer_above(heaps: Any, floors: Any, row: int, score: Any, candidate: int) -> None:
     if score >= floors[row]:
         heap = at(heaps, row * heaps.shape[1])
         offer(heap, heaps.shape[1], score, candidate)
@@ -166,11 +166,11 @@ def meet_blocks(left: Any, right: Any, scratch: Any) -> None:
             for row in range(first, last + 1):
                 hits = masks[row - first]
                 while hits:
-                    lane = _lowest_bit(hits)
+                    lane = lowest_bit(hits)
                     hits &= hits - 1
                     column, score = start + lane, scores[row - first, lane]
                     if itself and column <= row:
                         continue
-                    _offer_above(heaps, floors, row, score, their_first_id + column)
-                    _offer_above(their_heaps, their_floors, column, score, first_id + row)
+                    offer_above(heaps, floors, row, score, their_first_id + column)
+                    offer_above(their_heaps, their_floors, column, score, first_id + row)
                     column_floors[lane] = their_floors[column]

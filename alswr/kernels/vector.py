@@ -23,7 +23,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from alswr.kernels.shape import LANES
+from alswr.kernels.shape import CACHE_LINE_BYTES, LANES
 
 _FLOAT, _INDEX, _INT32 = ir.FloatType(), ir.IntType(64), ir.IntType(32)
 _FUSE = ("contract",)
@@ -231,6 +231,12 @@ def unrolled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 Float = Annotated[Value, "float32"]
 Integer = Annotated[Value, "int64"]
+
+
+@unrolled
+def prefetch_row(row: Pointer, width: Value) -> None:
+    for j in loop(0, width, CACHE_LINE_BYTES // 4):
+        row.prefetch(j)
 
 
 def _at(_: Any, array: Any, offset: Any) -> Any:

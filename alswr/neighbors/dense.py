@@ -20,6 +20,7 @@ from alswr.kernels.tiles import PANEL
 from alswr.kernels.topk import Lists
 from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.linalg.dense_topk import Candidates, row_norms, tile_scratch
+from alswr.neighbors.screening import ScreenedPart, can_screen
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition, spans
 
@@ -27,6 +28,7 @@ MEASURES = ("cosine", "dot", "pearson", "euclidean")
 _LARGEST_NORM = 1e18
 _ROUND_BYTES = 1 << 25
 _BLOCK_FLOATS = 1 << 17
+_WORTH_SCREENING = 6000
 
 
 def dense_neighbors(
@@ -210,12 +212,18 @@ def _meet(group: Group, left: _Block, right: _Block, advance: Callable[[float], 
         return [(*block.arrays(s, e), block.first_id + s) for s, e in spans(len(block), step)]
 
     lefts, rights = cut(left), cut(right)
+    screens: list[list[ScreenedPart]] = []
+    if longest >= _WORTH_SCREENING and can_screen(left.vectors) and can_screen(right.vectors):
+        sides = [lefts] if left is right else [lefts, rights]
+        screens = [group.threads.map(ScreenedPart, parts) for parts in sides]
 
     def run(pairs: list[tuple[int, int]]) -> None:
         scratch = (aligned_zeros(width, PANEL), aligned_zeros(2, PANEL), *tile_scratch())
         for i, j in pairs:
-            meet_blocks(lefts[i], rights[j], scratch)
-            advance(len(lefts[i][0]) * len(rights[j][0]) / (2 if left is right and i == j else 1))
+            is_itself = left is right and i == j
+            if is_itself or not (screens and screens[0][i].meets(screens[-1][j])):
+                meet_blocks(lefts[i], rights[j], scratch)
+            advance(len(lefts[i][0]) * len(rights[j][0]) / (1 + is_itself))
 
     for turn in range(count):
         pairs = [(i, (turn - i) % count) for i in range(len(lefts))]

@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 import alswr
 from alswr.cli.main import main
-from alswr.kernels.kmeans import screen
+from alswr.kernels import codes
 from tests.support.clusters import DOCUMENTS, blobs, is_same_partition, plain_lloyd, whole
 
 
@@ -21,7 +21,7 @@ from tests.support.clusters import DOCUMENTS, blobs, is_same_partition, plain_ll
     [(3, 7, True), (70, 20, True), (40, 200, True), (40, 200, False), (5, 2200, True)],
 )
 def test_it_follows_plain_lloyd_from_the_same_seeds(width, count, in_bytes, monkeypatch):
-    monkeypatch.setattr(screen, "HAS_BYTE_PRODUCT", screen.HAS_BYTE_PRODUCT and in_bytes)
+    monkeypatch.setattr(codes, "HAS_BYTE_PRODUCT", codes.HAS_BYTE_PRODUCT and in_bytes)
     rows = blobs(4000, width, 30, spread=1)[0] + np.float32(3)
     found = alswr.cluster(rows, init=rows[:count], iterations=8)
     labels, centroids, squares = plain_lloyd(rows, rows[:count], 8)

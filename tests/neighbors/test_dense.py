@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from alswr.errors import InputError
+from alswr.kernels.codes import HAS_BYTE_PRODUCT
 from alswr.neighbors.dense import dense_neighbors
+from alswr.neighbors.screening import ScreenedPart
 from alswr.parallel.group import Group
 from tests.support.list_twins import best_by_sorting, listed
 
@@ -12,6 +14,29 @@ def test_all_pairs_equal_a_full_sort(rows, width):
     vectors = np.random.default_rng(rows).integers(-3, 4, (rows, width))
     lists = dense_neighbors(Group(threads=3), vectors, 9, "dot")
     assert listed(lists) == best_by_sorting(vectors @ vectors.T, ~np.eye(rows, dtype=bool), 9)
+
+
+@pytest.mark.skipif(not HAS_BYTE_PRODUCT, reason="this processor has no product of bytes")
+@pytest.mark.parametrize("measure", ["cosine", "dot", "euclidean"])
+@pytest.mark.parametrize("kind", ["noise", "ties", "lengths", "crowded"])
+def test_screening_by_bytes_changes_no_bit(kind, measure, monkeypatch):
+    random = np.random.default_rng(0)
+    noise = random.standard_normal((7001, 37))
+    vectors = {
+        "noise": noise * (np.arange(7001) % 500 > 0)[:, None],
+        "ties": np.sign(noise),
+        "lengths": noise * random.lognormal(0, 0.3, (7001, 1)) * random.lognormal(0, 1, 37),
+        "crowded": noise + 300,
+    }[kind]
+    screened, meets = [], ScreenedPart.meets
+    monkeypatch.setattr(
+        ScreenedPart, "meets", lambda *parts: screened.append(meets(*parts)) or screened[-1]
+    )
+    found = dense_neighbors(Group(threads=2), vectors, 3, measure).best_first()
+    assert any(screened) or kind == "crowded"
+    monkeypatch.setattr(ScreenedPart, "meets", lambda *parts: False)
+    plain = dense_neighbors(Group(threads=2), vectors, 3, measure).best_first()
+    np.testing.assert_array_equal(found, plain)
 
 
 def test_equal_vectors_far_from_the_origin_are_at_no_distance():

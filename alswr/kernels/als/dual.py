@@ -21,13 +21,14 @@ from alswr.kernels.als.lanes import (
 )
 from alswr.kernels.als.problem import Problem, Solution, Terms, dot, load_terms, terms_for
 from alswr.kernels.compiling import kernel, routine
-from alswr.kernels.shape import CACHE_LINE_BYTES, LANES, aligned_zeros, padded
+from alswr.kernels.shape import LANES, aligned_zeros, padded
 from alswr.kernels.vector import (
     Pointer,
     Value,
     Variable,
     at,
     loop,
+    prefetch_row,
     splat,
     transposed,
     unrolled,
@@ -86,7 +87,7 @@ def solve(problem: Problem, rows: np.ndarray, solution: Solution, scratch: Scrat
                 cell = t * LANES + lane
                 offsets[cell], roots[cell] = terms.offsets[t], terms.weights[t]
                 targets[cell] = terms.targets[t]
-                _prefetch_row(at(problem.table, offsets[cell]), width)
+                prefetch_row(at(problem.table, offsets[cell]), width)
         if len(problem.prior):
             _start_at_priors(problem, batch, solution, scratch)
 
@@ -141,12 +142,6 @@ def _start_at_priors(
             targets[cell] = left
         solution.bias[row] = bias
         solution.losses[row] += loss
-
-
-@unrolled
-def _prefetch_row(row: Pointer, width: Value) -> None:
-    for j in loop(0, width, CACHE_LINE_BYTES // 4):
-        row.prefetch(j)
 
 
 @unrolled

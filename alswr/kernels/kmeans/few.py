@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from alswr.kernels.codes import larger, smaller
 from alswr.kernels.compiling import kernel
 from alswr.kernels.kmeans.nearest import BLOCK, ROUNDED_UP
-from alswr.kernels.kmeans.screen import larger, smaller
 from alswr.kernels.shape import LANES
 from alswr.kernels.vector import Pointer, Value, Variable, at, loop, splat, unrolled
 

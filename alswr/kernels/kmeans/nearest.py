@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from alswr.kernels.codes import SQUARE, TERMS
 from alswr.kernels.compiling import kernel, routine
-from alswr.kernels.kmeans.screen import SQUARE, TERMS, square_distance, take_least, tile
+from alswr.kernels.kmeans.screen import square_distance, take_least, tile
 from alswr.kernels.tiles import PANEL, TILE_ROWS
 from alswr.kernels.vector import at
 

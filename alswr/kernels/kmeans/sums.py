@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from alswr.kernels.compiling import kernel
-from alswr.kernels.vector import at
+from alswr.kernels.vector import at, prefetch_row
 
 
 @kernel
@@ -17,7 +17,8 @@ def move_dense(rows: np.ndarray, scale: float, change: Any, sums: np.ndarray) ->
     """`sums` has a row for each cluster."""
     moved, before, after, weights = change
     width = rows.shape[1]
-    for r in moved:
+    for place, r in enumerate(moved):
+        prefetch_row(at(rows, moved[min(place + 4, len(moved) - 1)] * width), width)
         row = at(rows, r * width)
         for label, weight in ((before[r], -np.int64(weights[r])), (after[r], np.int64(weights[r]))):
             if label >= 0:
