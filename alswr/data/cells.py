@@ -3,6 +3,7 @@
 import numpy as np
 
 from alswr.data.sparse import SparseRows
+from alswr.kernels.cells import copy_shared
 from alswr.parallel.partition import spans_by_work
 from alswr.parallel.threads import Threads
 
@@ -29,9 +30,9 @@ def shared_entries(threads: Threads, pairs: SparseRows, matrix: SparseRows) -> n
 
 def values_at(matrix: SparseRows, cells: SparseRows) -> np.ndarray:
     """The matrix's value in each of these cells, or 0 where it has none."""
-    own = np.append(_cells(matrix.entry_rows(), matrix.columns), np.iinfo(np.int64).max)
-    places = np.searchsorted(own, wanted := _cells(cells.entry_rows(), cells.columns))
-    return np.append(matrix.values, np.float32(0))[places] * (own[places] == wanted)
+    found = np.zeros(len(cells.columns), np.float32)
+    copy_shared(matrix.starts, matrix.columns, matrix.values, cells.starts, cells.columns, found)
+    return found
 
 
 def marked(rows: np.ndarray, columns: np.ndarray, height: int, width: int) -> SparseRows:

@@ -6,8 +6,10 @@ import numpy as np
 
 from alswr.data.sparse import SparseRows
 from alswr.kernels.rows import offer_rows
-from alswr.kernels.topk import Lists
-from alswr.parallel.partition import offsets
+from alswr.kernels.topk import EMPTY, Lists, unpacked
+from alswr.parallel.partition import offsets, spans
+
+_CACHED_ENTRIES = 1 << 15
 
 
 def to_scipy(rows: SparseRows) -> Any:
@@ -28,12 +30,14 @@ def from_scipy(matrix: Any) -> SparseRows:
 
 
 def from_lists(lists: Lists, width: int) -> SparseRows:
-    ids, scores = lists.best_first()
-    cells = np.sort(ids.astype(np.int64) << 32 | scores.view(np.uint32))
-    taken = cells >= 0
-    cells = cells[taken]
-    values = cells.astype(np.uint32).view(np.float32)
-    return SparseRows(offsets(taken.sum(1)), (cells >> 32).astype(np.int32), values, width)
+    starts = offsets(np.count_nonzero(lists.heaps != EMPTY, axis=1))
+    columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
+    for first, last in spans(len(lists), _CACHED_ENTRIES // lists.top + 1):
+        ids, scores = unpacked(lists.heaps[first:last])
+        cells = np.sort(ids.astype(np.int64) << 32 | scores.view(np.uint32))
+        cells, own = cells[cells >= 0], slice(starts[first], starts[last])
+        columns[own], values[own] = cells >> 32, cells.astype(np.uint32).view(np.float32)
+    return SparseRows(starts, columns, values, width)
 
 
 def to_lists(rows: SparseRows, top: int) -> Lists:

@@ -36,6 +36,25 @@ def assign(
 
 
 @kernel
+def copy_shared(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    other_starts: np.ndarray,
+    other_columns: np.ndarray,
+    other_values: np.ndarray,
+) -> None:
+    """Copy the values of the cells that both matrices have."""
+    for row in range(len(starts) - 1):
+        place, other = starts[row], other_starts[row]
+        while place < starts[row + 1] and other < other_starts[row + 1]:
+            left, right = at(columns, 0)[place], at(other_columns, 0)[other]
+            if left == right:
+                other_values[other] = values[place]
+            place, other = place + (left <= right), other + (right <= left)
+
+
+@kernel
 def select_columns(
     starts: np.ndarray,
     columns: np.ndarray,

@@ -79,6 +79,11 @@ def _insert_sorted(keys: Pointer, top: Value, key: Value) -> None:
     keys[top - 1] = best
 
 
+def unpacked(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ids and the scores of these keys."""
+    return keys.astype(np.int32), 0 - _ordered((keys >> 32).astype(np.int32)).view(np.float32)
+
+
 class RankedEntries(NamedTuple):
     """Lists in long form: row by row, best first, without free places."""
 
@@ -125,9 +130,7 @@ class Lists:
 
     def best_first(self) -> tuple[np.ndarray, np.ndarray]:
         """Ids (int32) and scores (float32), rows × top. Free places come last, as -1 and -inf."""
-        keys = np.sort(self.heaps)
-        bits = _ordered((keys >> 32).astype(np.int32))
-        return keys.astype(np.int32), 0 - bits.view(np.float32)
+        return unpacked(np.sort(self.heaps))
 
     def entries(self) -> RankedEntries:
         ids, scores = self.best_first()

@@ -16,9 +16,10 @@ from alswr.kernels.product import Runs, cut_rows
 from alswr.kernels.ridge import Span
 from alswr.linalg.postings import posting_lengths, runs
 from alswr.parallel.group import Group
-from alswr.parallel.partition import offsets
+from alswr.parallel.partition import offsets, spans
 
 _MOST_STEPS = 12
+_SAMPLED_CELLS, _CACHED_CELLS = 17, 1 << 17
 _TOLERANCE = 0.005
 """A fit ends when a step adds less than this share to what all steps have explained."""
 
@@ -31,23 +32,33 @@ class Support:
         self.group, self.own = group, own
         self.inputs, self.cells = group.partition(len(own)), group.partition(len(own.columns))
         whole, work = own.gathered(group), posting_lengths(rows, self.inputs.total)
-        before = offsets(
-            np.bincount(whole.columns, np.repeat(work, whole.counts), own.width).astype(np.int64)
-        )
+        some = np.arange(0, len(whole.columns), _SAMPLED_CELLS)
+        work = work[whole.starts.searchsorted(some, "right") - 1]
+        before = offsets(np.bincount(whole.columns[some], work, own.width).astype(np.int64))
         bounds = before.searchsorted(np.linspace(0, before[-1], group.threads.count + 1))
         bounds[0], bounds[-1] = 0, own.width
         self._whole, self._own = _spans(whole, bounds), _spans(own, bounds)
+        self._sums = np.zeros(self.cells.total)  # kept, as fresh memory costs as much as a pass
 
     def product(self, kernel: Callable[..., None], *operands: Any) -> np.ndarray:
         """This rank's cells of a product over all ranks' rows. None stands for the span."""
-        out = np.zeros(self.cells.total)
+        out, found = self._sums, np.empty(self.cells.size, np.float32)
 
         def run(span: Span) -> None:
             scores = np.zeros(self.own.width, np.float32)
             kernel(*(span if own is None else own for own in operands), scores, out)
 
         self.group.threads.map(run, self._whole)
-        return self.group.sum_scattered(out, self.cells).astype(np.float32)
+        sums = self.group.sum_scattered(out, self.cells)
+
+        def narrow(span: tuple[int, int]) -> None:
+            found[slice(*span)] = sums[slice(*span)]
+
+        self.group.threads.map(narrow, spans(len(found), _CACHED_CELLS))
+        self.group.threads.map(
+            lambda span: out[slice(*span)].fill(0), spans(len(out), _CACHED_CELLS)
+        )
+        return found
 
     def dots(self, left: np.ndarray, right: np.ndarray, by_input: np.ndarray) -> np.ndarray:
         """For each target, the weighted dot product of two tables of cells."""

@@ -7,6 +7,7 @@ import io
 import subprocess
 import tarfile
 import time
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -93,22 +94,25 @@ def myfm_until(rows, target, rank):
 
 
 def ratings():
-    def row(name):
+    def rows_of(name):
         rows, target = rated(name), TARGETS[name]
         training, test = every(10, rows)
-        alswr.train(training)  # loads the kernels
-        model, seconds = timed(lambda: alswr.train(training))
-        errors = (f"{alswr.evaluate(model, own)['rmse']:.4f}" for own in (test, test.drop("time")))
-        counts = model.recommend().join(training.group_by("item").len(), on="item")["len"]
         tried = [(*myfm_until(rows, target, rank), rank) for rank in (4, 10)]
         rival, rmse, rank = min(tried, key=lambda own: (max(own[1], target), own[0]))
-        return [
-            *(name.partition("/")[0], *errors, f"{(counts < 5).mean():.1%}", seconds),
-            *(f"{rmse:.4f} (rank {rank})", rival, f"{rival / seconds:.1f}x"),
-        ]
+        name = name.partition("/")[0]
+        yield [name, f"myFM, rank {rank}", f"{rmse:.4f}", "", rival, ""]
+        for title, options in {
+            "`train`": {},
+            f"`train --factors {rank}`": {"factors": rank},
+        }.items():
+            alswr.train(training, **options)  # loads the kernels
+            model, seconds = timed(lambda options=options: alswr.train(training, **options))
+            counts = model.recommend().join(training.group_by("item").len(), on="item")["len"]
+            figures = f"{alswr.evaluate(model, test)['rmse']:.4f}", f"{(counts < 5).mean():.1%}"
+            yield [name, title, *figures, seconds, f"{rival / seconds:.1f}x"]
 
-    header = ["Data", "RMSE", "Without test times", "Top 10 with under 5 ratings", "Seconds"]
-    print_table([*header, "myFM's RMSE", "myFM's seconds", "Ratio"], map(row, TARGETS))
+    header = ["Data", "Model", "RMSE", "Top 10 with under 5 ratings", "Seconds", "Ratio"]
+    print_table(header, chain.from_iterable(map(rows_of, TARGETS)))
 
 
 def citeulike():
@@ -213,8 +217,7 @@ def large():
             words = "-P", "-m", "alswr", "train", data, "-o", SCRATCH / "priors.h5", "--quiet"
             return run_python(*words, env={"PYTHONPATH": str(source)})
 
-        train(folder / "test.csv")  # compiles
-        seconds = train(folder / "train.csv").seconds
+        seconds = min(train(folder / "train.csv").seconds for _ in range(2))  # the first compiles
         test = pl.read_csv(folder / "test.csv")
         errors = alswr.predict(SCRATCH / "priors.h5", test)["prediction"] - test["rating"]
         return [name, seconds, f"{(errors**2).mean() ** 0.5:.4f}"]

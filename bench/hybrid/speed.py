@@ -1,4 +1,7 @@
-"""The hybrid's time, tuning included. python -m bench.hybrid.speed [gowalla|whole|ranks|large]"""
+"""The hybrid's time, tuning included.
+
+python -m bench.hybrid.speed [dense | sparse | whole | ranks | large]...
+"""
 
 # isort: off
 from bench.peers.autoencoders import Likes, ease, sansa  # before NumPy
@@ -17,23 +20,27 @@ def timed(function, *arguments):
     return function(*arguments), time.perf_counter() - started
 
 
-def gowalla(peers=("EASE", "SANSA")):
-    """From rows in memory to a model, each once. The peers are handed their settings."""
+def on_gowalla(name, fit):
+    """From rows in memory to a model, each once. The peer is handed its settings."""
     task = tasks.gowalla()
     likes = Likes(task.train)
     tasks.Task(task.train.head(30_000), task.test).hybrid()  # loads the kernels
-    sansa(likes.matrix[:2000, :2000], 20, 20)  # compiles its own
-    model, ours = timed(task.hybrid)
+    fit(likes.matrix[:2000, :2000])  # and the peer's
+    (model, ours), (scores, theirs) = timed(task.hybrid), timed(fit, likes.matrix)
+    recall = task.score(lists=likes.lists(scores, task.top, task.test["user"]))
+    rows = [
+        (f"{name}, one fit", theirs, "", recall),
+        ("`hybrid`, tuning included", ours, f"{theirs / ours:.1f}x", task.score(model)),
+    ]
+    print_table(("Gowalla", "Seconds", "Ratio", "Recall@20"), rows)
 
-    def rows():
-        yield "`hybrid`, tuning included", ours, "", task.score(model)
-        fits = {"EASE": (ease, likes.matrix, 60), "SANSA": (sansa, likes.matrix, 20, 100)}
-        for name in peers:
-            scores, seconds = timed(*fits[name])
-            recall = task.score(lists=likes.lists(scores, task.top, task.test["user"]))
-            yield f"{name}, one fit", seconds, f"{seconds / ours:.1f}x", recall
 
-    print_table(("Gowalla", "Seconds", "Ratio", "Recall@20"), rows())
+def dense():
+    on_gowalla("EASE", lambda matrix: ease(matrix, 60))
+
+
+def sparse():
+    on_gowalla("SANSA", lambda matrix: sansa(matrix, 20, 100))
 
 
 def fitted(command, ratings, *words, **options):
@@ -83,4 +90,4 @@ def large():
 
 
 if __name__ == "__main__":
-    run_parts(gowalla, whole, ranks, large)
+    run_parts(dense, sparse, whole, ranks, large)

@@ -89,7 +89,11 @@ class Job:
 
 
 def ranks_among(family):
-    return [member for member in family if member.name().startswith("python")]
+    found = []
+    for member in family:
+        with suppress(psutil.NoSuchProcess):
+            found += [member] * member.name().startswith("python")
+    return found
 
 
 def is_alive(process):
@@ -103,7 +107,7 @@ def difference(path, reference):
     shares = []
 
     def compare(name, right):
-        if isinstance(right, h5py.Dataset):
+        if isinstance(right, h5py.Dataset) and np.any(right[:]):
             shares.append(np.abs(found[name][:] - right[:]).max() / np.abs(right[:]).max())
 
     with h5py.File(path) as found, h5py.File(reference) as unbroken:

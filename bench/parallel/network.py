@@ -1,6 +1,6 @@
 """What a second host gains on a shaped link. It needs root, and two free cores.
 
-python -m bench.parallel.network [iterations | tenth]...
+python -m bench.parallel.network [iterations | commands | spark]...
 
 One job spans both hosts. It alternates between the first host alone and both together, so that a
 busy spell of the machine falls on both sides. The two cores may slow each other, as real hosts do
@@ -14,16 +14,18 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 
-from bench.common import ROOT, print_table, ratings_file, run_parts
+from bench.common import ROOT, SCRATCH, best_seconds, print_table, ratings_file, run_parts
 from bench.parallel.hosts import on_hosts, shape_link, two_hosts
+from bench.parallel.spark_hosts import spark_seconds
 
 SHAPES = {
     "tall": (2_000_000, 20_000, 40_000_000, "parquet"),
     "MovieLens": (138_493, 26_744, 20_000_000),
-    "a tenth of tall": (200_000, 2_000, 4_000_000),
 }
-ROUNDS = {"tall": 3, "MovieLens": 5, "a tenth of tall": 5}
+WARMING = 3000, 1000, 100_000
+ROUNDS = {"tall": 3, "MovieLens": 5}
 SETTINGS = {"explicit": {"reg": 0.1}, "implicit": {"reg": 10, "alpha": 1}}
 TIMES = "One host, s", "One beside another, s", "Two, s", "Efficiency", "Against one beside another"
 
@@ -135,13 +137,72 @@ def iterations():
     print_iterations(["MovieLens", "tall"], 1, 10)
 
 
-def tenth():
-    print_iterations(["a tenth of tall"], 1)
+def calling(*names):
+    """Whole jobs, from the file to the saved result."""
+    import alswr
+
+    turns, data = Turns(), ratings_file(*SHAPES["MovieLens"])
+    model, table = SCRATCH / "hosts.h5", SCRATCH / "hosts.parquet"
+    jobs = {
+        "cooccur": partial(alswr.cooccur, output=SCRATCH / "hosts-cooccur.h5"),
+        "similar": partial(alswr.similar, top=50, output=table),
+        "recommend": lambda _, **ranks: alswr.recommend(model, output=table, **ranks),
+        "hybrid": partial(alswr.hybrid, output=SCRATCH / "hosts-hybrid.h5"),
+    }
+    turns.link(1)
+    alswr.train(data, implicit=True, **SETTINGS["implicit"], output=model, comm=turns.comm)
+    for name in names:
+        job, times = partial(jobs[name], threads=1), []
+        job(ratings_file(*WARMING), comm=turns.comm)
+        for _ in range(1 if name == "hybrid" else 3):
+            both = turns.together(partial(job, data, comm=turns.comm))
+            times.append((turns.alone(partial(job, data)), both))
+        yield [name, *map(statistics.median, zip(*times, strict=True))]
+
+
+def commands(names=("cooccur", "similar", "recommend", "hybrid")):
+    ratings_file(*SHAPES["MovieLens"]), ratings_file(*WARMING)
+    rows = ([f"`{n}`", *own, efficiency(*own)] for n, *own in on_both_hosts(calling, *names))
+    print_table(["Job", "One host, s", "Two, s", "Efficiency"], rows)
+
+
+def spark():
+    """The same objective and iterations, as whole programs, at 1 Gbit/s."""
+    data, settings = ratings_file(*SHAPES["MovieLens"]), ("--reg", 0.05, "--iterations", 3)
+    words = "-m", "alswr", "train", data, "-o", SCRATCH / "hosts.h5", "-q", *settings
+    words += "--preset=spark", "--solver=cholesky"
+
+    def ours(hosts):
+        return best_seconds(partial(subprocess.run, on_hosts(hosts, *words), check=True), 1)
+
+    def theirs(hosts):
+        return spark_seconds(hosts, "als", data, SCRATCH / "spark-result", *settings)
+
+    with two_hosts():
+        shape_link(1)
+        ours(2)  # loads the kernels
+        seconds = {"alswr": [ours(1), ours(2)], "Spark": [theirs(1), theirs(2)]}
+    rows = ([name, *own, efficiency(*own)] for name, own in seconds.items())
+    print_table(["Program", "One host, s", "Two, s", "Efficiency"], rows)
+    _plot(seconds)
+
+
+def _plot(seconds):
+    from matplotlib.figure import Figure
+
+    figure = Figure((6.4, 2.4), layout="constrained")
+    axes = figure.subplots()
+    for name, own in seconds.items():
+        bars = axes.barh([f"{name}, one host", f"{name}, two hosts"], own)
+        axes.bar_label(bars, fmt="%.1f s", padding=3)
+    axes.set(xlabel="Seconds for three iterations on 20M ratings, at 1 Gbit/s", xmargin=0.15)
+    axes.invert_yaxis()
+    figure.savefig(ROOT / "docs/benchmarks/hosts.png", dpi=120)
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] != ["--job"]:
-        sys.exit(run_parts(iterations, tenth))
+        sys.exit(run_parts(iterations, commands, spark))
     for row in globals()[sys.argv[2]](*sys.argv[3:]):
         if os.environ["PMI_RANK"] == "0":
             print(json.dumps(row), flush=True)

@@ -8,30 +8,46 @@ os.environ.pop("OPENBLAS_L2_SIZE", None)
 
 import numpy as np
 import polars as pl
-from scipy.linalg import lapack
 from scipy.sparse import csr_matrix
 
 _BLOCK = 2000
 
 
 def ease(seen, penalty):
-    """Steck's closed form, by a Cholesky inverse in place and in 32 bits, which is quickest."""
+    """Steck's closed form, by a symmetric inverse in place and in 32 bits, which is quickest."""
     gram = (seen.T @ seen).toarray(order="F")
     gram[np.diag_indices_from(gram)] += penalty
-    factor, failed = lapack.spotrf(gram, lower=True, overwrite_a=True)
-    inverse, singular = lapack.spotri(factor, lower=True, overwrite_c=True)
-    assert not failed and not singular
-    diagonal = inverse.diagonal().copy()
+    inverse = _swept(gram)
+    diagonal, unmirrored = inverse.diagonal().copy(), list(range(0, len(inverse), _BLOCK))
 
     def scores(rows):
         """Only the lower triangle holds the inverse. Scores of seen items do not matter."""
-        if not inverse[0, 1:].any():
-            for start in range(0, len(inverse), _BLOCK):
-                stop = start + _BLOCK
-                inverse[start:stop, start:] += np.tril(inverse[start:, start:stop], -1).T
+        while unmirrored:
+            stop = (start := unmirrored.pop()) + _BLOCK
+            inverse[start:stop, stop:] = inverse[stop:, start:stop].T
         return -(rows @ inverse.T) / diagonal
 
     return scores
+
+
+def _swept(matrix):
+    """Minus the inverse, in the lower triangle and in place, by the sweep operator on blocks.
+
+    It takes the n³ operations of a Cholesky inverse, which crashes in SciPy at Gowalla's size.
+    """
+    blocks = [slice(start, start + _BLOCK) for start in range(0, len(matrix), _BLOCK)]
+    for own in blocks:
+        pivot = np.linalg.inv(matrix[own, own])
+        column = np.vstack([matrix[own, : own.start].T, matrix[own.start :, own]])
+        scaled = column @ pivot
+        for other in blocks:
+            matrix[other.start :, other] -= (column[other] @ scaled[other.start :].T).T
+        matrix[own, : own.start], matrix[own.start :, own] = (
+            scaled[: own.start].T,
+            scaled[own.start :],
+        )
+        matrix[own, own] = -pivot
+    return matrix
 
 
 def sansa(seen, penalty, links):

@@ -49,6 +49,8 @@ def session(master, memory):
         "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
         "spark.driver.maxResultSize": "0",
         "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+        "spark.executor.extraJavaOptions": "-XX:+UseParallelGC",
+        "spark.executor.memory": "8g",  # on a cluster
     }.items():
         builder = builder.config(name, value)
     return builder.getOrCreate()

@@ -25,7 +25,7 @@ _ITERATIONS, _WARM_ITERATIONS = 5, 2
 _WELL_BEHIND = 0.88
 _FIRST_GUESS = {"alpha": 2.0, "reg": 1.0, "reg_power": 0.5}
 """Multipliers on the first guesses of `train`."""
-_ALPHA, _REG = Axis("alpha", 3, 0.05, 20, is_factor=True), Axis("reg", 1.6, 0.2, 5, is_factor=True)
+_ALPHA, _REG = Axis("alpha", 3, 0.05, 18, is_factor=True), Axis("reg", 1.6, 0.2, 5, is_factor=True)
 
 
 def tuned_factors(

@@ -25,10 +25,11 @@ from alswr.models.als.new_users import FoldIn
 from alswr.models.hybrid.terms import ItemCounts, Term
 from alswr.models.hybrid.timelines import Recency, Timelines, as_matrix, room_for
 from alswr.parallel.group import Group
-from alswr.parallel.partition import offsets, spans_by_work
+from alswr.parallel.partition import offsets, spans, spans_by_work
+from alswr.parallel.threads import Threads
 from alswr.ranking.scorer import Scorer
 
-_TASK_EVENTS = 1 << 14
+_TASK_EVENTS, _CACHED_LINKS = 1 << 14, 1 << 17
 _SEEDS_PER_PLACE, _MORE_SEEDS = 2, 12
 
 
@@ -48,7 +49,9 @@ class Sum:
             scales = counts.scales(term.settings) * np.float32(term.weight)
             if term.links is not None:
                 tables.append(
-                    scaled(term.links, term.settings.get("sharpness", 1), scales).gathered(group)
+                    scaled(
+                        group.threads, term.links, term.settings.get("sharpness", 1), scales
+                    ).gathered(group)
                 )
             elif term.item_factors is not None:
                 items = term.item_factors.gathered(group)
@@ -108,7 +111,8 @@ class SumScorer(Scorer):
             return Lists.of(np.where(scores >= least, ids, -1), scores)
         dense = self.dense(rows)
         if tables.has_dense:
-            count = min(_SEEDS_PER_PLACE * allowed.top + _MORE_SEEDS, tables.items)
+            each = _SEEDS_PER_PLACE if tables.linked else 1
+            count = min(each * allowed.top + _MORE_SEEDS, tables.items)
             queries = dense.queries if dense.queries.size else np.zeros((len(dense.queries), 1))
             seeds, scores = tables.candidates.best(
                 threads, queries, replace(allowed, top=count)
@@ -184,11 +188,19 @@ def length_scales(lengths: np.ndarray, settings: Mapping[str, Any]) -> np.ndarra
     )
 
 
-def scaled(links: SparseRows, sharpness: float, by_item: np.ndarray) -> SparseRows:
+def scaled(
+    threads: Threads, links: SparseRows, sharpness: float, by_item: np.ndarray
+) -> SparseRows:
     """A power above 1 shrinks the weak links, which are mostly noise, as a lasso would."""
-    values = links.values * by_item.take(links.columns)
-    if sharpness != 1:
-        values *= np.abs(links.values) ** np.float32(sharpness - 1)
+    values = np.empty_like(links.values)
+
+    def scale(span: tuple[int, int]) -> None:
+        own, out = links.values[slice(*span)], values[slice(*span)]
+        np.multiply(own, by_item.take(links.columns[slice(*span)]), out=out)
+        if sharpness != 1:
+            out *= np.abs(own) ** np.float32(sharpness - 1)
+
+    threads.map(scale, spans(len(values), _CACHED_LINKS))
     return replace(links, values=values)
 
 
