@@ -15,17 +15,11 @@ import functools
 import inspect
 import textwrap
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from alswr.errors import InputError
 from alswr.parallel import forks
 from alswr.settings import declarations, fields_for, flag, is_of_type
-
-Parameters = ParamSpec("Parameters")
-Owner = TypeVar("Owner")
-Given = TypeVar("Given")
-Result = TypeVar("Result")
-Kind = TypeVar("Kind")
 
 _TYPE_WORDS = {
     "Table": "a path, a frame, a sparse matrix, a dict of columns or a list of rows",
@@ -45,19 +39,19 @@ class Call:
     """The arguments that the caller wrote."""
     _parts: dict[type, Any]
 
-    def part(self, kind: type[Kind]) -> Kind:
+    def part[Kind](self, kind: type[Kind]) -> Kind:
         """The checked settings of one of the classes that this one inherits from."""
         return self._parts[kind]
 
 
-def function_of(
+def function_of[**Parameters, Given, Result](
     kind: Callable[Parameters, Given],
 ) -> Callable[[Callable[[Given], Result]], Callable[Parameters, Result]]:
     """Turns a function of one `Call` into a function of that call's fields."""
     return lambda function: _published(function, kind, is_method=False)
 
 
-def method_of(
+def method_of[**Parameters, Given, Owner, Result](
     kind: Callable[Parameters, Given], shortcut: Callable[..., Any] | None = None
 ) -> Callable[[Callable[[Owner, Given], Result]], Callable[Concatenate[Owner, Parameters], Result]]:
     """The same for a method. A `shortcut` gets the unchecked arguments, and may answer at once."""

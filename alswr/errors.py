@@ -69,7 +69,7 @@ class InputError(AlswrError, ValueError):
                 done = end
         return "".join(parts) + self.message[done:]
 
-    def with_message(self, message: str, *, file: str | None = None) -> "InputError":
+    def with_message(self, message: str, *, file: str | None = None) -> InputError:
         """The same fields under another message. Build that from `message`, not from str()."""
         return type(self)(
             message,

@@ -2,7 +2,7 @@
 
 Spark's barrier mode starts all tasks or none. Task 0 runs MPICH's mpiexec, which prints a command
 for each rank instead of using ssh, and each task runs one of them in its own container. If a
-container is lost, Spark starts all tasks again, and `--checkpoint` resumes the training.
+container is lost, all tasks are started again, and `--checkpoint` resumes the training.
 """
 
 import ctypes
@@ -17,8 +17,10 @@ import threading
 import time
 from pathlib import Path
 
+from py4j.protocol import Py4JJavaError
 from pyspark import BarrierTaskContext, SparkContext
 
+ATTEMPTS = 4
 PR_SET_PDEATHSIG = 1
 TOOLS = Path("environment/bin")
 # Each container has a folder of its own, which only its task knows.
@@ -29,20 +31,33 @@ def main(ranks, cores, join_seconds, *words):
     ranks, join_seconds = int(ranks), float(join_seconds)
     if not any(word.startswith("--threads") for word in words):
         words = (*words, "--threads", cores)  # YARN seldom binds a container to its cores
-    deadline = threading.Timer(join_seconds, give_up, [ranks, join_seconds])
-    deadline.daemon = True
-    deadline.start()
+    deadline = count_down(ranks, join_seconds)
     with SparkContext() as spark:
-        # The driver counts as one.
-        while len(spark._jsc.sc().statusTracker().getExecutorInfos()) <= ranks:
-            time.sleep(0.2)
-        deadline.cancel()
-        tasks = spark.parallelize(range(ranks), ranks).barrier()
-        ((status, output, messages),) = tasks.mapPartitions(
-            lambda _: run_task(words, join_seconds)
-        ).collect()
+        for attempt in range(1, ATTEMPTS + 1):
+            # The driver counts as one.
+            while len(spark._jsc.sc().statusTracker().getExecutorInfos()) <= ranks:
+                time.sleep(0.2)
+            deadline.cancel()
+            tasks = spark.parallelize(range(ranks), ranks).barrier()
+            try:
+                ((status, output, messages),) = tasks.mapPartitions(
+                    lambda _: run_task(words, join_seconds)
+                ).collect()
+                break
+            except Py4JJavaError as error:  # Spark itself never retries a job's last barrier stage
+                if "ExecutorLostFailure" not in str(error) or attempt == ATTEMPTS:
+                    raise
+            print("alswr: a container was lost, so the command starts again", flush=True)
+            deadline = count_down(ranks, join_seconds)
     print(messages + output, end="")  # spark-submit would merge the two streams anyway
     return status
+
+
+def count_down(ranks, seconds):
+    deadline = threading.Timer(seconds, give_up, [ranks, seconds])
+    deadline.daemon = True
+    deadline.start()
+    return deadline
 
 
 def give_up(ranks, seconds):

@@ -11,6 +11,7 @@ import pytest
 
 import alswr
 from alswr.cli import commands
+from alswr.settings import fields_for
 from tests.models.kinds import FITS, TRAIN
 from tests.support import ROOT, run_python
 
@@ -34,10 +35,10 @@ def test_every_flag_is_a_named_and_documented_parameter(name):
     for own in inspect.signature(command).parameters.values():
         kind = (typing.get_args(own.annotation) or [None])[0]
         if dataclasses.is_dataclass(kind):
-            flags |= {field.name for field in dataclasses.fields(kind)}
+            flags |= {field.name for field in fields_for(name, kind)}
         elif own.kind is own.KEYWORD_ONLY:
             flags.add(own.name)
-    assert flags - {"json", "quiet"} <= parameters.keys()
+    assert flags - {"json", "quiet", "verbose"} <= parameters.keys()
     for own in parameters.values():
         assert own.kind in (own.POSITIONAL_OR_KEYWORD, own.KEYWORD_ONLY)
         assert own.annotation is not own.empty

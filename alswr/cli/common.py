@@ -58,7 +58,7 @@ ModelOut = Annotated[str, Parameter(name=["--output", "-o"], help="The model fil
 class Run:
     """One command on its ranks. It calls the public function, and prints on the root."""
 
-    group: "Group"
+    group: Group
     json: bool
 
     def call(self, function: Callable[..., Any], *values: Any, **keywords: Any) -> Any:

@@ -37,7 +37,7 @@ class CentroidTable:
     mean_length: float = 0
 
     @classmethod
-    def of(cls, matrix: np.ndarray, table: LabeledRows | None) -> "CentroidTable":
+    def of(cls, matrix: np.ndarray, table: LabeledRows | None) -> CentroidTable:
         """Collective."""
         if table is None or table.columns is None:
             return cls(matrix)

@@ -24,7 +24,7 @@ class DensePoints(Points):
     @classmethod
     def of(
         cls, group: Group, rows: np.ndarray, weights: np.ndarray | None, is_spherical: bool
-    ) -> "DensePoints":
+    ) -> DensePoints:
         """Collective. Usual float32 rows are not copied."""
         origin: np.ndarray | float = 0.0
         if rows.dtype != np.float32 and not is_spherical:

@@ -29,7 +29,7 @@ class Graph:
     edges: SparseRows
 
     @classmethod
-    def of(cls, ids: Ids, arcs: SparseRows) -> "Graph":
+    def of(cls, ids: Ids, arcs: SparseRows) -> Graph:
         """Collective. An edge weighs the mean of its two arcs. Loops are dropped."""
         shards = ids.partition
         arcs = arcs.where((arcs.columns != arcs.entry_rows(shards.start)) & (arcs.values > 0))

@@ -28,7 +28,7 @@ class Solution:
     @classmethod
     def of(
         cls, points: Points, centroids: Centroids, labels: np.ndarray, iterations: int
-    ) -> "Solution":
+    ) -> Solution:
         """Collective."""
         squares = points.squares(centroids, labels) * points.frame.unit**2
         inertia = points.group.sum((squares * points.weights).sum())

@@ -77,7 +77,7 @@ class Points(ABC):
         return 0.0
 
     @abstractmethod
-    def sample(self, rows: np.ndarray) -> "Points":
+    def sample(self, rows: np.ndarray) -> Points:
         """Collective. Some of this rank's rows."""
 
     @abstractmethod

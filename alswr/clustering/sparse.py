@@ -39,7 +39,7 @@ class SparsePoints(Points):
     @classmethod
     def of(
         cls, group: Group, rows: SparseRows, weights: np.ndarray | None, is_spherical: bool
-    ) -> "SparsePoints":
+    ) -> SparsePoints:
         """Collective."""
         frame = Frame.of(0.0, largest_value(group, rows), is_spherical)
         if frame.unit != 1:

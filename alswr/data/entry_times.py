@@ -24,7 +24,7 @@ class EntryTimes:
     unit: int
 
     @classmethod
-    def of(cls, group: Group, ticks: np.ndarray) -> "EntryTimes":
+    def of(cls, group: Group, ticks: np.ndarray) -> EntryTimes:
         """Collective. In the coarsest unit that loses nothing."""
         blocks = [slice(*span) for span in spans(len(ticks), _BLOCK_ENTRIES)]
 

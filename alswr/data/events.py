@@ -25,7 +25,7 @@ class Events:
     """int64, for each event. It is empty if the input has no times."""
 
     @classmethod
-    def of(cls, group: Group, entries: Entries) -> "Events":
+    def of(cls, group: Group, entries: Entries) -> Events:
         """Collective. Those of this rank's users. Equal times keep the input's order.
 
         It empties `entries`.
@@ -41,13 +41,13 @@ class Events:
             group.threads.map(sort, spans_by_work(rows.starts, _TASK_EVENTS))
         return cls(rows, times)
 
-    def where(self, keep: np.ndarray) -> "Events":
+    def where(self, keep: np.ndarray) -> Events:
         """Only the events that the mask keeps."""
         if keep.all():
             return self
         return Events(self.rows.where(keep), self.times[keep] if len(self.times) else self.times)
 
-    def renumbered(self, numbers: np.ndarray, width: int) -> "Events":
+    def renumbered(self, numbers: np.ndarray, width: int) -> Events:
         """With item i called numbers[i]."""
         rows = self.rows
         columns = numbers[rows.columns]

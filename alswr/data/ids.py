@@ -34,7 +34,7 @@ class Ids:
     """The name of the Polars type in which a typed input gave the ids."""
 
     @classmethod
-    def from_shards(cls, group: Group, local: pl.Series) -> "Ids":
+    def from_shards(cls, group: Group, local: pl.Series) -> Ids:
         """Collective. For ids that already ascend across the ranks."""
         return cls(group, local.rename("id"), group.partition(len(local)))
 

@@ -63,7 +63,7 @@ class Matrix:
         if self.item_copy is not None:
             self.item_copy.assign(changed)
 
-    def without_zeros(self) -> "Matrix":
+    def without_zeros(self) -> Matrix:
         """The summary stays that of the input."""
         if not self.summary.value_min <= 0 <= self.summary.value_max:
             return self

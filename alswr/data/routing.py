@@ -1,6 +1,6 @@
 """Fetches rows of a sharded table from the ranks that own them."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,8 +10,6 @@ from alswr.parallel.compact import alltoallv_compact
 from alswr.parallel.frames import exchange_frames
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition, offsets
-
-Sharded = TypeVar("Sharded", np.ndarray, pl.Series, SparseRows)
 
 
 class Route:
@@ -54,7 +52,9 @@ class UnorderedRoute:
         return self._route.array(local).take(self._places, axis=0)
 
 
-def fetch_rows(group: Group, partition: Partition, local: Sharded, numbers: np.ndarray) -> Sharded:
+def fetch_rows[Sharded: (np.ndarray, pl.Series, SparseRows)](
+    group: Group, partition: Partition, local: Sharded, numbers: np.ndarray
+) -> Sharded:
     """Collective. The rows with these global numbers, which may repeat and come in any order."""
     table: Any = local
     if group.size > 1:

@@ -23,7 +23,7 @@ class SparseRows:
     width: int
 
     @classmethod
-    def empty(cls, rows: int, width: int) -> "SparseRows":
+    def empty(cls, rows: int, width: int) -> SparseRows:
         return cls(np.zeros(rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, "f4"), width)
 
     def __len__(self) -> int:
@@ -37,13 +37,13 @@ class SparseRows:
         """The row of each entry, numbering the rows from `first`."""
         return np.repeat(np.arange(first, first + len(self), dtype=np.int32), self.counts)
 
-    def block(self, start: int, stop: int) -> "SparseRows":
+    def block(self, start: int, stop: int) -> SparseRows:
         """Consecutive rows, sharing this matrix's memory."""
         entries = slice(self.starts[start], self.starts[stop])
         starts = self.starts[start : stop + 1] - entries.start
         return SparseRows(starts, self.columns[entries], self.values[entries], self.width)
 
-    def take(self, rows: np.ndarray) -> "SparseRows":
+    def take(self, rows: np.ndarray) -> SparseRows:
         """A copy of the given rows, in the given order."""
         counts = self.starts[rows + 1] - self.starts[rows]
         starts = offsets(counts)
@@ -52,7 +52,7 @@ class SparseRows:
         copy_runs(self.starts[rows], self.values.view(np.int32), starts, values.view(np.int32))
         return SparseRows(starts, columns, values, self.width)
 
-    def gathered(self, group: Group) -> "SparseRows":
+    def gathered(self, group: Group) -> SparseRows:
         """Collective. Every rank's rows, in rank order."""
         if group.size == 1:
             return self
@@ -64,7 +64,7 @@ class SparseRows:
         rows, columns = (own.astype(np.int32, copy=False) for own in (rows, columns))
         cells.assign(self.starts, self.columns, self.values, rows, columns, values)
 
-    def renumbered(self, numbers: np.ndarray, width: int, entries: int) -> "SparseRows":
+    def renumbered(self, numbers: np.ndarray, width: int, entries: int) -> SparseRows:
         """A copy under new column numbers. Those that get -1 go, which leaves so many entries."""
         starts = np.empty_like(self.starts)
         columns, values = np.empty(entries + 1, np.int32), np.empty(entries + 1, np.float32)
@@ -72,11 +72,11 @@ class SparseRows:
         cells.select_columns(*own, numbers, starts, columns, values)
         return SparseRows(starts, columns[:-1], values[:-1], width)
 
-    def where(self, keep: np.ndarray) -> "SparseRows":
+    def where(self, keep: np.ndarray) -> SparseRows:
         """A copy with only the entries that the mask keeps."""
         return self.entries(np.flatnonzero(keep))
 
-    def entries(self, kept: np.ndarray) -> "SparseRows":
+    def entries(self, kept: np.ndarray) -> SparseRows:
         """A copy with only the entries at these ascending places."""
         starts = np.searchsorted(kept, self.starts)
         return replace(self, starts=starts, columns=self.columns[kept], values=self.values[kept])

@@ -91,7 +91,7 @@ class Dataset:
         """Collective. An action's rows for this rank's users, in order of time."""
         return Events.of(self.group, self._entries(action))
 
-    def within(self, users: Ids, items: Ids) -> "Dataset":
+    def within(self, users: Ids, items: Ids) -> Dataset:
         """Collective. The primary action in other dictionaries' numbers, less unknown ids' rows."""
         return replace(
             self, actions={self.primary: on_ids(self.group, self._entries(), users, items)}

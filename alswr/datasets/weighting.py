@@ -38,7 +38,7 @@ class Weighting:
     @classmethod
     def of(
         cls, weights: dict[str, float], primary: str | int | None, half_life: float | None
-    ) -> "Weighting":
+    ) -> Weighting:
         """Unless one is named, the heaviest actions are the hits."""
         if primary is not None:
             return cls(weights, [str(primary)], half_life)
@@ -57,7 +57,7 @@ class Weighting:
                 batch = replace(batch, rows=batch.rows.filter(~pl.col("action").is_in(dropped)))
             yield batch
 
-    def as_of(self, dataset: Dataset) -> "Weighting":
+    def as_of(self, dataset: Dataset) -> Weighting:
         """Collective. With the clock moved on to the dataset's latest event."""
         if self.half_life is None or not dataset.has_times():
             return self

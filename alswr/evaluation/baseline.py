@@ -25,7 +25,7 @@ class BiasBaseline:
     item_biases: np.ndarray
 
     @classmethod
-    def fit(cls, group: Group, users: Partition, ratings: SparseRows) -> "BiasBaseline":
+    def fit(cls, group: Group, users: Partition, ratings: SparseRows) -> BiasBaseline:
         """Collective. Each bias is a sum of residuals over their count plus a damping."""
         values, width = ratings.values, ratings.width
         mean = group.sum(values.sum(dtype=np.float64)) / group.sum(len(values))

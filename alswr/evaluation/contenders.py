@@ -37,7 +37,7 @@ class Contender(NamedTuple):
     limits: CandidateFilter | None = None
     """Of a model's lists."""
 
-    def among(self, model: Recommender, users: np.ndarray, kept: np.ndarray) -> "Contender":
+    def among(self, model: Recommender, users: np.ndarray, kept: np.ndarray) -> Contender:
         """Collective. This model's lists again, of only the items that a mask keeps."""
         assert self.limits is not None
         allowed = kept if self.limits.allowed is None else kept & self.limits.allowed

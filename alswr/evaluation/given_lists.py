@@ -37,7 +37,7 @@ class GivenLists:
     @classmethod
     def read(
         cls, group: Group, data: Any, reading: ReadOptions, users: pl.Series, known: Known
-    ) -> "GivenLists":
+    ) -> GivenLists:
         """Collective. Of the `reading`, which describes the test, only the encoding applies."""
         own = ReadOptions(encoding=reading.encoding)
         table, is_typed = read_typed_table(group, data, own, ["rank"])

@@ -50,7 +50,7 @@ class ListTally:
         totals = zip(RANKING_METRICS, self.sums.sum(1), self.squares, strict=True)
         return {name: _standard_error(self.users.sum(), *sums) for name, *sums in totals}
 
-    def against(self, group: Group, other: "ListTally") -> dict[str, float | None]:
+    def against(self, group: Group, other: ListTally) -> dict[str, float | None]:
         """Collective. The mean of each user's difference in NDCG."""
         gaps, count = np.subtract(self.ndcg, other.ndcg, dtype=np.float64), self.users.sum()
         total, squares = group.sum(np.array([gaps.sum(), np.square(gaps).sum()]))

@@ -2,13 +2,12 @@
 
 import bz2
 import gzip
-import importlib
 import io
 import lzma
 import re
-import sys
 import zlib
 from collections.abc import Callable
+from compression import zstd
 from typing import IO, Any
 
 Unpacker = Callable[[IO[bytes]], Any]
@@ -22,14 +21,9 @@ def unpacker(name: str, start: bytes) -> Unpacker | None:
     return next((found for mark, found in _MARKS.items() if re.match(mark, start)), None)
 
 
-def _open_zstd(stream: IO[bytes]) -> Any:
-    module = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-    return importlib.import_module(module).open(stream)
-
-
 _MARKS: dict[bytes, Unpacker] = {
     rb"\x1f\x8b": gzip.open,
-    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": _open_zstd,  # pzstd's first frame is skippable
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": zstd.open,  # pzstd's first frame is skippable
     rb"\xfd7zXZ\x00": lzma.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,  # a block, or the end of an empty stream
 }

@@ -108,7 +108,7 @@ class _Pandas:
     def _series(column: Any) -> pl.Series:
         try:
             return pl.from_pandas(column)  # type: ignore[return-value]
-        except (ImportError, TypeError, ValueError, OverflowError):  # mixed kinds, or no PyArrow
+        except ImportError, TypeError, ValueError, OverflowError:  # mixed kinds, or no PyArrow
             texts = column.astype(str).mask(column.isna()).to_numpy(object, na_value=None)
             return pl.Series(column.name, texts.tolist(), pl.String)
 

@@ -18,9 +18,7 @@ from alswr.io.source import Rows, Source, run_pieces
 from alswr.parallel.group import Group
 
 
-def read_ratings(
-    group: Group, data: Any, options: ReadOptions, known: Known = Known()
-) -> "Ratings":
+def read_ratings(group: Group, data: Any, options: ReadOptions, known: Known = Known()) -> Ratings:
     """Collective. Open an input, and choose its columns from its first rows."""
     names = tuple(str(column) for column in given_columns(options).values() if column != "none")
     source = open_source(group, data, Request(options, names))

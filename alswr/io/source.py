@@ -5,15 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 import polars as pl
 
 from alswr.errors import AlswrError, InputError
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition, spans
-
-Result = TypeVar("Result")
 
 SAMPLE_ROWS = 1000
 BATCH_ROWS = 1 << 20
@@ -34,7 +32,7 @@ class Location:
     line: int | None = None
 
     @classmethod
-    def of_line(cls, file: str, line: int) -> "Location":
+    def of_line(cls, file: str, line: int) -> Location:
         return cls(f"{file}, line {line}", file, int(line))
 
     def error(self, problem: str, verbatim: Iterable[object] = ()) -> InputError:
@@ -58,7 +56,7 @@ class Rows:
     def fail(self, row: int, problem: str) -> NoReturn:
         raise self.place(row).error(problem)
 
-    def keeping(self, keep: pl.Series) -> "Rows":
+    def keeping(self, keep: pl.Series) -> Rows:
         if keep.all():
             return self
         return Rows(self.frame.filter(keep), lambda row: self.place(keep.arg_true()[row]))
@@ -115,7 +113,7 @@ def share_of_rows(group: Group, total: int) -> Iterator[tuple[int, int]]:
     return ((share.start + a, share.start + b) for a, b in spans(share.size, BATCH_ROWS))
 
 
-def run_pieces(
+def run_pieces[Result](
     group: Group, pieces: Iterator[Piece | None], convert: Callable[[Rows], Result]
 ) -> Iterator[tuple[tuple[int, ...], Result]]:
     """Collective. Load and convert each piece. Ranks agree after each, so all fail promptly."""
@@ -140,7 +138,7 @@ def run_pieces(
         yield from result or ()
 
 
-def _mapped_ahead(
+def _mapped_ahead[Result](
     function: Callable[[Piece | None], Result], pieces: Iterator[Piece | None], workers: int
 ) -> Iterator[Result]:
     """Like map, but other threads work ahead. Only this thread advances `pieces`, as MPI needs."""

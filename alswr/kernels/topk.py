@@ -102,12 +102,12 @@ class Lists:
     """int64, rows × top. Whole rows may be sliced, gathered and sent between ranks."""
 
     @classmethod
-    def empty(cls, rows: int, top: int) -> "Lists":
+    def empty(cls, rows: int, top: int) -> Lists:
         """Cap `top` at the number of candidates first. Every list has at least one place."""
         return cls(np.full((rows, max(top, 1)), EMPTY, np.int64))
 
     @classmethod
-    def of(cls, ids: np.ndarray, scores: np.ndarray) -> "Lists":
+    def of(cls, ids: np.ndarray, scores: np.ndarray) -> Lists:
         """The inverse of `best_first`, for entries in any order."""
         bits = _ordered((0 - scores).view(np.int32)).astype(np.int64)
         return cls(np.sort(np.where(ids < 0, EMPTY, bits << 32 | ids))[:, ::-1].copy())
@@ -119,12 +119,12 @@ class Lists:
     def top(self) -> int:
         return self.heaps.shape[1]
 
-    def merged(self, other: "Lists") -> "Lists":
+    def merged(self, other: Lists) -> Lists:
         """The best of both, row by row. No id may be in both lists of a row."""
         best = np.sort(np.hstack([self.heaps, other.heaps]))[:, : self.top]
         return Lists(best[:, ::-1].copy())
 
-    def renumbered(self, first_id: int) -> "Lists":
+    def renumbered(self, first_id: int) -> Lists:
         """With `first_id` added to every id."""
         return Lists(np.where(self.heaps == EMPTY, EMPTY, self.heaps + first_id))
 

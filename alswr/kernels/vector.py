@@ -38,7 +38,7 @@ class Value:
     def __init__(self, llvm: Any) -> None:
         self.llvm = llvm
 
-    def _pair(self, other: "Value | float") -> tuple[Any, Any]:
+    def _pair(self, other: Value | float) -> tuple[Any, Any]:
         mine = self.llvm
         theirs = other.llvm if isinstance(other, Value) else _element(mine.type)(other)
         if isinstance(mine.type, ir.VectorType):
@@ -51,66 +51,66 @@ class Value:
     def _is_integer(self) -> bool:
         return isinstance(_element(self.llvm.type), ir.IntType)
 
-    def _apply(self, name: str, other: "Value | float") -> "Value":
+    def _apply(self, name: str, other: Value | float) -> Value:
         if self._is_integer:
             return Value(getattr(_builder, name)(*self._pair(other)))
         return Value(getattr(_builder, "f" + name)(*self._pair(other), flags=_FUSE))
 
-    def _compare(self, operator: str, other: "Value | float") -> "Value":
+    def _compare(self, operator: str, other: Value | float) -> Value:
         compare = _builder.icmp_signed if self._is_integer else _builder.fcmp_ordered
         return Value(compare(operator, *self._pair(other)))
 
-    def __add__(self, other: "Value | float") -> "Value":
+    def __add__(self, other: Value | float) -> Value:
         return self._apply("add", other)
 
-    def __sub__(self, other: "Value | float") -> "Value":
+    def __sub__(self, other: Value | float) -> Value:
         return self._apply("sub", other)
 
-    def __mul__(self, other: "Value | float") -> "Value":
+    def __mul__(self, other: Value | float) -> Value:
         return self._apply("mul", other)
 
-    def __truediv__(self, other: "Value | float") -> "Value":
+    def __truediv__(self, other: Value | float) -> Value:
         return self._apply("div", other)
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __gt__(self, other: "Value | float") -> "Value":
+    def __gt__(self, other: Value | float) -> Value:
         return self._compare(">", other)
 
-    def __ge__(self, other: "Value | float") -> "Value":
+    def __ge__(self, other: Value | float) -> Value:
         return self._compare(">=", other)
 
-    def __lt__(self, other: "Value | float") -> "Value":
+    def __lt__(self, other: Value | float) -> Value:
         return self._compare("<", other)
 
-    def __or__(self, other: "Value") -> "Value":
+    def __or__(self, other: Value) -> Value:
         return Value(_builder.or_(*self._pair(other)))
 
-    def choose(self, if_true: "Value", if_false: "Value | float") -> "Value":
+    def choose(self, if_true: Value, if_false: Value | float) -> Value:
         """Lane by lane, for the result of a comparison."""
         return Value(_builder.select(self.llvm, *if_true._pair(if_false)))
 
-    def bits(self) -> "Value":
+    def bits(self) -> Value:
         """The result of a vector comparison as an integer, with lane 0 in the lowest bit."""
         packed = _builder.bitcast(self.llvm, ir.IntType(self.llvm.type.count))
         return Value(_builder.zext(packed, _INDEX))
 
-    def call(self, name: str, *others: "Value | float") -> "Value":
+    def call(self, name: str, *others: Value | float) -> Value:
         """An elementwise LLVM function of floats: sqrt, fabs, maxnum and so on."""
         kind = self.llvm.type
         suffix = f"v{kind.count}f32" if isinstance(kind, ir.VectorType) else "f32"
         arguments = [self.llvm, *(self._pair(other)[1] for other in others)]
         return Value(_call(f"llvm.{name}.{suffix}", kind, arguments))
 
-    def shuffle(self, other: "Value", lanes: Sequence[int]) -> "Value":
+    def shuffle(self, other: Value, lanes: Sequence[int]) -> Value:
         """Pick lanes from this vector followed by the other."""
         mask = ir.VectorType(_INT32, len(lanes))(list(lanes))
         return Value(_builder.shuffle_vector(self.llvm, other.llvm, mask))
 
-    def lane(self, index: int) -> "Value":
+    def lane(self, index: int) -> Value:
         return Value(_builder.extract_element(self.llvm, _INT32(index)))
 
-    def sum(self) -> "Value":
+    def sum(self) -> Value:
         return sums([self]).lane(0)
 
 
@@ -120,7 +120,7 @@ class Pointer:
     def __init__(self, llvm: Any, dtype: Any) -> None:
         self.llvm, self.dtype = llvm, dtype
 
-    def __add__(self, offset: Value | int) -> "Pointer":
+    def __add__(self, offset: Value | int) -> Pointer:
         return Pointer(_builder.gep(self.llvm, [_index(offset)]), self.dtype)
 
     def __getitem__(self, offset: Value | int) -> Value:

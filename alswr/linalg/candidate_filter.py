@@ -20,13 +20,13 @@ class CandidateFilter:
     only: SparseRows | None = None
     """For each row, the only candidates that it may get."""
 
-    def block(self, start: int, stop: int) -> "CandidateFilter":
+    def block(self, start: int, stop: int) -> CandidateFilter:
         if stop - start == len(self.left_out):
             return self
         only = None if self.only is None else self.only.block(start, stop)
         return replace(self, left_out=self.left_out.block(start, stop), only=only)
 
-    def take(self, rows: np.ndarray) -> "CandidateFilter":
+    def take(self, rows: np.ndarray) -> CandidateFilter:
         only = None if self.only is None else self.only.take(rows)
         return replace(self, left_out=self.left_out.take(rows), only=only)
 

@@ -21,7 +21,7 @@ class Coded(NamedTuple):
     @classmethod
     def of(
         cls, threads: Threads, rows: np.ndarray, centre: np.ndarray, tasks: list[slice]
-    ) -> "Coded":
+    ) -> Coded:
         count, width = rows.shape
         length, dtype = (padded(width) // 4, np.int32) if fits_bytes(width) else (width, np.float32)
         words, terms = np.empty((count, length), dtype), np.empty((count, codes.TERMS), "f4")

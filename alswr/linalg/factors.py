@@ -21,11 +21,11 @@ class Factors:
     count: int
 
     @classmethod
-    def zeros(cls, rows: int, count: int) -> "Factors":
+    def zeros(cls, rows: int, count: int) -> Factors:
         return cls(aligned_zeros(rows, padded(count)), np.zeros(rows, np.float32), count)
 
     @classmethod
-    def of(cls, vectors: np.ndarray, bias: np.ndarray) -> "Factors":
+    def of(cls, vectors: np.ndarray, bias: np.ndarray) -> Factors:
         """A padded copy."""
         return cls(padded_rows(vectors), bias.astype(np.float32), vectors.shape[1])
 
@@ -33,13 +33,13 @@ class Factors:
     def unpadded(self) -> np.ndarray:
         return self.vectors[:, : self.count]
 
-    def copy(self) -> "Factors":
+    def copy(self) -> Factors:
         return Factors.of(self.unpadded, self.bias)
 
-    def take(self, rows: np.ndarray) -> "Factors":
+    def take(self, rows: np.ndarray) -> Factors:
         return Factors(self.vectors.take(rows, axis=0), self.bias[rows], self.count)
 
-    def gathered(self, group: Group) -> "Factors":
+    def gathered(self, group: Group) -> Factors:
         """Collective. The whole side, from each rank's block."""
         if group.size == 1:
             return self
@@ -51,7 +51,7 @@ class Factors:
 
     def fetch(
         self, group: Group, partition: Partition, numbers: np.ndarray
-    ) -> tuple["Factors", np.ndarray]:
+    ) -> tuple[Factors, np.ndarray]:
         """Collective. A table with these global rows, and where each is in it. -1 stays -1."""
         if group.size == 1:
             return self, numbers

@@ -21,6 +21,8 @@ _BLOCK_FLOATS = 1 << 22
 _COPIES_BYTES = 1 << 28
 """Threads add into tables of their own up to this size in all. Beyond it they share columns out."""
 _CACHED_FLOATS = 1 << 16
+_TASK_WORK = 1 << 22
+"""Fewer products than this take less time than waking a thread."""
 
 Adder = Callable[[int, int, int, int, np.ndarray], None]
 """add(first, last, low, high, table) adds the entries in these rows and these columns."""
@@ -68,7 +70,8 @@ class DistributedMatrix:
             own = starts[span[0] : span[1] + 1]
             sparse_dense.multiply(own, rows.columns, rows.values, table, out[slice(*span)])
 
-        threads.map(run, even_work(starts, 4 * threads.count))
+        tasks = min(int(starts[-1] - starts[0]) * table.shape[1] // _TASK_WORK, 4 * threads.count)
+        threads.map(run, even_work(starts, tasks) if tasks > 1 else [(0, len(out))])
 
     def column_sums(self, width: int, blocks: Iterable[tuple[int, int, Adder]]) -> np.ndarray:
         """A table with a row for each column, to which threads add this rank's entries.

@@ -26,7 +26,7 @@ class NotFinite(InputError):
     row = 0
 
     @classmethod
-    def at(cls, row: int, name: object) -> "NotFinite":
+    def at(cls, row: int, name: object) -> NotFinite:
         error = cls(f"row {name} holds NaN, infinity, or a number beyond {_LARGEST:.2g}")
         error.row = row
         return error

@@ -1,7 +1,7 @@
 """Dense blocks with many rows and few columns, whose rows may be sharded over ranks."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from alswr.kernels.shape import aligned_zeros
 from alswr.parallel.group import Group
 from alswr.parallel.partition import spans
 from alswr.parallel.threads import serial_blas
-
-Result = TypeVar("Result")
 
 _BLOCK_ROWS = 2048
 _DEPENDENT = 1e-10
@@ -24,7 +22,9 @@ def noise(first_row: int, rows: int, columns: int, seed: int) -> np.ndarray:
     return block
 
 
-def over_blocks(group: Group, rows: int, function: Callable[[slice], Result]) -> list[Result]:
+def over_blocks[Result](
+    group: Group, rows: int, function: Callable[[slice], Result]
+) -> list[Result]:
     """Map over runs of rows that do not depend on the threads. There is at least one."""
     runs = list(spans(rows, max(_BLOCK_ROWS, rows // 256))) or [(0, 0)]
     with serial_blas():

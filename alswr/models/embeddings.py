@@ -32,7 +32,7 @@ class Embeddings:
         return known
 
     @classmethod
-    def read(cls, tables: Tables, name: str, ids: Ids, count: int) -> "Embeddings":
+    def read(cls, tables: Tables, name: str, ids: Ids, count: int) -> Embeddings:
         """Collective. `name` is "users" or "items"."""
         factors = Factors.zeros(ids.partition.size, count)
         tables.rows(f"{name}/factors", ids.partition, factors.vectors, (count,))

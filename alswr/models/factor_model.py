@@ -27,7 +27,7 @@ from alswr.ranking.scorer import Queries, Scorer
 
 
 class FactorScorer(Scorer):
-    def __init__(self, model: "FactorModel", users: Factors) -> None:
+    def __init__(self, model: FactorModel, users: Factors) -> None:
         self._threads, self._mean, self._users = model.group.threads, np.float32(model.mean), users
         self._items, self._candidates = model.all_item_factors(), model.candidates()
 

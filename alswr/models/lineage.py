@@ -24,7 +24,7 @@ class Lineage:
     def note(self, path: Place, stamp: str) -> None:
         self.stamps[file_system(path).identity(path)] = stamp
 
-    def updated(self) -> "Lineage":
+    def updated(self) -> Lineage:
         """That of a copy into which rows were folded."""
         return Lineage(dict(self.stamps), True, self.larger)
 

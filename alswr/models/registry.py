@@ -1,7 +1,7 @@
 """The kinds of model, and opening a saved one of any kind."""
 
 import importlib
-from typing import Any, TypeVar
+from typing import Any
 
 from alswr.errors import InputError
 from alswr.inputs import Place
@@ -13,7 +13,6 @@ from alswr.parallel.group import Group
 
 ENTRY_POINTS = "alswr.models"
 
-Kind = TypeVar("Kind", bound=type[Model])
 
 # Each kind's class, or where it is, so that a command imports only the kind that it meets.
 _KINDS: dict[str, Any] = {
@@ -24,7 +23,7 @@ _KINDS: dict[str, Any] = {
 }
 
 
-def register(kind: Kind) -> Kind:
+def register[Kind: type[Model]](kind: Kind) -> Kind:
     """A class decorator that lets `load` open the files of a kind of model from outside alswr."""
     place = f"{kind.__module__}:{kind.__qualname__}"
     taken = _KINDS.get(kind.kind, place)

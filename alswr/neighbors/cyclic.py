@@ -27,7 +27,7 @@ class CyclicRows:
     held_order: np.ndarray
 
     @classmethod
-    def of(cls, group: Group, measured: Measured) -> "CyclicRows":
+    def of(cls, group: Group, measured: Measured) -> CyclicRows:
         order = np.argsort(-measured.counts, kind="stable").astype(np.int32)
         held, mine = measured.rows, order[group.rank :: group.size]
         if group.size == 1:

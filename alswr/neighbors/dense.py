@@ -162,7 +162,7 @@ class _Block:
     def arrays(self, start: int, stop: int) -> tuple[np.ndarray, ...]:
         return tuple(a[start:stop] for a in (self.vectors, self.biases, self.floors, self.heaps))
 
-    def part(self, start: int, stop: int) -> "_Block":
+    def part(self, start: int, stop: int) -> _Block:
         vectors, biases, floors, heaps = self.arrays(start, stop)
         return _Block(vectors, biases, floors, heaps, self.first_id + start)
 

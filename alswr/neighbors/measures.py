@@ -42,7 +42,7 @@ class Measured:
     crowded: np.ndarray
     """All ranks' rows' values in any columns that were taken out of `rows`."""
 
-    def only(self, group: Group, kept: np.ndarray) -> "Measured":
+    def only(self, group: Group, kept: np.ndarray) -> Measured:
         """Collective. With every row emptied that a mask over all ranks' rows does not keep."""
         mine = group.partition(len(self.rows))
         rows = self.rows.where(np.repeat(kept[mine.start : mine.stop], self.rows.counts))

@@ -26,7 +26,7 @@ class ScreenedPart:
         self._biases = biases + np.abs(biases) * np.float32(self._rounding)
         self._panels = self._coded.in_panels(self._biases, np.nan)
 
-    def meets(self, other: "ScreenedPart") -> bool:
+    def meets(self, other: ScreenedPart) -> bool:
         """Offer their pairs to both sides' lists, unless too few could be ruled out."""
         rows, columns = len(self._floors), len(other._floors)
         floors = aligned_zeros(padded(columns, PANEL))

@@ -4,23 +4,20 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
-from typing import Generic, TypeVar
-
-Value = TypeVar("Value")
 
 _PAUSE_SECONDS = 0.002
 _IDLE_SECONDS = 20e-6
 """A call to MPI that is quicker than this has moved no data."""
 _IDLE_CALLS = 3
 
-_tasks: "weakref.WeakSet[Pending]" = weakref.WeakSet()
+_tasks: weakref.WeakSet[Pending] = weakref.WeakSet()
 _current = threading.local()
 
 
-class Pending(Generic[Value]):
+class Pending[Value]:
     """The result of a task that starts once the task `after` has ended."""
 
-    def __init__(self, task: Callable[[], Value], after: "Pending | None", *, inline: bool) -> None:
+    def __init__(self, task: Callable[[], Value], after: Pending | None, *, inline: bool) -> None:
         self._task: Callable[[], Value] | None = task
         self._after, self._failure = after, None
         self._is_awaited, self._is_done = threading.Event(), threading.Event()

@@ -16,10 +16,10 @@ class Allowance(NamedTuple):
     quota: Limit
 
     @classmethod
-    def here(cls) -> "Allowance":
+    def here(cls) -> Allowance:
         return cls(allowed_cores(), cpu_limit())
 
-    def threads(self, on_host: Sequence["Allowance"]) -> int:
+    def threads(self, on_host: Sequence[Allowance]) -> int:
         """This rank's share, given the allowances of the host's ranks, its own included."""
         by_affinity = share_of_cores(self.cores, [other.cores for other in on_host])
         by_quota = self.quota.amount / sum(other.quota == self.quota for other in on_host)

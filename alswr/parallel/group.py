@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from alswr.parallel.threads import Threads
 from alswr.parallel.transfers import as_bytes
 from alswr.progress import log
 from alswr.settings import check_number
-
-Value = TypeVar("Value")
 
 # Libraries older than MPI-4 overflow at 2³¹ counts or displacements.
 ROUND_BYTES = 1 << 28
@@ -81,21 +79,21 @@ class Group:
             with self._communicating(waiting=True):
                 self.comm.Barrier()
 
-    def broadcast(self, value: Value, root: int = 0) -> Value:
+    def broadcast[Value](self, value: Value, root: int = 0) -> Value:
         """The root's small Python object."""
         if self.size == 1:
             return value
         with self._communicating(waiting=True):
             return self.comm.bcast(value, root=root)
 
-    def gather_all(self, value: Value) -> list[Value]:
+    def gather_all[Value](self, value: Value) -> list[Value]:
         """Every rank's small Python object, in rank order."""
         if self.size == 1:
             return [value]
         with self._communicating(waiting=True):
             return self.comm.allgather(value)
 
-    def gather_on_host(self, value: Value) -> list[Value]:
+    def gather_on_host[Value](self, value: Value) -> list[Value]:
         """The small Python objects of the ranks on this rank's host."""
         host = os.uname().nodename
         return [theirs for name, theirs in self.gather_all((host, value)) if name == host]
@@ -182,7 +180,7 @@ class Group:
             with self._communicating(received, spins=False):
                 transfers.swap(self.comm, outgoing, incoming, self.round_bytes)
 
-    def in_background(self, task: Callable[[], Value]) -> Callable[[], Value]:
+    def in_background[Value](self, task: Callable[[], Value]) -> Callable[[], Value]:
         """Start a task that communicates. Returns a function that waits for its result.
 
         Tasks run one at a time, in order. Any other communication first waits for them all, so
@@ -194,7 +192,7 @@ class Group:
             self._last_task = pending
         return lambda: self._await(pending)
 
-    def _await(self, pending: Pending[Value]) -> Value:
+    def _await[Value](self, pending: Pending[Value]) -> Value:
         started = time.perf_counter()
         value = pending.result()
         if not is_background():

@@ -46,7 +46,7 @@ class Launcher:
     ranks_on_host: int
 
     @classmethod
-    def find(cls, environ: Mapping[str, str] = os.environ) -> "Launcher | None":
+    def find(cls, environ: Mapping[str, str] = os.environ) -> Launcher | None:
         """None for a process that is known to be alone."""
         name = next((_NAMES[mark] for mark in _NAMES if mark in environ), "the launcher")
         protocol = None

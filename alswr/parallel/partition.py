@@ -43,7 +43,7 @@ class Partition:
     rank: int
 
     @classmethod
-    def even(cls, total: int, rank: int, ranks: int) -> "Partition":
+    def even(cls, total: int, rank: int, ranks: int) -> Partition:
         return cls(np.array([total * r // ranks for r in range(ranks + 1)], np.int64), rank)
 
     @property

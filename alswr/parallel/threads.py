@@ -6,12 +6,9 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 
 class Threads:
@@ -21,7 +18,9 @@ class Threads:
         self.count = count
         self._pools: dict[int, ThreadPoolExecutor] = {}
 
-    def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+    def map[Task, Result](
+        self, function: Callable[[Task], Result], tasks: Iterable[Task]
+    ) -> list[Result]:
         """The results in task order. A free thread takes the next task, which must not call map."""
         tasks = list(tasks)
         if self.count == 1 or len(tasks) <= 1:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def audiences(
-    model: "Recommender", options: RecommendOptions, details: Catalog | None
+    model: Recommender, options: RecommendOptions, details: Catalog | None
 ) -> pl.DataFrame:
     """Collective. This rank's part of a table of item, rank, user, score."""
     group, item_ids = model.group, model.all_item_ids()

@@ -40,7 +40,7 @@ class Catalog:
     """What the table called its column of ids."""
 
     @classmethod
-    def read(cls, group: Group, data: Any, reading: ReadOptions, item_ids: pl.Series) -> "Catalog":
+    def read(cls, group: Group, data: Any, reading: ReadOptions, item_ids: pl.Series) -> Catalog:
         """Collective. Read a table of details, and find the model's items in it."""
         if not isinstance(data, Catalog):
             given, key = read_item_rows(group, data, reading, item_ids)

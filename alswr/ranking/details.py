@@ -26,7 +26,7 @@ class Detail:
     """Patterns that cut a value into several: the sure ones, and all that may."""
 
     @classmethod
-    def of(cls, column: pl.Series) -> "Detail":
+    def of(cls, column: pl.Series) -> Detail:
         values = categories(column).to_frame("text").with_row_index("row").explode("text")
         values = values.filter(pl.col("text") != "")
         texts = values["text"].unique(maintain_order=True)

@@ -125,7 +125,8 @@ def _span(value: str, of: DetailType) -> tuple[float, float] | None:
         with suppress(ValueError):
             if re.fullmatch(r"\d{4}(-\d\d){0,2}", value):
                 period = np.datetime64(value)
-                first, following = np.array([period, period + 1], "datetime64[ms]").astype(float)
+                bounds = period, period + np.ones((), period.dtype.str.replace("M8", "m8"))
+                first, following = np.array(bounds, "datetime64[ms]").astype(float)
                 return float(first), float(following - 1)
             amount = float(
                 np.datetime64(to_moment("filter", value).replace(tzinfo=None), "ms").astype(int)

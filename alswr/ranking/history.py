@@ -34,7 +34,7 @@ class History:
     @classmethod
     def of(
         cls, given: Histories, actions: Mapping[str, Ids], duplicates: Duplicates, *, explicit: bool
-    ) -> "History":
+    ) -> History:
         """Collective. `actions` has the model's ids of each action."""
         if unknown := [name for name in given.actions if name not in actions]:
             known = ", ".join(actions)
@@ -87,7 +87,7 @@ class History:
         before: Any = sum(rows.starts for rows in self.rows.values())
         return before[1:] > before[:-1]
 
-    def where(self, keep: np.ndarray) -> "History":
+    def where(self, keep: np.ndarray) -> History:
         """Without some users whose rows are all empty."""
 
         def shorter(rows: SparseRows) -> SparseRows:

@@ -31,7 +31,7 @@ class Interactions:
         *,
         explicit: bool = False,
         recent: Recent | None = None,
-    ) -> "Interactions":
+    ) -> Interactions:
         """Collective. Counts popularity. Unless values are ratings, a dislike does not count."""
         counts = column_counts(users.group, seen)
         if not explicit:

@@ -36,7 +36,7 @@ def file_version(path: Any) -> tuple[int, ...] | None:
     """Numbers that change with a local file, the first being when it last did. Otherwise None."""
     try:
         found = os.stat(path)  # noqa: PTH116
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     if not stat.S_ISREG(found.st_mode):
         return None

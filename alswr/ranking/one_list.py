@@ -25,7 +25,7 @@ _PLAIN_READING = ReadOptions()
 
 
 def one_list(
-    model: "Recommender", users: Any = None, top: Any = 10, **options: Any
+    model: Recommender, users: Any = None, top: Any = 10, **options: Any
 ) -> pl.DataFrame | None:
     """None if it does not apply. Then the whole call checks the arguments."""
     if model.group.size > 1 or type(top) is not int or not 0 < top <= model.items.total:

@@ -82,7 +82,7 @@ class Condition(NamedTuple):
 
     @staticmethod
     @functools.lru_cache(1024)
-    def of(text: str) -> "Condition":
+    def of(text: str) -> Condition:
         parts = [part.strip() for part in re.split("(!=|<=|>=|==|[=<>])", text, maxsplit=1)]
         if len(parts) < 3 or not all(parts):
             raise InputError(
@@ -165,7 +165,7 @@ class RuleOptions:
             latitude, longitude = map(float, parts)
             if abs(latitude) <= 90 and abs(longitude) <= 180:
                 return latitude, longitude
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pass
         raise InputError(f"--near must be LAT,LON in degrees, such as 52.5,13.4, not {self.near!r}")
 
@@ -226,7 +226,7 @@ def to_moment(name: str, value: str | date) -> datetime:
     try:
         moment = datetime.fromisoformat(str(value))
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InputError(
             f"{flag(name)} must be a time such as 2026-05-01 or 2026-05-01T20:00Z, not {value!r}"
         ) from None

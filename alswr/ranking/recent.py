@@ -26,12 +26,12 @@ class Recent:
     def days(self) -> float:
         return (self.window[1] - self.window[0]) / _DAY
 
-    def moved(self, items: Ids, others: Ids) -> "Recent":
+    def moved(self, items: Ids, others: Ids) -> Recent:
         """Collective. From one dictionary of items to another, where new items count 0."""
         counts = np.append(items.group.allgatherv(self.counts, items.partition), np.int32(0))
         return Recent(counts[items.numbers(others.local)], self.window)
 
-    def extended(self, later: "Recent") -> "Recent":
+    def extended(self, later: Recent) -> Recent:
         """With the counts of further rows, on the same items."""
         window = self.window[0], max(self.window[1], later.window[1])
         return Recent(self.counts + later.counts, window)

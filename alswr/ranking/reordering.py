@@ -35,7 +35,7 @@ class Boosts(NamedTuple):
     factors: np.ndarray
 
     @classmethod
-    def of(cls, boosts: Sequence[tuple[np.ndarray, float]]) -> "Boosts":
+    def of(cls, boosts: Sequence[tuple[np.ndarray, float]]) -> Boosts:
         """From masks and their factors. Those of an item in several masks multiply."""
         product = np.ones(len(boosts[0][0]))
         for mask, factor in boosts:

@@ -7,7 +7,8 @@ import numpy as np
 
 from alswr.data.conversions import to_lists
 from alswr.data.ids import Ids
-from alswr.data.routing import Sharded, fetch_rows
+from alswr.data.routing import fetch_rows
+from alswr.data.sparse import SparseRows
 from alswr.kernels.topk import Lists
 from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.linalg.factors import Factors
@@ -26,7 +27,7 @@ class Queries:
     history: History | None = None
     """Fresh histories instead, none of them empty."""
 
-    def stored(self, users: Ids, table: Sharded) -> Sharded:
+    def stored[Sharded: (np.ndarray, SparseRows)](self, users: Ids, table: Sharded) -> Sharded:
         """Collective. The queries' rows of a table that is sharded like the users."""
         if self.users is None:
             return table

@@ -29,7 +29,8 @@ PARALLEL = [
 
 
 def mahout_seconds(job, *words):
-    java = ["java", "-Xmx8g", "-cp", f"{os.environ['ALSWR_TEST_MAHOUT_JARS']}/*"]
+    java = [os.environ["ALSWR_TEST_MAHOUT_JAVA"], "-Xmx8g"]
+    java += ["-cp", f"{os.environ['ALSWR_TEST_MAHOUT_JARS']}/*"]
     hadoop = [f"-Dhadoop.tmp.dir={Path.cwd()}/hadoop", *POLLING]
     command = [*java, f"org.apache.mahout.cf.taste.hadoop.{job}", *hadoop, *words]
     return best_seconds(lambda: subprocess.run(command, check=True, capture_output=True), 1)

@@ -42,7 +42,7 @@ def under_load(server, clients=4):
                 if status == 200:
                     acknowledged.append(event["user"])
                 outcomes.append(ask(connection, "/recommend?user=1")[0])
-            except (OSError, http.client.HTTPException):
+            except OSError, http.client.HTTPException:
                 outcomes.append("dropped")
                 connection.close()
                 time.sleep(0.005)

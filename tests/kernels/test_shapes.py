@@ -13,5 +13,5 @@ CHOSEN = "test_vector or test_halfstep or full_sort or grouping"
 @pytest.mark.parametrize("suite", SUITES)
 @pytest.mark.parametrize("shape", [name for name in SHAPES if SHAPES[name] != SHAPE])
 def test_the_other_processors_shapes(shape, suite):
-    words = "-m", "pytest", "-q", "-x", "-k", CHOSEN, *SUITES[suite].split()
+    words = "-m", "pytest", "-x", "-k", CHOSEN, *SUITES[suite].split()
     assert " passed" in run_python(*words, env={"ALSWR_SHAPE": shape}, cwd=ROOT).stdout

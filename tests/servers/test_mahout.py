@@ -51,7 +51,8 @@ def both(tmp_path, monkeypatch):
             folder.mkdir()
         monkeypatch.chdir(folders[0])
         run(Group(None), command)
-        java = ["java", "-cp", f"{jars}/*", f"org.apache.mahout.cf.taste.hadoop.{CLASSES[job]}"]
+        java = [os.environ["ALSWR_TEST_MAHOUT_JAVA"], "-cp", f"{jars}/*"]
+        java.append(f"org.apache.mahout.cf.taste.hadoop.{CLASSES[job]}")
         hadoop = [*POLLING, f"-Dhadoop.tmp.dir={tmp_path}/hadoop"]
         subprocess.run([*java, *hadoop, *words], cwd=folders[1], check=True, timeout=200)
         return folders

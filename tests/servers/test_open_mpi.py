@@ -16,13 +16,13 @@ def mpirun(monkeypatch):
 
 
 def test_collective_suite(mpirun):
-    words = ["-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", "-m", "mpi", "--ranks=3"]
+    words = ["-m", "pytest", "-x", "-p", "no:cacheprovider", "-m", "mpi", "--ranks=3"]
     env = {"MPI4PY_LIBMPI": "libmpi.so.40"}
     assert " passed" in run_python(*words, cwd=ROOT, env=env, timeout=1800).stdout
 
 
 def test_failing_together(mpirun):
-    run_python("-m", "pytest", "-q", "tests/parallel/test_world.py", cwd=ROOT)
+    run_python("-m", "pytest", "tests/parallel/test_world.py", cwd=ROOT)
 
 
 def test_its_launcher_gets_its_library(mpirun):

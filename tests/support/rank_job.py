@@ -124,7 +124,7 @@ class Job:
             for connection in ready:
                 try:
                     data = connection.recv()
-                except (EOFError, OSError):
+                except EOFError, OSError:
                     with suppress(subprocess.TimeoutExpired):
                         self.process.wait(GRACE_SECONDS)  # for the launcher's last words
                     return reports, f"the job crashed: rank {running[connection]} is gone"

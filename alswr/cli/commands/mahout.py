@@ -26,7 +26,7 @@ def mahout(job: str, /, *flags: str) -> None:
             parser.print_help()
 
 
-def run_job(group: "Group", job: str, flags: Flags) -> None:
+def run_job(group: Group, job: str, flags: Flags) -> None:
     """Collective. Run the job of that name."""
     from alswr.compat.mahout import hadoop, spark
 

@@ -21,7 +21,7 @@ class Database:
         self.backend = _BACKENDS.get(kind := scheme(place) or "", kind)
         try:
             self.url = sa.make_url(place).set(drivername=self.backend)
-        except (sa.exc.ArgumentError, ValueError):
+        except sa.exc.ArgumentError, ValueError:
             raise InputError(
                 f"{self.name} is not like mysql://user@host:3306/database", file=self.name
             ) from None

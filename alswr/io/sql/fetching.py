@@ -31,7 +31,7 @@ class Column:
     is_binary: bool
 
     @classmethod
-    def of(cls, quoted: str, kind: object) -> "Column":
+    def of(cls, quoted: str, kind: object) -> Column:
         return cls(quoted, isinstance(kind, _SCALARS + _BYTES), isinstance(kind, _BYTES))
 
 

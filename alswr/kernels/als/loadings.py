@@ -46,6 +46,19 @@ def precondition(
 
 
 @kernel
+def add_overlaps(
+    table: np.ndarray, earlier: np.ndarray, mass: np.ndarray, ridge: np.ndarray, sums: np.ndarray
+) -> None:
+    """Sums r·earlier, given the z that `precondition` left in the table."""
+    width = table.shape[1]
+    ridges, totals = at(ridge, 0), at(sums, 0)
+    for row in range(len(table)):
+        cells, along, heft = at(table, row * width), at(earlier, row * width), mass[row]
+        for j in range(width):
+            totals[j] += np.float64(cells[j] * (heft + ridges[j]) * along[j])
+
+
+@kernel
 def add_squares(table: np.ndarray, weights: np.ndarray, count: int, sums: np.ndarray) -> None:
     """Each column's weighted squares. A bias weighs 1, as does all if `weights` is empty."""
     width, totals = table.shape[1], at(sums, 0)

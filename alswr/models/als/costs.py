@@ -41,7 +41,7 @@ class Lengths:
     rows: np.ndarray
 
     @classmethod
-    def even(cls, rows: float, ratings: float) -> "Lengths":
+    def even(cls, rows: float, ratings: float) -> Lengths:
         return cls(np.array([ratings / rows]), np.array([rows]))
 
     @property
@@ -52,7 +52,7 @@ class Lengths:
     def entries(self) -> float:
         return float(self.rows @ self.ratings.astype(float))
 
-    def where(self, keep: np.ndarray) -> "Lengths":
+    def where(self, keep: np.ndarray) -> Lengths:
         return Lengths(self.ratings[keep], self.rows[keep])
 
     def needed(self, chance: float) -> float:

@@ -19,7 +19,7 @@ class Feed(NamedTuple):
     @classmethod
     def of(
         cls, given: Dataset, weighting: Weighting, *, explicit: bool, since: int | None = None
-    ) -> "Feed":
+    ) -> Feed:
         """Collective. Recent events are counted `since` that moment, or in the usual window."""
         dataset, hits = weighting.weighted(given), weighting.of_hits(given)
         recent = None if hits is None else recent_counts(hits, explicit=explicit, since=since)

@@ -44,7 +44,7 @@ class Gramian:
     """The eigenvectors, as columns, if `base` is in their basis."""
 
     @classmethod
-    def of(cls, group: Group, local: Factors, *, implicit: bool, diagonalise: bool) -> "Gramian":
+    def of(cls, group: Group, local: Factors, *, implicit: bool, diagonalise: bool) -> Gramian:
         """Collective."""
         count, width, axes = local.count, local.vectors.shape[1], None
         (unrotated, base), typical = aligned_zeros(2, width, width), aligned_zeros(width)

@@ -38,7 +38,7 @@ class Holdout:
     @classmethod
     def beside(
         cls, matrix: Matrix, rows: SparseRows, ticks: np.ndarray | None = None, *, implicit: bool
-    ) -> "Holdout":
+    ) -> Holdout:
         """Collective. From rows that are partitioned like the training matrix."""
         rows = rows.where(rows.values > 0) if implicit else rows
         users = np.flatnonzero(rows.counts).astype(np.int32)

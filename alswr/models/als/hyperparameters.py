@@ -85,7 +85,7 @@ def record_of(objective: Objective, error: float, *, kept: bool) -> dict[str, fl
     return {**{name: getattr(objective, name) for name in names}, "error": error, "kept": kept}
 
 
-def _walk(space: SearchSpace) -> Generator[Multipliers, bool, None]:
+def _walk(space: SearchSpace) -> Generator[Multipliers, bool]:
     """Yields multipliers to try, and is told whether they were better. It speeds up if so."""
     best = dict.fromkeys(space.free_hyperparameters, 1.0) | {"feature_reg": 0.0}
     yield best

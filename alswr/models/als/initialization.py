@@ -46,7 +46,7 @@ class SearchSpace:
     has_features: bool = False
 
     @classmethod
-    def of(cls, matrix: Matrix, options: TrainOptions, *, implicit: bool) -> "SearchSpace":
+    def of(cls, matrix: Matrix, options: TrainOptions, *, implicit: bool) -> SearchSpace:
         """Collective. Measure the values that the first guesses are scaled to."""
         group, values, summary = matrix.group, matrix.by_user.values, matrix.summary
         if implicit and options.preset == "mahout" and summary.value_min < 0:
@@ -65,7 +65,7 @@ class SearchSpace:
         mean, size, deviation = (float(np.float32(x)) for x in (mean, size, deviation))
         return cls(options, implicit, summary, mean, size, deviation)
 
-    def with_features(self, used_items: int) -> "SearchSpace":
+    def with_features(self, used_items: int) -> SearchSpace:
         """Items that are only listed have no part in the data's shape."""
         return replace(self, summary=replace(self.summary, items=used_items), has_features=True)
 

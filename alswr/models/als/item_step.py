@@ -30,7 +30,7 @@ class ItemStep:
         counts: np.ndarray,
         shared_from: float,
         chosen: np.ndarray | None,
-        previous: "ItemStep | None",
+        previous: ItemStep | None,
     ) -> None:
         """`counts` has the ratings of all items, and `chosen` is a mask of those to solve."""
         self._matrix, self._work = matrix, work

@@ -31,7 +31,7 @@ class Objective:
     feature_reg: float = 0.0
     """The ridge on the loadings of --items, or 0 if they do not pull the items that are used."""
 
-    def for_items(self) -> "Objective":
+    def for_items(self) -> Objective:
         """The same loss, seen from the other side."""
         return replace(self, bias_reg=self.item_bias_reg, item_bias_reg=self.bias_reg)
 

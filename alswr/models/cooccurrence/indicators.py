@@ -38,7 +38,7 @@ class Action:
     """For each of those ids, the primary item that it is, or -1."""
 
     @classmethod
-    def primary(cls, events: ActionHistory, indicators: SparseRows) -> "Action":
+    def primary(cls, events: ActionHistory, indicators: SparseRows) -> Action:
         return cls(events, indicators, indicators, np.full(len(indicators), -1, np.int32))
 
 

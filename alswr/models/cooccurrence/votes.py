@@ -75,7 +75,7 @@ class VoteScorer(Scorer):
     @classmethod
     def of(
         cls, threads: Threads, actions: Sequence[tuple[SparseRows, SparseRows]], mean: bool
-    ) -> "VoteScorer":
+    ) -> VoteScorer:
         """From each action's `rows_used_by`."""
         histories, vote_table = actions[0]
         if len(actions) > 1:

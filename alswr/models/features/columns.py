@@ -39,7 +39,7 @@ class Column:
     @classmethod
     def learned(
         cls, role: Role, items: Ids, cells: pl.Series, name: str
-    ) -> tuple["Column", SparseRows]:
+    ) -> tuple[Column, SparseRows]:
         """From a cell for each of this rank's items. Also returns their rows."""
         group = items.group
         if role == "text_col":

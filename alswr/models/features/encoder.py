@@ -36,7 +36,7 @@ class Encoder:
     @classmethod
     def learned(
         cls, items: Ids, details: pl.DataFrame, options: FeatureOptions
-    ) -> tuple["Encoder", SparseRows]:
+    ) -> tuple[Encoder, SparseRows]:
         """Also returns the features of this rank's items. `details` is whole on every rank."""
         found = []
         for role, given in options.columns:
@@ -81,7 +81,7 @@ class Encoder:
         }
 
     @classmethod
-    def read(cls, tables: Tables, facts: list[dict[str, Any]]) -> "Encoder":
+    def read(cls, tables: Tables, facts: list[dict[str, Any]]) -> Encoder:
         """The inverse of `facts` and `shards`."""
         columns = []
         for number, own in enumerate(facts):

@@ -27,7 +27,7 @@ class FeatureColumns:
         named = ((role, name) for role in roles for name in as_list(getattr(self, role)))
         return list(dict.fromkeys(named))
 
-    def of_table(self, items: Table | None, report: object) -> "FeatureOptions":
+    def of_table(self, items: Table | None, report: object) -> FeatureOptions:
         """For a command whose --items may only give titles to its report."""
         if items is not None and report is None and not self.columns:
             raise InputError(

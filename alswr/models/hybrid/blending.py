@@ -72,18 +72,16 @@ class Blend:
             own.finished() if own in used else own.term.having(weight=0.0) for own in self._terms
         ]
 
-    def _sum(self, terms: Sequence["_Weighed"]) -> np.ndarray:
+    def _sum(self, terms: Sequence[_Weighed]) -> np.ndarray:
         return self._lists.summed(self._base, [own.scaled(own.settings) for own in terms])
 
-    def _gains(self, terms: Sequence["_Weighed"]) -> np.ndarray:
+    def _gains(self, terms: Sequence[_Weighed]) -> np.ndarray:
         return self._lists.gains(self._sum(terms))
 
-    def _gains_beside(
-        self, rest: np.ndarray, term: "_Weighed", settings: TermSettings
-    ) -> np.ndarray:
+    def _gains_beside(self, rest: np.ndarray, term: _Weighed, settings: TermSettings) -> np.ndarray:
         return self._lists.gains(self._lists.summed(rest, [term.scaled(settings)]))
 
-    def _start(self, term: "_Weighed", used: list["_Weighed"]) -> None:
+    def _start(self, term: _Weighed, used: list[_Weighed]) -> None:
         """At the best of a wide range of weights."""
         if not (used or self._has_base):
             return
@@ -96,7 +94,7 @@ class Blend:
             key=lambda own: exact_sum(self._group, self._gains_beside(rest, term, own)),
         )
 
-    def _climb(self, used: list["_Weighed"]) -> None:
+    def _climb(self, used: list[_Weighed]) -> None:
         starts, before = [term.settings for term in used], self._gains(used)
 
         def move(steps: np.ndarray) -> None:
@@ -122,7 +120,7 @@ class Blend:
             if not is_clearly_better(self._group, self._gains(used), before, errors=0):
                 move(still)
 
-    def _walk_history(self, term: "_Weighed") -> None:
+    def _walk_history(self, term: _Weighed) -> None:
         if term.term.links is None:
             return
         self._judge.observe()

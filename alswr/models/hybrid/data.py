@@ -55,7 +55,7 @@ class Activity:
             np.arange(self.users.partition.start, self.users.partition.stop), seed, salt
         )
 
-    def of_users(self, kept: np.ndarray) -> "Activity":
+    def of_users(self, kept: np.ndarray) -> Activity:
         """With no events for the users that the mask leaves out."""
         timelines = {
             name: own.take(slice(None), np.where(kept, own.events.stops, own.events.starts))

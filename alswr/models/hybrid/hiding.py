@@ -41,12 +41,12 @@ class Trial:
     def size(self) -> int:
         return len(self.users)
 
-    def among(self, items: np.ndarray) -> "Trial":
+    def among(self, items: np.ndarray) -> Trial:
         """With only the items of this mask to find."""
         wanted = self.wanted.where(items[self.wanted.columns])
         return replace(self, wanted=wanted).take(np.flatnonzero(wanted.counts))
 
-    def take(self, rows: np.ndarray) -> "Trial":
+    def take(self, rows: np.ndarray) -> Trial:
         timelines = {name: own.take(rows) for name, own in self.timelines.items()}
         parts = self.users[rows], self.wanted.take(rows), self.left_out.take(rows)
         return Trial(self.group, timelines, *parts)

@@ -87,9 +87,7 @@ class Sum:
             confidences(self.group, timelines[self.factored.action], self.factored)
         )
 
-    def scorer(
-        self, timelines: Mapping[str, Timelines], users: Factors | None = None
-    ) -> "SumScorer":
+    def scorer(self, timelines: Mapping[str, Timelines], users: Factors | None = None) -> SumScorer:
         """For each action's rows of events. `users` are their vectors, if those are at hand."""
         if self.factored is None:
             return SumScorer(self, timelines, None)

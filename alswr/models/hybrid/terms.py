@@ -71,7 +71,7 @@ class Term:
         names = self.settings.keys() & {"reg", "reg_power", "alpha", "feature_reg"}
         return Objective(implicit=True, **{name: self.settings[name] for name in names})
 
-    def having(self, **settings: Any) -> "Term":
+    def having(self, **settings: Any) -> Term:
         return replace(self, settings=self.settings | settings)
 
 

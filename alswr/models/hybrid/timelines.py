@@ -39,7 +39,7 @@ class Recency:
     """All weights are multiplied by their sum to this power."""
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any]) -> "Recency":
+    def of(cls, settings: Mapping[str, Any]) -> Recency:
         return cls(
             **{name: settings[name] for name in cls.__dataclass_fields__ if name in settings}
         )
@@ -56,7 +56,7 @@ class Timelines:
     """The age of the present, which is above 0 while the latest events are hidden."""
 
     @classmethod
-    def of(cls, rows: SparseRows) -> "Timelines":
+    def of(cls, rows: SparseRows) -> Timelines:
         return cls(runs(rows, slice(None)), rows.width)
 
     def __len__(self) -> int:
@@ -66,7 +66,7 @@ class Timelines:
     def counts(self) -> np.ndarray:
         return self.events.stops - self.events.starts
 
-    def take(self, rows: np.ndarray | slice, stops: np.ndarray | None = None) -> "Timelines":
+    def take(self, rows: np.ndarray | slice, stops: np.ndarray | None = None) -> Timelines:
         """These rows, which end at `stops` if those are given."""
         events = self.events
         stops = events.stops[rows] if stops is None else stops

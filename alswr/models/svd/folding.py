@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 Folded = tuple[Interactions, Factors, Factors, Origin | None]
 
 
-def with_interactions(model: "SvdModel", data: Any, reading: ReadOptions) -> Folded:
+def with_interactions(model: SvdModel, data: Any, reading: ReadOptions) -> Folded:
     """Collective. Users with new rows are projected on V, and then new items on U."""
     group, rank = model.group, len(model.singular_values)
     dataset = load_one_action(group, data, reading, known=model.known(users=False))
@@ -60,7 +60,7 @@ def with_interactions(model: "SvdModel", data: Any, reading: ReadOptions) -> Fol
     return known, users, items, dataset.origin
 
 
-def with_rows(model: "SvdModel", data: Any, reading: ReadOptions) -> Folded:
+def with_rows(model: SvdModel, data: Any, reading: ReadOptions) -> Folded:
     """Collective. Documents or vectors. One with a known id replaces the earlier one."""
     group, table = model.group, _read(model, data, reading)
     rows: Any = table.rows
@@ -81,7 +81,7 @@ def with_rows(model: "SvdModel", data: Any, reading: ReadOptions) -> Folded:
     return known, users, model.item_side.factors, origin_of(group, [data], reading)
 
 
-def _read(model: "SvdModel", data: Any, reading: ReadOptions) -> LabeledRows:
+def _read(model: SvdModel, data: Any, reading: ReadOptions) -> LabeledRows:
     group, source = model.group, model.training["source"]
     layout = TableOptions(**source["layout"])
     is_place = isinstance(data, str | os.PathLike)

@@ -65,7 +65,7 @@ class App:
             given = await _body(headers, receive) if method == "POST" else scope["query_string"]
             answer = handler(given)
             body = answer if isinstance(answer, bytes) else await answer
-        except (asyncio.CancelledError, KeyboardInterrupt):
+        except asyncio.CancelledError, KeyboardInterrupt:
             raise
         except BaseException as error:  # a panic in Polars is no Exception
             refusal = _refusal_for(error)

@@ -32,7 +32,7 @@ class Edition:
     starts: np.ndarray
 
     @classmethod
-    def of(cls, model: Model, written: float, catalog: Catalog | None) -> "Edition":
+    def of(cls, model: Model, written: float, catalog: Catalog | None) -> Edition:
         ids = model.all_item_ids().cast(pl.String).alias("item")
         details = []
         if catalog is not None:

@@ -50,14 +50,14 @@ class EventLog:
     def __init__(self, path: Place) -> None:
         place = Path(path).absolute()  # so that :memory: is a file too
         self._connection = sqlite3.connect(
-            place, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+            place, timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
         )
         self._connection.execute("PRAGMA synchronous = FULL")
         self._connection.execute("PRAGMA fullfsync = ON")
 
     @classmethod
     @contextmanager
-    def created(cls, path: Place) -> Iterator["EventLog"]:
+    def created(cls, path: Place) -> Iterator[EventLog]:
         """With its table, and with any failure as an error that names the file."""
         if "://" in str(path):
             raise InputError("--events must be the path of a file, not a URL")

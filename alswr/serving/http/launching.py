@@ -67,7 +67,7 @@ def run_server(
         try:
             ours.send(job)
             result = ours.recv()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             result = {} if received else AlswrError("the server ended unexpectedly")
     if isinstance(result, Exception):
         raise result

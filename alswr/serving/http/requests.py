@@ -5,7 +5,7 @@ Ids and lists of ids are only ever values. No field takes a file or a URL.
 
 import functools
 import re
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar
 from urllib.parse import unquote_to_bytes
 
 import msgspec
@@ -28,7 +28,6 @@ Values = Annotated[dict[Text, Value], Meta(max_length=MOST_IDS)]
 History = Ids | Annotated[dict[Text, Value | Ids | Values], Meta(max_length=MOST_IDS)]
 Filters = Annotated[list[Text], Meta(max_length=MOST_FILTERS)] | Text
 Reorderings = Annotated[list[Text], Meta(max_length=MOST_REORDERINGS)] | Text
-Kind = TypeVar("Kind", bound="Request")
 
 
 class Request(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -110,7 +109,7 @@ class Event(Struct, forbid_unknown_fields=True):
 Events = Annotated[list[Event], Meta(max_length=MOST_IDS)]
 
 
-def from_query(query: bytes, kind: type[Kind]) -> Kind:
+def from_query[Kind: Request](query: bytes, kind: type[Kind]) -> Kind:
     given: dict[str, Any] = {}
     for pair in query.split(b"&"):
         if not pair:

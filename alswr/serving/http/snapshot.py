@@ -33,7 +33,7 @@ def write(value: object, file: IO[bytes]) -> None:
     """With all that a model has prepared, or else with its state alone."""
     try:
         _write(value, file, keeps_prepared=True)
-    except (TypeError, AttributeError, pickle.PicklingError):
+    except TypeError, AttributeError, pickle.PicklingError:
         file.seek(0)
         file.truncate()
         _write(value, file, keeps_prepared=False)

@@ -39,7 +39,7 @@ class Connection:
             self._httpx.URL(self.base)
             is_plain = parts.hostname and parts.port != 0 and not (parts.query or parts.fragment)
             is_plain = is_plain and parts.scheme in ("http", "https") and "@" not in parts.path
-        except (ValueError, self._httpx.InvalidURL):
+        except ValueError, self._httpx.InvalidURL:
             is_plain = False
         if not (is_plain and _NAME.fullmatch(self.name) and self.name != "solr"):
             raise InputError(

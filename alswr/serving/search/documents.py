@@ -67,7 +67,7 @@ class Documents:
     """The parts of the model that no engine can score."""
 
     @classmethod
-    def of(cls, model: Model, items: Any) -> "Documents":
+    def of(cls, model: Model, items: Any) -> Documents:
         """Collective. `items` is a table of details, or None."""
         group, partition = model.group, model.items.partition
         actions, max_history, left_out = model.search_votes()

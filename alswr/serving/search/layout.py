@@ -70,7 +70,7 @@ class Manifest:
         return json.dumps(asdict(self))
 
     @classmethod
-    def from_text(cls, text: str) -> "Manifest":
+    def from_text(cls, text: str) -> Manifest:
         facts = json.loads(text)
         if facts["format"] > FORMAT:
             raise InputError(f"the index has format {facts['format']}, which needs a newer alswr")

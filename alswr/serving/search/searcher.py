@@ -150,7 +150,7 @@ class Searcher:
         scores += [factor * round(hit.score / POPULAR_BOOST - 1) for hit in hits[len(scores) :]]
         return ScoredHits(hits, scores)
 
-    def _successor(self) -> "Searcher":
+    def _successor(self) -> Searcher:
         """For a build that was swapped in meanwhile."""
         successor = Searcher(self.served, self.options, self.rules, None)
         if _outline(successor.manifest) != _outline(self.manifest):

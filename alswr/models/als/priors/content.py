@@ -44,7 +44,7 @@ class Loadings:
         vectors: Factors,
         weights: np.ndarray,
         objective: Objective,
-    ) -> "Loadings":
+    ) -> Loadings:
         """Collective. From a row of each for this rank's items. One of weight 0 has no say."""
         group, implicit = items.group, objective.implicit
         has_say = (weights > 0) & (features.counts > 0)
@@ -53,7 +53,7 @@ class Loadings:
         # In implicit feedback a vector's length is mostly popularity, which features tell badly.
         targets = Factors.of(_unit(vectors.unpadded), vectors.bias) if implicit else vectors
 
-        def fit(rows: np.ndarray, steps: int, start: Factors | None = None) -> "Loadings":
+        def fit(rows: np.ndarray, steps: int, start: Factors | None = None) -> Loadings:
             block = Block(group, features.where(np.repeat(rows, features.counts)))
             block.ridge = (FIRST_RIDGE[implicit],) * 2
             shape = len(rows), vectors.count
@@ -101,7 +101,7 @@ class Content:
         return self.encoder.shards() | whole_shards(group, "loadings/features", self.loadings.table)
 
     @classmethod
-    def read(cls, tables: Tables, facts: dict[str, Any], count: int) -> "Content":
+    def read(cls, tables: Tables, facts: dict[str, Any], count: int) -> Content:
         """The inverse of `facts` and `shards`."""
         encoder = Encoder.read(tables, facts["columns"])
         table = read_whole(tables, "loadings/features", encoder.width, count)

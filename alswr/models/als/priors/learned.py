@@ -34,7 +34,7 @@ class RatingLoadings:
     """The most ratings of a user, and of an item, that get these features."""
 
     @classmethod
-    def of(cls, trainer: PriorTrainer) -> "RatingLoadings":
+    def of(cls, trainer: PriorTrainer) -> RatingLoadings:
         users, items, matrix = trainer.of_users, trainer.of_items, trainer.matrix
         own = slice(matrix.items.partition.start, matrix.items.partition.stop)
         rated = users.narrow(users.blocks["rated"].loadings[own])
@@ -53,13 +53,13 @@ class RatingLoadings:
         items.widen(self.counts, counts := items.blocks["counts"].loadings)
         counts[0] += counts[1] * np.log(trainer.usual_count)
 
-    def moved(self, matrix: Matrix) -> "RatingLoadings":
+    def moved(self, matrix: Matrix) -> RatingLoadings:
         """On a matrix's ids, of which new ones have zeros."""
         return replace(
             self, rated=moved(self.rated, matrix.items), raters=moved(self.raters, matrix.users)
         )
 
-    def user_prior(self) -> "UserPrior":
+    def user_prior(self) -> UserPrior:
         return UserPrior(self.rated.factors.gathered(self.rated.ids.group), self.longest[0])
 
     def by_count(self, counts: np.ndarray) -> Factors:
@@ -89,7 +89,7 @@ class Priors:
     @classmethod
     def of(
         cls, trainer: PriorTrainer, features: tuple[Encoder, SparseRows] | None
-    ) -> "Priors | None":
+    ) -> Priors | None:
         """From a finished trainer, whose unused items it gives their vectors."""
         objective, ids, items = trainer.objective, trainer.matrix.items, trainer.items
         if not objective.prior_reg and features is None:
@@ -138,7 +138,7 @@ class Priors:
         return State({"priors": facts}, tables)
 
     @classmethod
-    def read(cls, tables: Tables, users: Ids, items: Ids, count: int) -> "Priors | None":
+    def read(cls, tables: Tables, users: Ids, items: Ids, count: int) -> Priors | None:
         if "priors" not in tables:
             return None
         facts, ratings = tables.nested("priors"), None

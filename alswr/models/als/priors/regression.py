@@ -109,8 +109,11 @@ class Regression:
                 kernels.weigh_gaps, [side.vectors, bias, self.fitted, self._weights], gaps
             )
             directions = [own.transposed_times(own.matrix, gaps) for own in blocks]
-            size = sum(map(self._precondition, blocks, directions), np.float64(0))
+            slope = size = sum(map(self._precondition, blocks, directions), np.float64(0))
             if before is not None:
+                # In theory the overlap is 0. Once a column has converged, rounding is all there is.
+                overlap = sum(map(self._overlap, blocks, directions, before[0]))
+                slope = size + size / before[1] * overlap
                 for direction, earlier in zip(directions, before[0], strict=True):
                     self._advance(direction, earlier, size / before[1])
             images = (own.times(own.matrix, d) for own, d in zip(blocks, directions, strict=True))
@@ -119,7 +122,7 @@ class Regression:
                 image += more
             curvature = self.group.sum(self._squares(image, self._weights))
             curvature += sum(map(self._ridged, blocks, directions))
-            strides = size / np.maximum(curvature, 1e-30)
+            strides = slope / np.maximum(curvature, 1e-30)
             for own, direction in zip(blocks, directions, strict=True):
                 self._advance(own.loadings, direction, strides)
             self._advance(self.fitted, image, strides)
@@ -153,6 +156,10 @@ class Regression:
     def _precondition(self, block: Block, table: np.ndarray) -> np.ndarray:
         by_row = [table, block.loadings, block.mass]
         sums = self._summed(kernels.precondition, by_row, self._ridge(block))
+        return self.group.sum(sums) if block.is_sharded else sums
+
+    def _overlap(self, block: Block, table: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+        sums = self._summed(kernels.add_overlaps, [table, earlier, block.mass], self._ridge(block))
         return self.group.sum(sums) if block.is_sharded else sums
 
     def _ridged(self, block: Block, table: np.ndarray) -> np.ndarray:
