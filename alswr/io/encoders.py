@@ -74,10 +74,12 @@ def write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
             raise OSError(reason) if is_system else error from None
 
 
-def as_arrow(frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:
+def as_arrow(frames: Iterable[pl.DataFrame], *, is_packed: bool) -> Iterator[bytes]:
+    packing: Any = "lz4" if is_packed else "uncompressed"
     for frame in frames:
         for part in frame.iter_slices(_SLICE_ROWS):
-            yield part.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()
+            level = pl.CompatLevel.oldest()
+            yield part.write_ipc_stream(None, compression=packing, compat_level=level).getvalue()
 
 
 class Relay:

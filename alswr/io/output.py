@@ -144,7 +144,7 @@ def _as_frames(group: Group, save: Callable[[Frames], None]) -> Output:
     def save_all(own: Frames, others: Iterable[bytes]) -> None:
         save(chain(own, map(pl.read_ipc_stream, others)))
 
-    return _Joined(group, encoders.as_arrow, save_all)
+    return _Joined(group, partial(encoders.as_arrow, is_packed=group.host_count() > 1), save_all)
 
 
 def _as_text(group: Group, out: Place | None, format: str) -> Output:

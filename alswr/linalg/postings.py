@@ -62,8 +62,8 @@ def index_rows(threads: Threads, rows: Runs, width: int, small_halves: bool) -> 
 def joined(group: Group, own: Postings) -> Postings:
     """Collective. Every rank's columns, in rank order."""
     begins, counts = own.spans[:-1, BEGIN].copy(), (own.spans[:, END] - own.spans[:, BEGIN])[:-1]
-    starts = offsets(group.allgatherv(counts))
-    dense_starts = offsets(group.allgatherv(np.diff(own.spans[:, DENSE])))
+    starts = offsets(group.allgatherv(counts.astype(np.int32)))
+    dense_starts = offsets(group.allgatherv(np.diff(own.spans[:, DENSE]).astype(np.int32)))
     spans = np.stack([dense_starts, starts, np.append(starts[1:], starts[-1])], axis=1)
     dense = group.allgatherv(own.dense, out=_aligned(dense_starts[-1], own.dense.dtype))
     candidates, values = (

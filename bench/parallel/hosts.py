@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,6 +36,9 @@ def two_hosts():
             _run(f"ip -n {name} address add {address}/24 dev eth0")
             _run(f"ip -n {name} link set eth0 up")
             _run(f"ip -n {name} link set lo up")
+        for name in NAMES:  # the kernel may take a second, and MPI skips a link until then
+            while b"state UP" not in subprocess.check_output(["ip", "-n", name, "link"]):
+                time.sleep(0.05)
         yield
     finally:
         for name in NAMES:
