@@ -37,17 +37,36 @@ def values_at(matrix: SparseRows, cells: SparseRows) -> np.ndarray:
 
 def marked(rows: np.ndarray, columns: np.ndarray, height: int, width: int) -> SparseRows:
     """A matrix with ones in these cells, which may repeat and come in any order."""
-    cells = np.sort(_cells(rows, columns))
-    cells = cells[np.diff(cells, prepend=-1) > 0]
+    (cells := _cells(rows, columns)).sort()
+    if (is_repeat := cells[1:] == cells[:-1]).any():
+        cells = cells[np.append(True, ~is_repeat)]
     starts = np.searchsorted(cells, np.arange(height + 1) << 32)
     return SparseRows(starts, cells.astype(np.int32), np.ones(len(cells), np.float32), width)
 
 
 def with_cells(matrix: SparseRows, rows: np.ndarray, columns: np.ndarray) -> SparseRows:
     """The matrix's own cells and these, marked."""
+    if len(matrix.columns) + len(rows) <= _CACHED_ENTRIES:
+        return _with_few_cells(matrix, rows, columns)
+    added = marked(rows, columns, len(matrix), matrix.width)
+    starts = matrix.starts - matrix.starts[0] + added.starts
+    united, count = np.empty(starts[-1], np.int32), 0
+    for first, last in list(spans_by_work(starts, _CACHED_ENTRIES)):  # to need little more memory
+        new = added.block(first, last)
+        both = _with_few_cells(matrix.block(first, last), new.entry_rows(), new.columns)
+        starts[first : last + 1] = count + both.starts
+        united[count : starts[last]], count = both.columns, starts[last]
+    del added
+    return SparseRows(starts, united[:count], np.ones(count, np.float32), matrix.width)
+
+
+def _with_few_cells(matrix: SparseRows, rows: np.ndarray, columns: np.ndarray) -> SparseRows:
     rows, columns = np.append(matrix.entry_rows(), rows), np.append(matrix.columns, columns)
     return marked(rows, columns, len(matrix), matrix.width)
 
 
 def _cells(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    return rows.astype(np.int64) << 32 | columns
+    cells = rows.astype(np.int64)
+    cells <<= 32
+    cells |= columns
+    return cells

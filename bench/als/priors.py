@@ -188,7 +188,7 @@ def cold():
 
 
 def warm():
-    """All the listed items compete, and only those that are used in training are to be found."""
+    """Only used items are to be found: among themselves, and then among all that are listed."""
     training, _, items = citeulike()
     training, test = random_fifth(training)
     test = test.join(training, "item", "semi")
@@ -200,7 +200,9 @@ def warm():
             alswr.train(training, factors=128, **described),
             alswr.hybrid(training, **described),
         )
-        return [name, *(f"{alswr.evaluate(own, test, top=TOP)['recall']:.4f}" for own in models)]
+        found = [alswr.evaluate(own, test, top=TOP) for own in models]
+        pairs = ((own.get("warm", own)["recall"], own["recall"]) for own in found)
+        return [name, *(f"{alone:.4f} / {among_all:.4f}" for alone, among_all in pairs)]
 
     tables = {"None": None, "The words": items, "Another article's words": shuffled}
     print_table(["Features", "`train`", "`hybrid`"], map(row, tables, tables.values()))

@@ -4,6 +4,8 @@ import pytest
 
 from alswr.data.batch import Batch
 from alswr.data.building import build_matrices, build_matrix
+from alswr.data.cells import marked, with_cells
+from alswr.data.conversions import to_scipy
 from alswr.data.routing import fetch_rows
 from alswr.errors import InputError
 from alswr.parallel.frames import gather_frame
@@ -116,3 +118,12 @@ def test_any_rows_can_be_fetched(group):
     rows = fetch_rows(group, matrix.users.partition, matrix.by_user, wanted)
     names = matrix.users.names(wanted)
     assert rows.values.tolist() == [v for name in names for u, _, v in everything if u == name]
+
+
+def test_cells_join_a_matrix_of_several_blocks():
+    random = np.random.default_rng(0)
+    dense = random.random((900, 400)) < random.random((900, 1)) ** 3
+    rows, columns = random.integers(0, [[890], [400]], (2, 50_000))
+    united = with_cells(marked(*dense.nonzero(), *dense.shape), rows, columns)
+    dense[rows, columns] = True
+    np.testing.assert_array_equal(to_scipy(united).toarray(), dense)

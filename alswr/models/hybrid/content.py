@@ -36,7 +36,7 @@ def with_features(activity: Activity, features: SparseRows, rows: Matrix) -> tup
     is_unused = column_counts(activity.group, rows.by_user) == 0
     is_kept = is_unused | (activity.item_counts().users > 0)
     features = features.where(np.repeat(is_kept[own], features.counts))
-    return replace(activity, features=features), int(is_unused.sum())
+    return replace(activity, features=features, is_unused=is_unused), int(is_unused.sum())
 
 
 def weighed_content(
@@ -113,4 +113,8 @@ def _weight_between(trial: Trial, old: Lists, new: Lists) -> float | None:
 
     found = [gains(weight) for weight in weights]
     best = int(np.argmax([exact_sum(trial.group, own) for own in found]))
-    return float(weights[best if is_clearly_better(trial.group, found[best], found[0], 1) else 0])
+    if not is_clearly_better(trial.group, found[best], found[0], 1):
+        return float(weights[0])
+    # Too much weight costs far more than too little, so take the least that is nearly as good.
+    is_worse = [is_clearly_better(trial.group, found[best], own, 1) for own in found]
+    return float(weights[is_worse.index(False)])

@@ -26,6 +26,8 @@ class Activity:
     """The actions that have times."""
     features: SparseRows | None = None
     """Of this rank's items of the primary action."""
+    is_unused: np.ndarray | None = None
+    """A mask of all the items that are only listed. They have no say in any sample or size."""
 
     @property
     def group(self) -> Group:
@@ -38,6 +40,16 @@ class Activity:
     @property
     def items(self) -> Ids:
         return self.ids[self.primary]
+
+    def used_numbers(self) -> np.ndarray:
+        """Each item's number among those that are used."""
+        is_used = np.ones(self.items.total, bool) if self.is_unused is None else ~self.is_unused
+        return np.cumsum(is_used) - 1
+
+    def id_count(self, action: str) -> int:
+        return (
+            int(self.used_numbers()[-1]) + 1 if action == self.primary else self.ids[action].total
+        )
 
     def size(self, action: str | None = None) -> int:
         """Collective. The number of events."""

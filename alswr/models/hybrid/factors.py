@@ -23,7 +23,7 @@ _ITERATION_WORK = 6e8
 """The most factors are taken for which (entries + 10·ids)·factors stays below this."""
 _ITERATIONS, _WARM_ITERATIONS = 5, 2
 _WELL_BEHIND = 0.88
-_FIRST_GUESS = {"alpha": 2.0, "reg": 1.0, "reg_power": 0.5}
+_FIRST_GUESS = {"alpha": 2.0, "reg": 1.0, "reg_power": 0.5, "feature_reg": 0.0}
 """Multipliers on the first guesses of `train`."""
 _ALPHA, _REG = Axis("alpha", 3, 0.05, 18, is_factor=True), Axis("reg", 1.6, 0.2, 5, is_factor=True)
 
@@ -38,22 +38,26 @@ def tuned_factors(
     """
     trainer, space = _started(term, visible)
     first = _finished(term, trainer, space.at(_FIRST_GUESS), _ITERATIONS, judge.observe)
-    fits, lists = [(_FIRST_GUESS, first)], judge.lists(first)
-    is_minor = rival is not None and judge.mean(lists) < _WELL_BEHIND * judge.mean(rival[1])
+    start, lists = _FIRST_GUESS, judge.lists(first)
     beside = Beside(judge, visible, lists, rival)
+    if visible.features is not None:
+        # Features must beat a fit that has run as long. If they fail, they leave no trace.
+        own = start | {"feature_reg": 1.0}
+        described = _continued(first, trainer, space.at(own), judge.observe, 2 * _WARM_ITERATIONS)
+        plain = _continued(described, trainer, space.at(start), judge.observe)
+        if is_clearly_better(visible.group, beside.gains(described), beside.gains(plain), 1):
+            start, first, lists = own, described, judge.lists(described)
+    fits = [(start, first)]
+    is_minor = rival is not None and judge.mean(lists) < _WELL_BEHIND * judge.mean(rival[1])
 
     def gains(multipliers: TermSettings) -> np.ndarray:
-        if multipliers is not _FIRST_GUESS:
+        if multipliers is not start:
             fits[:] = [own for own in fits if own[0] is walk.settings]
             fitted = _continued(fits[0][1], trainer, space.at(multipliers), judge.observe)
             fits.append((multipliers, fitted))
         return beside.gains(fits[-1][1])
 
-    walk = Walk(visible.group, _FIRST_GUESS, gains)
-    if visible.features is not None:  # they must prove their worth, lest noise hurt the used items
-        without = _FIRST_GUESS | {"feature_reg": 0.0}
-        if not is_clearly_better(visible.group, walk.gains, plain := gains(without), 1):
-            walk.settings, walk.gains = without, plain
+    walk = Walk(visible.group, start, gains)
     walk.along([_ALPHA])
     if not is_minor:
         walk.along([_REG])
@@ -64,11 +68,12 @@ def tuned_factors(
 
 def first_factors(seed: int, activity: Activity) -> Term:
     """Collective. A term that is not fitted yet."""
-    work = activity.size() + 10 * (activity.users.total + activity.items.total)
+    items = activity.id_count(activity.primary)
+    work = activity.size() + 10 * (activity.users.total + items)
     count = next(
         (own for own in _FACTOR_COUNTS if own * work <= _ITERATION_WORK), _FACTOR_COUNTS[-1]
     )
-    count = min(count, max(min(activity.items.total, activity.users.total) // 8, 1))
+    count = min(count, max(min(items, activity.users.total) // 8, 1))
     activity.group.detail(f"The als part gets {count} factors")
     return Term("als", activity.primary, {"factors": count, "seed": seed})
 
@@ -84,14 +89,18 @@ def refitted_factors(term: Term, activity: Activity, observe: Callable[[], None]
 
 
 def _continued(
-    term: Term, trainer: PriorTrainer, objective: Objective, observe: Callable[[], None]
+    term: Term,
+    trainer: PriorTrainer,
+    objective: Objective,
+    observe: Callable[[], None],
+    iterations: int = _WARM_ITERATIONS,
 ) -> Term:
     assert term.user_factors is not None and term.item_factors is not None
     trainer.users, trainer.items = term.user_factors.copy(), term.item_factors.copy()
     if objective.feature_reg:
         trainer.set_objective(objective)
         trainer.catch_up()
-    return _finished(term, trainer, objective, _WARM_ITERATIONS, observe)
+    return _finished(term, trainer, objective, iterations, observe)
 
 
 def _started(term: Term, activity: Activity) -> tuple[PriorTrainer, SearchSpace]:

@@ -107,7 +107,7 @@ def _hide_any(activity: Activity, seed: int) -> Hiding:
     users = _sampled(activity, own.counts > 1, seed, _MOST_HIDDEN / _HIDDEN_OF_A_USER)
     chosen = events.take(users)
     keys = np.repeat((activity.chances(seed, 1)[users] * 2.0**62).astype(np.int64), chosen.counts)
-    mix_into(keys, chosen.columns.astype(np.int64))
+    mix_into(keys, activity.used_numbers()[chosen.columns])
     is_hidden = keys < _HIDDEN_OF_A_USER * 2.0**63
     places = np.repeat(events.starts[users] - chosen.starts[:-1], chosen.counts) + np.arange(
         len(keys)

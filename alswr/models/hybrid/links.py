@@ -114,7 +114,7 @@ def _cheaper(
     share = max(_WORK_FOR_ALL_ITEMS / work, _LEAST_HIDDEN / hidden, _LEAST_SHARE_OF_ITEMS)
     if share < _WORTH_SAMPLING:
         group.detail(f"  Searching on {share:.0%} of the items")
-        items = chances_of(np.arange(support.own.width), 0, 3) < share
+        items = chances_of(visible.used_numbers(), 0, 3) < share
         kept = support.own.where(items[support.own.columns])
         support, work = _support_of(kept, term, visible), int(work * share)
         judge = replace(judge, trial=judge.trial.among(items))
@@ -219,7 +219,7 @@ def _work(term: Term, activity: Activity) -> int:
 
 def _link_count(term: Term, activity: Activity) -> int:
     work = _PASS_WORK / (3 if term.part == "next" else 1) / max(_entries(term, activity), 1)
-    count = min(work, _MOST_CELLS / activity.ids[term.action].total, _MOST_LINKS[term.part])
+    count = min(work, _MOST_CELLS / activity.id_count(term.action), _MOST_LINKS[term.part])
     return int(max(count, _FEWEST_LINKS))
 
 
