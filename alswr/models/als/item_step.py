@@ -40,7 +40,7 @@ class ItemStep:
         rare = solved & (counts < shared_from)
         order: Order = "by user" if work.by_gradient else "by item"
         blocks = _blocks(work, shared, counts[shared]) if len(shared) else []
-        self.layout = _layout(matrix, rare | (group.size == 1), blocks, order)
+        self.layout = _layout(matrix, rare, blocks, order)
         if previous is not None and previous.layout is self.layout:
             self.users: Supply = previous.users
         else:

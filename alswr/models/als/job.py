@@ -47,6 +47,8 @@ class TrainingJob:
         check_fits(matrix, options)
         self._space = space = SearchSpace.of(matrix, options, implicit=self._data.implicit)
         with self._phases.timing("partitioning"), task("Partitioning by item"):
+            if group.size == 1:
+                matrix.by_item()  # on several ranks the layout waits for the objective
             self._trainer = trainer = PriorTrainer(
                 matrix,
                 options,

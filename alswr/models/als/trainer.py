@@ -34,8 +34,6 @@ class Trainer:
         )
         self._sends_ahead = self.group.host_count() > 1
         self._item_step: ItemStep | None = None
-        if self.group.size == 1:
-            matrix.by_item()  # on several ranks the layout waits for the objective
         self.resize(options.factor_count)
 
     def resize(self, factors: int) -> None:
