@@ -3,6 +3,8 @@
 python -m bench.whole_jobs [headline | blocks]...
 """
 
+from itertools import chain
+
 import polars as pl
 
 import alswr
@@ -22,9 +24,9 @@ MODEL, SPARK_RESULT = SCRATCH / "whole.h5", SCRATCH / "spark-result"
 
 
 def warmed(command, *words):
-    """The better of two runs, as the first may compile kernels."""
-    runs = (run_alswr(command, *words) for _ in range(2))
-    return min(runs, key=lambda run: run.seconds)
+    """One run, as for a peer. An earlier one compiles the kernels, and its time never counts."""
+    run_alswr(command, *words)
+    return run_alswr(command, *words)
 
 
 def spark(job, data, *words):
@@ -74,22 +76,28 @@ def implicit(folder):
         shares = hits.group_by("user").agg(pl.col("score").count() / pl.len())
         return f"{shares['score'].mean():.4f}"
 
-    settings = "--implicit", "--reg", 10, "--alpha", 1, "--iterations", 15
-    fitting = warmed("train", folder / "train.csv", "-o", MODEL, *settings)
-    listing = warmed("recommend", MODEL, "-o", folder / "lists.parquet")
     theirs = run_python("-m", "bench.peers.jobs", "train_and_recommend", folder, 64, 15)
-    return row(
-        "Implicit ALS, 15 iterations, then top 10 for all",
-        "Polars and `implicit`",
-        (fitting.seconds + listing.seconds, theirs.seconds),
-        (max(fitting.peak_bytes, listing.peak_bytes), theirs.peak_bytes),
-        f"Recall@10 {recall('lists.parquet')} / {recall('peer-out.parquet')}",
-    )
+    jobs = {
+        "Implicit ALS, 15 iterations, then top 10 for all": "--reg 10 --alpha 1 --iterations 15",
+        "The same with no options, its search included": "",
+    }
+    for job, settings in jobs.items():
+        words = folder / "train.csv", "-o", MODEL, "--implicit", *settings.split()
+        fitting = warmed("train", *words)
+        listing = warmed("recommend", MODEL, "-o", folder / "lists.parquet")
+        yield row(
+            job,
+            "Polars and `implicit`",
+            (fitting.seconds + listing.seconds, theirs.seconds),
+            (max(fitting.peak_bytes, listing.peak_bytes), theirs.peak_bytes),
+            f"Recall@10 {recall('lists.parquet')} / {recall('peer-out.parquet')}",
+        )
 
 
 def headline():
     header = "Job", "Peer", "alswr, s", "Peer, s", "Ratio", "Peak GB", "Accuracy"
-    print_table(header, (job(split_ratings()) for job in (als, llr, implicit)))
+    folder = split_ratings()
+    print_table(header, chain((job(folder) for job in (als, llr)), implicit(folder)))
 
 
 def blocks():

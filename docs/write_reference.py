@@ -30,7 +30,7 @@ def option_row(argument):
     default, choices = argument.field_info.default, argument.get_choices()
     names = [name for name in argument.names if default is not False or "--no-" not in name]
     meaning = " ".join((argument.parameter.help or "").split())
-    if choices:
+    if choices and "float" not in str(argument.hint):
         meaning += f" One of {', '.join(f'`{own}`' for own in choices)}."
     is_shown = default not in (None, (), inspect.Parameter.empty) and default is not False
     return ", ".join(f"`{name}`" for name in names), f"`{default}`" if is_shown else "", meaning

@@ -44,7 +44,7 @@ class Ids:
 
     def numbers(self, ids: pl.Series) -> np.ndarray:
         """Collective. Each id's number, or -1 if it is unknown. 10 and "10" are the same id."""
-        ids = as_integers(ids) if self.local.dtype == pl.Int64 else ids.cast(pl.String)
+        ids = asked_integers(ids) if self.local.dtype == pl.Int64 else ids.cast(pl.String)
         if self.group.size == 1:
             return positions(self.local, ids)
         firsts = gather_frame(self.group, self.local.head(1).to_frame()).to_series()
@@ -99,6 +99,15 @@ def as_integers(ids: pl.Series) -> pl.Series:
     odd = ((text < "1") & (text != "0")).arg_true()
     wrong = odd.filter(integers.gather(odd).cast(pl.String) != text.gather(odd))
     return integers.scatter(wrong, None) if len(wrong) else integers
+
+
+def asked_integers(ids: pl.Series) -> pl.Series:
+    """The same for ids to look up among integers, where 7.0 is 7, as it was for the reader."""
+    return as_integers(ids if ids.dtype.is_integer() else without_decimals(ids))
+
+
+def without_decimals(ids: pl.Series) -> pl.Series:
+    return ids.cast(pl.String).str.replace(r"^(-?\d+)\.0+$", "$1")
 
 
 def positions(ascending: pl.Series, ids: pl.Series) -> np.ndarray:

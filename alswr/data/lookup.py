@@ -9,7 +9,7 @@ from uuid import UUID
 import numpy as np
 import polars as pl
 
-from alswr.data.ids import as_integers, positions
+from alswr.data.ids import asked_integers, positions
 from alswr.errors import InputError
 
 _PRINTABLE_UTF8 = (  # over hex digits, where T is a byte that continues a character
@@ -66,7 +66,7 @@ def picked(name: str, series: pl.Series, places: np.ndarray) -> pl.Series:
 def places_among(ascending: pl.Series, ids: pl.Series) -> np.ndarray:
     """Where each id stands in a sorted series, or -1. 10 and "10" are the same id."""
     is_integer = ascending.dtype == pl.Int64
-    return positions(ascending, as_integers(ids) if is_integer else ids.cast(pl.String))
+    return positions(ascending, asked_integers(ids) if is_integer else ids.cast(pl.String))
 
 
 def place_of(ascending: pl.Series, wanted: Any) -> int:
@@ -95,7 +95,7 @@ def places_in(distinct: pl.Series, ids: pl.Series) -> np.ndarray:
 def typed_like(known: pl.Series, ids: pl.Series) -> pl.Series:
     """The different ids in their order, in the model's type unless one of them cannot be."""
     if ids.dtype != known.dtype:
-        integers = as_integers(ids)
+        integers = asked_integers(ids)
         fits = known.dtype == pl.Int64 and not integers.has_nulls()
         ids = integers if fits else ids.cast(pl.String)
     return ids.unique(maintain_order=True) if len(ids) > 1 else ids

@@ -59,7 +59,14 @@ def interactions(
     # Actions share their users, so it is with those that two tables' rows are compared.
     swap = of == "users" and len(sources) > 1
     also = dict(zip(["against"], sources[1:], strict=False))
-    dataset = load_dataset(group, sources[0], reading, also=also, screen=swapped if swap else iter)
+    try:
+        screen = swapped if swap else iter
+        dataset = load_dataset(group, sources[0], reading, also=also, screen=screen)
+    except InputError as error:
+        if "holds fractions" not in error.message:
+            raise
+        remedy = "if the rows are points, give them as an array, a .npy file or a column of lists"
+        raise error.with_message(f"{error.message}; {remedy}") from None
     matrices = [_kept(dataset, name, reading) for name in dataset.actions]
     if merged := sum(matrix.summary.duplicates for matrix in matrices):
         group.say(f"Merged {merged:,} repeated pairs")

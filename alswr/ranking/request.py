@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from alswr.data.cells import marked, with_cells
-from alswr.data.ids import Ids
+from alswr.data.ids import Ids, without_decimals
 from alswr.data.lookup import finder, places_among
 from alswr.data.sparse import SparseRows
 from alswr.datasets.id_lists import id_table
@@ -77,6 +77,8 @@ def _listed(
 ) -> pl.DataFrame:
     """Collective. Ids, or some of the pairs as places among all ranks' users and the items."""
     served = users if group.size == 1 else pl.concat(group.gather_all(users), how="vertical")
+    # Beside a new user's name, a model's integer ids are text, in which 7.0 must still be 7.
+    is_mixed = model_users is not None and model_users.local.dtype != served.dtype == pl.String
     find_users: Callable[[], Callable[[pl.Series], np.ndarray]] = cache(partial(finder, served))
 
     def any_user(ids: pl.Series) -> np.ndarray:
@@ -85,6 +87,8 @@ def _listed(
 
     def numbered(pairs: pl.DataFrame) -> pl.DataFrame:
         rows, columns = find_users()(pairs["user"]), places_among(item_ids, pairs["item"])
+        if is_mixed:
+            rows = np.where(rows < 0, find_users()(without_decimals(pairs["user"])), rows)
         known = (rows >= 0) & (columns >= 0)
         return pl.DataFrame({"row": rows[known], "column": columns[known]})
 

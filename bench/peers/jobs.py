@@ -107,7 +107,13 @@ def list_everybody(model, seen, users, items):
 
 def train_and_recommend(factors, iterations):
     model = als(factors, iterations)
-    return lambda: list_everybody(model, *fit(model))
+
+    def work():
+        data = fit(model)
+        save(model.user_factors, model.item_factors, *data)
+        list_everybody(model, *data)
+
+    return work
 
 
 def train_implicit(factors, iterations):

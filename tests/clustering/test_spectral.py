@@ -112,3 +112,8 @@ def test_a_negative_weight_is_refused(comm):
     graph = pl.DataFrame({"id": [1, 2, 3], "neighbor": [2, 3, 1], "score": [1.0, 0.5, -0.25]})
     with pytest.raises(alswr.InputError, match=r"the edge from 3 to 1 weighs -0\.25"):
         spectral(graph, 2, comm)
+
+
+def test_columns_of_coordinates_are_told_how_to_be_points():
+    with pytest.raises(alswr.InputError, match="if the rows are points"):
+        spectral(pl.DataFrame(rings(50)[0], ["x", "y"], orient="row"), 2)

@@ -3,7 +3,9 @@ from datetime import UTC, date, datetime
 import polars as pl
 import pytest
 
+import alswr
 from alswr.errors import InputError
+from alswr.parallel.frames import gather_frame
 from alswr.ranking.options import RuleOptions
 from alswr.ranking.ruling import RuleMasks
 
@@ -92,3 +94,13 @@ def test_distance():
 def test_refusals(details, rules, message):
     with pytest.raises(InputError, match=message):
         kept(details, **rules)
+
+
+@pytest.mark.mpi
+@pytest.mark.parametrize("users", [["1.0"], [1], [1, "new"]])
+def test_an_id_may_be_asked_for_as_its_file_spelt_it(users, write, comm, group):
+    path = write("r.csv", "user,item\n1.0,5.0\n2.0,5.0\n2.0,6.0\n3.0,7.0\n")
+    model = alswr.cooccur(path, comm=comm)
+    for deny, best in ({}, 6), ({"1.0": ["6.0"]}, 7), (["6.0"], 7):
+        found = gather_frame(group, model.recommend(users, top=1, deny=deny or None))
+        assert found["item"][0] == best

@@ -17,6 +17,4 @@ def demo(*, running: Running = RunOptions()) -> None:
             show_table([shown.favourites])
             print("\nWhat the model recommends to them:")
             show_table([shown.lists])
-            print(
-                "\nNext, for the best lists from your own data: alswr hybrid ratings.csv -o model.h5"
-            )
+            print("\nNext, on your own data: alswr hybrid ratings.csv -o model.h5")

@@ -33,9 +33,10 @@ class Known:
             return are_integers(sample)
         if role in self.ids and sample.str.contains("[.,]").any():
             find = self.ids[role]
-            read, typed = ((find(plain_ids(sample, way)) >= 0).sum() for way in (True, False))
-            if read != typed:
-                return bool(read > typed)
+            found = [find(plain_ids(sample, way)) for way in (True, False)]
+            read, typed = ((own >= 0).sum() for own in found)
+            if read != typed or (read and (found[0] == found[1]).all()):  # as among integers
+                return bool(read >= typed)
         return not is_typed
 
 

@@ -182,6 +182,9 @@ class AlsModel(FactorModel):
             recent = recent.moved(self.items, all_items)
         training = model.training | asdict(trainer.matrix.summary)
         training |= priors.summary() if priors else {}
+        old, new = ("{value_min:g} to {value_max:g}".format(**t) for t in (self.training, training))
+        if self.explicit and old != new:
+            group.say(f"The ratings ran from {old}, and now from {new}; are they on one scale?")
         folded = self.of(trainer, self.objective, training, recent, priors)
         folded.origin, folded.action_col = origin, self.action_col
         return folded

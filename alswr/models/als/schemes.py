@@ -14,7 +14,7 @@ _POPULAR_SHARE = 0.25
 """An item with more than this share of a rank's ratings would hold that rank up."""
 _NEARLY_AS_QUICK, _NEARLY_AS_SMALL = 1.1, 1.05
 # Sharing gives up equality to the last bit, which is not worth doing for less than this.
-_LEAST_SECONDS, _LEAST_BYTES = 0.01, 32e6
+_LEAST_SECONDS, _LEAST_BYTES = {False: 0.01, True: 0.001}, 32e6
 
 
 def choose(work: Workload, link: Link = SHARED_MEMORY) -> Costs:
@@ -28,10 +28,11 @@ def choose(work: Workload, link: Link = SHARED_MEMORY) -> Costs:
     plain = estimate(work, math.ceil(popular), link)
     longest = min(popular, work.items.ratings.max(initial=0))
     doublings = range(int(math.log2(longest / least)) + 1 if longest >= least else 0)
+    worthwhile = _LEAST_SECONDS[link.joins_hosts]
     options = [plain] + [
         costs
         for costs in (estimate(work, least << n, link) for n in doublings)
-        if plain.seconds_per_iteration - costs.seconds_per_iteration > _LEAST_SECONDS
+        if plain.seconds_per_iteration - costs.seconds_per_iteration > worthwhile
         or plain.memory_per_rank - costs.memory_per_rank > _LEAST_BYTES
     ]
     limit = _NEARLY_AS_QUICK * min(costs.seconds_per_iteration for costs in options)

@@ -120,7 +120,7 @@ def test_tall_data_keeps_users_home_and_its_traffic_flat(implicit):
 
 
 def test_square_and_small_data_send_vectors():
-    for work in workload(1e5, 1e5, 2e7, 2), workload(2e3, 20, 1e4, 4):
+    for work in workload(1e5, 1e5, 2e7, 2), workload(400, 20, 2e3, 4):
         assert schemes.choose(work, Link(125e6)).exchange["users"] == "allgather"
 
 
