@@ -39,6 +39,9 @@ class Call:
     """The arguments that the caller wrote."""
     _parts: dict[type, Any]
 
+    def __init_subclass__(cls) -> None:
+        cls.__doc__ = cls.__doc__ or cls.__name__  # or dataclass would spend milliseconds on one
+
     def part[Kind](self, kind: type[Kind]) -> Kind:
         """The checked settings of one of the classes that this one inherits from."""
         return self._parts[kind]

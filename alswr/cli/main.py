@@ -69,9 +69,13 @@ def application(asked: str | None = None) -> App:
     )
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
     for name in [asked] if asked in names else names:
-        module = importlib.import_module(f"{commands.__name__}.{name}")
-        function = getattr(module, name)
-        app.command(with_flags(function) if asked in (name, None) else function)  # flags take time
+        module = f"{commands.__name__}.{name}"
+        if asked in (name, None):
+            app.command(with_flags(getattr(importlib.import_module(module), name)))
+        else:  # importing every command's settings would slow --help
+            source = Path(commands.__path__[0], f"{name}.py").read_text("utf-8")
+            summary = source.partition(f"def {name}(")[2].split('"""')[1].partition("\n")[0]
+            app.command(f"{module}:{name}", name=name.replace("_", "-"), help=summary)
     if asked not in names:
         app.register_install_completion_command(help="Install completion for your shell.")
     return app

@@ -6,7 +6,6 @@ from typing import Any
 from alswr.errors import import_extra
 from alswr.io.formats.base import Request
 from alswr.io.memory import open_memory
-from alswr.io.parts import open_files
 from alswr.io.places import is_database
 from alswr.io.source import Source
 from alswr.parallel.group import Group
@@ -14,6 +13,8 @@ from alswr.parallel.group import Group
 
 def open_source(group: Group, data: Any, request: Request) -> Source:
     """Collective. Open a database, files or data in memory, and look at the first rows."""
+    from alswr.io.parts import open_files
+
     if is_database(data):
         import_extra("sqlalchemy", "sql")
         from alswr.io.sql.reading import open_database

@@ -30,18 +30,8 @@ _lock_is_held = False
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile, on first use, a function that Python calls. It cannot allocate arrays."""
-    folder = cache_folder()
-    own = f"{folder}/{_digest(Path(function.__code__.co_filename))}"
-    users_setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, own  # type: ignore[attr-defined]
-    try:
-        dispatcher: Any = numba.njit(cache=folder is not None, **_OPTIONS)(function)  # type: ignore[call-overload]
-    finally:
-        numba.config.CACHE_DIR = users_setting  # type: ignore[attr-defined]
-    if folder is not None:
-        dispatcher.compile = functools.partial(_load_or_compile, dispatcher, folder)
-        # Loading normally begins by importing all of Numba's library, which takes longer than a
-        # small job does. Kernels that allocate nothing need none of it.
-        dispatcher._cache.load_overload = dispatcher._cache._load_overload
+    dispatcher: Any = numba.njit(**_OPTIONS)(function)  # type: ignore[call-overload]
+    dispatcher.compile = functools.partial(_load_or_compile, dispatcher)
     return dispatcher
 
 
@@ -93,10 +83,28 @@ def _sources() -> list[Path]:
     return sorted(Path(__file__).parent.rglob("*.py"))
 
 
-def _load_or_compile(dispatcher: Any, folder: Path, signature: Any) -> Any:
+@functools.cache
+def _give_cache(dispatcher: Any, folder: Path) -> None:
+    """On first use, since a command imports many more kernels than it calls."""
+    own = f"{folder}/{_digest(Path(dispatcher.py_func.__code__.co_filename))}"
+    users_setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, own  # type: ignore[attr-defined]
+    try:
+        dispatcher.enable_caching()
+    finally:
+        numba.config.CACHE_DIR = users_setting  # type: ignore[attr-defined]
+    # Loading normally begins by importing all of Numba's library, which takes longer than a
+    # small job does. Kernels that allocate nothing need none of it.
+    dispatcher._cache.load_overload = dispatcher._cache._load_overload
+
+
+def _load_or_compile(dispatcher: Any, signature: Any) -> Any:
     """Any number of processes load at once, while one that compiles is alone."""
     compile_it = functools.partial(type(dispatcher).compile, dispatcher, signature)
     with global_compiler_lock:
+        if (folder := cache_folder()) is None:
+            return compile_it()
+        with suppress(RuntimeError):  # its folder cannot be made
+            _give_cache(dispatcher, folder)
         if _lock_is_held:  # by the kernel that calls this one
             return compile_it()
         try:

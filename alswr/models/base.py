@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, ClassVar, NoReturn, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
 import polars as pl
@@ -26,14 +26,15 @@ from alswr.models.options import ExplainOptions
 from alswr.models.prediction import predictions
 from alswr.models.search_votes import SearchVotes
 from alswr.models.tables import HeldTables, Shard, State, Tables
-from alswr.neighbors.kept import KeptCosines
 from alswr.neighbors.options import SimilarOptions
-from alswr.neighbors.table import neighbors_of
 from alswr.parallel.group import Group
 from alswr.ranking.options import ListRules, NeighborLimits, RuleOptions
 from alswr.ranking.recommender import Recommender
 from alswr.ranking.related import Neighborhood, ruled_neighbors
 from alswr.ranking.scorer import Queries
+
+if TYPE_CHECKING:
+    from alswr.neighbors.kept import KeptCosines
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -196,6 +197,9 @@ class Model(Recommender):
 
     def neighbors(self, options: SimilarOptions, allowed: np.ndarray | None = None) -> pl.DataFrame:
         """The best neighbours among those that a mask over all of `neighbor_ids` allows."""
+        from alswr.neighbors.kept import KeptCosines
+        from alswr.neighbors.table import neighbors_of
+
         table = self.vectors(options.of)
         is_usual = options.of == "items" and options.measure is options.action is None
         is_dense = isinstance(table.rows, np.ndarray)

@@ -15,13 +15,9 @@ from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.linalg.dense_topk import Candidates
 from alswr.linalg.factors import Factors, score_pairs
 from alswr.models.base import Model
-from alswr.models.cooccurrence.indicators import Action, ActionHistory
-from alswr.models.cooccurrence.options import CooccurOptions
-from alswr.models.cooccurrence.votes import vote_table_of
 from alswr.models.embeddings import Embeddings, factor_frames
 from alswr.models.search_votes import ActionVotes, SearchVotes
 from alswr.models.tables import State
-from alswr.neighbors.dense import dense_neighbors
 from alswr.ranking.interactions import Interactions
 from alswr.ranking.scorer import Queries, Scorer
 
@@ -116,6 +112,11 @@ class FactorModel(Model):
         return factor_frames(self.user_side, self.item_side, of, self.mean, has_bias=self.has_bias)
 
     def search_votes(self) -> SearchVotes:
+        from alswr.models.cooccurrence.indicators import Action, ActionHistory
+        from alswr.models.cooccurrence.options import CooccurOptions
+        from alswr.models.cooccurrence.votes import vote_table_of
+        from alswr.neighbors.dense import dense_neighbors
+
         usual = CooccurOptions()
         self.group.say(
             f"Indexing each item's {usual.top} nearest items; these lists differ from recommend's"

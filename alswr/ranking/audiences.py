@@ -11,7 +11,6 @@ from alswr.data.sparse import SparseRows
 from alswr.datasets.id_lists import asked_ids
 from alswr.errors import InputError
 from alswr.linalg.candidate_filter import CandidateFilter
-from alswr.neighbors.dense import merged_over_ranks
 from alswr.parallel.partition import Partition
 from alswr.ranking.catalog import Catalog
 from alswr.ranking.options import RecommendOptions
@@ -24,6 +23,8 @@ def audiences(
     model: Recommender, options: RecommendOptions, details: Catalog | None
 ) -> pl.DataFrame:
     """Collective. This rank's part of a table of item, rank, user, score."""
+    from alswr.neighbors.dense import merged_over_ranks
+
     group, item_ids = model.group, model.all_item_ids()
     asked = typed_like(item_ids, asked_ids(group, options.for_item))
     items = places_among(item_ids, asked)

@@ -5,6 +5,8 @@ its part in the prior. A bias is one more factor, for which every y is 1. Factor
 non-negativity holds at zero take no part.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from alswr.data.routing import fetch_rows
@@ -12,7 +14,9 @@ from alswr.data.sparse import SparseRows
 from alswr.linalg.factors import Factors
 from alswr.models.als.new_users import FoldIn
 from alswr.models.als.objective import Objective
-from alswr.models.als.priors.learned import Priors
+
+if TYPE_CHECKING:
+    from alswr.models.als.priors.learned import Priors
 
 
 def contributions(fold_in: FoldIn, history: SparseRows, user: Factors, item: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A trained ALS model."""
 
 from dataclasses import asdict, astuple, fields, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
@@ -16,19 +16,19 @@ from alswr.io.options import ReadOptions
 from alswr.linalg.factors import Factors, score_pairs
 from alswr.models.als.explaining import contributions, contributions_with_priors, part_of_prior
 from alswr.models.als.feeding import Feed
-from alswr.models.als.folding import fold_in
 from alswr.models.als.new_users import FoldIn
 from alswr.models.als.objective import Objective
-from alswr.models.als.priors.learned import Priors
 from alswr.models.als.time_effects import TimedRatings
-from alswr.models.als.trainer import Trainer
 from alswr.models.embeddings import Embeddings
 from alswr.models.factor_model import FactorModel
-from alswr.models.features.encoder import read_details
 from alswr.models.tables import State, Tables, read_interactions, read_times, with_times
 from alswr.ranking.interactions import Interactions
 from alswr.ranking.recent import Recent
 from alswr.ranking.scorer import Queries
+
+if TYPE_CHECKING:
+    from alswr.models.als.priors.learned import Priors
+    from alswr.models.als.trainer import Trainer
 
 _GIVEN_SETTINGS = ("factors", "solver", "seed", "preset")
 _SINCE_PRIORS = ("prior_reg", "feature_reg")
@@ -91,7 +91,11 @@ class AlsModel(FactorModel):
         if not np.isfinite(astuple(objective)).all():
             raise ValueError(f"a constant is not finite in {objective}")
         training, times = tables.nested("training"), read_times(tables, known.seen)
-        priors = Priors.read(tables, known.users, known.items, count)
+        priors = None
+        if "priors" in tables:
+            from alswr.models.als.priors.learned import Priors
+
+            priors = Priors.read(tables, known.users, known.items, count)
         return cls(known, users.factors, items.factors, objective, training, times, priors)
 
     def state(self) -> State:
@@ -156,6 +160,9 @@ class AlsModel(FactorModel):
 
     def folded_in(self, data: Any, reading: ReadOptions, items: Any = None) -> Self:
         """`items` is a table of the features of new items. With it, `data` may be None."""
+        from alswr.models.als.folding import fold_in
+        from alswr.models.features.encoder import read_details
+
         group, details, origin = self.group, None, self.origin
         if items is not None:
             if not (self.priors and self.priors.content):

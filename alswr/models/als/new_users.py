@@ -1,6 +1,7 @@
 """Solves exactly for users that training did not see."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from alswr.linalg.factors import Factors
 from alswr.models.als.gramian import Regressors, prepare_regressors, rotate
 from alswr.models.als.halfstep import FEW_ROWS, HalfStep, needs_eigenbasis
 from alswr.models.als.objective import Objective
-from alswr.models.als.priors.learned import UserPrior
 from alswr.parallel.group import Group
 from alswr.parallel.threads import Threads
+
+if TYPE_CHECKING:
+    from alswr.models.als.priors.learned import UserPrior
 
 
 class FoldIn:

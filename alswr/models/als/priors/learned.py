@@ -1,7 +1,7 @@
 """What a model keeps of its priors, so that later users and items get them too."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,11 +13,13 @@ from alswr.linalg.factors import Factors
 from alswr.linalg.product import DistributedMatrix
 from alswr.models.als.priors.content import Content, Loadings, read_whole, whole_shards
 from alswr.models.als.priors.rating_features import rated_features, rater_features
-from alswr.models.als.priors.trainer import PriorTrainer
 from alswr.models.embeddings import Embeddings
 from alswr.models.features.encoder import Encoder
 from alswr.models.tables import State, Tables
 from alswr.parallel.group import Group
+
+if TYPE_CHECKING:
+    from alswr.models.als.priors.trainer import PriorTrainer
 
 
 @dataclass(frozen=True)
@@ -138,9 +140,7 @@ class Priors:
         return State({"priors": facts}, tables)
 
     @classmethod
-    def read(cls, tables: Tables, users: Ids, items: Ids, count: int) -> Priors | None:
-        if "priors" not in tables:
-            return None
+    def read(cls, tables: Tables, users: Ids, items: Ids, count: int) -> Priors:
         facts, ratings = tables.nested("priors"), None
         if facts["longest"]:
             ratings = RatingLoadings(
