@@ -46,8 +46,8 @@ def als(folder):
     assert "JNI" in theirs.facts["libraries"][0], "Spark has no native BLAS"
     model, rival = alswr.load(MODEL), alswr.load(MODEL)
     users, items = read_spark_sides(rival.group, SPARK_RESULT)
-    assert users.copy_to(rival.users, rival.user_factors).all()
-    assert items.copy_to(rival.items, rival.item_factors).all()
+    assert users.copy_to(rival.users, rival.user_side.factors).all()
+    assert items.copy_to(rival.items, rival.item_side.factors).all()
     errors = (f"{alswr.evaluate(own, folder / 'test.csv')['rmse']:.4f}" for own in (model, rival))
     figures = (ours.seconds, theirs.seconds), (ours.peak_bytes, theirs.facts["peak_bytes"])
     return row("ALS-WR, 10 exact iterations", "Spark MLlib", *figures, "RMSE " + " / ".join(errors))
