@@ -17,9 +17,10 @@ from alswr.clustering.kmeans import Assigned, Found, assigned, continued, kmeans
 from alswr.clustering.options import ClusterOptions
 from alswr.clustering.spectral import spectral
 from alswr.data.sparse import SparseRows
+from alswr.datasets.documents import documents
+from alswr.datasets.labeled_rows import LabeledRows
 from alswr.datasets.matrices import is_whole_matrix, matrix_rows, pair_rows
 from alswr.datasets.options import TableOptions, TextOptions
-from alswr.datasets.sources import LabeledRows, documents
 from alswr.datasets.vector_blocks import VectorBlocks, array_blocks, table_blocks
 from alswr.errors import InputError
 from alswr.inputs import Part

@@ -6,15 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from alswr.datasets.documents import documents
+from alswr.datasets.labeled_rows import LabeledRows
+from alswr.datasets.matrices import interactions
 from alswr.datasets.options import Side, TableOptions, TextOptions
-from alswr.datasets.sources import (
-    LabeledRows,
-    array_embeddings,
-    documents,
-    interactions,
-    list_columns,
-    table_embeddings,
-)
+from alswr.datasets.vectors import array_embeddings, list_columns, table_embeddings
 from alswr.errors import InputError
 from alswr.io.formats.base import Request
 from alswr.io.opening import open_source

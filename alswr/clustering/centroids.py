@@ -14,8 +14,9 @@ import polars as pl
 from alswr.data.ids import Ids
 from alswr.data.lookup import places_among
 from alswr.data.sparse import SparseRows
-from alswr.datasets.sources import LabeledRows, array_embeddings
+from alswr.datasets.labeled_rows import LabeledRows
 from alswr.datasets.text import Vocabulary
+from alswr.datasets.vectors import array_embeddings
 from alswr.errors import InputError
 from alswr.io.options import ReadOptions
 from alswr.io.tables import read_table

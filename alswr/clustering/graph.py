@@ -12,7 +12,7 @@ from alswr.data.matrix import transpose
 from alswr.data.merging import union_of
 from alswr.data.routing import fetch_rows
 from alswr.data.sparse import SparseRows
-from alswr.datasets.sources import LabeledRows
+from alswr.datasets.labeled_rows import LabeledRows
 from alswr.errors import InputError
 from alswr.neighbors.dense import dense_neighbors
 from alswr.neighbors.options import NeighborOptions

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from alswr.data.ids import Ids, as_integers, number_ids
-from alswr.data.routing import split_frame
+from alswr.datasets.vectors import sent_to_owners
 from alswr.errors import InputError
 from alswr.inputs import Place
 from alswr.io import folders
@@ -24,7 +24,6 @@ from alswr.io.tables import read_table
 from alswr.linalg.factors import Factors
 from alswr.models.embeddings import Embeddings
 from alswr.models.factor_model import FactorModel
-from alswr.parallel.frames import exchange_frames
 from alswr.parallel.group import Group
 from alswr.parallel.partition import spans
 
@@ -66,10 +65,7 @@ def _read_side(group: Group, path: str) -> Embeddings:
         raise InputError(f"{shown(path)} has more than one vector for an id", file=shown(path))
 
     vectors = table["features"].cast(pl.Array(pl.Float32, lengths.pop()))
-    table = pl.DataFrame({"number": numbers, "vector": vectors}).sort("number")
-    sending = np.bincount(ids.partition.owners(numbers), minlength=group.size)
-    table = pl.concat(exchange_frames(group, split_frame(table, sending))).sort("number")
-    own = table["vector"].to_numpy()
+    own = sent_to_owners(ids, numbers, vectors.to_numpy())
     if group.sum(np.count_nonzero(~np.isfinite(own))):
         raise InputError(f"{shown(path)} has factors that are not finite", file=shown(path))
     return Embeddings(ids, Factors.of(own, np.zeros(len(own))))

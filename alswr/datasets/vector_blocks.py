@@ -9,14 +9,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from alswr.datasets.labeled_rows import id_column
 from alswr.datasets.options import TableOptions
-from alswr.datasets.sources import id_column, vector_column
-from alswr.errors import InputError
-from alswr.io.files import local_copy
+from alswr.datasets.vectors import as_floats, opened_array, vector_column
 from alswr.io.formats.base import Request
 from alswr.io.opening import open_source
 from alswr.io.options import ReadOptions
-from alswr.io.places import explained
 from alswr.io.source import Piece
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition, spans
@@ -43,28 +41,15 @@ class VectorBlocks:
 def array_blocks(group: Group, source: Any, least_rows: int) -> Iterator[VectorBlocks]:
     """Collective. Of an array or a .npy file, whose rows are named by their numbers."""
     with ExitStack() as stack:
-
-        def whole() -> np.ndarray:
-            """Mapped anew for each block, so that the pages of earlier ones are given back."""
-            if isinstance(source, np.ndarray):
-                return source
-            with explained("read", source, (ValueError, EOFError)):
-                return np.load(path, mmap_mode="r", allow_pickle=False)
-
         with group.agreed():
-            if not isinstance(source, np.ndarray):
-                with explained("read", source):
-                    path = stack.enter_context(local_copy(source))
+            whole = stack.enter_context(opened_array(source))
             array = whole()
-            if getattr(array, "ndim", 0) != 2 or array.dtype.kind not in "biuf" or not array.size:
-                raise InputError("embeddings must be a two-dimensional array of numbers")
         cuts = list(spans(len(array), max(least_rows, _BLOCK_FLOATS // array.shape[1])))
         share = Partition.even(len(cuts), group.rank, group.size)
-        dtype = np.float32 if array.dtype.itemsize <= 4 else np.float64
 
         def read() -> Iterator[Block]:
             for number in range(share.start, share.stop):
-                rows = np.asarray(whole()[slice(*cuts[number])], dtype)
+                rows = as_floats(whole()[slice(*cuts[number])])
                 yield number, pl.Series(np.arange(*cuts[number])), rows
 
         yield VectorBlocks(share, array.shape[1], pl.Series(dtype=pl.Int64), read)

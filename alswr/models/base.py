@@ -13,9 +13,9 @@ import polars as pl
 from alswr.calls import Call, method_of
 from alswr.data.ids import Ids
 from alswr.datasets.dataset import Dataset
+from alswr.datasets.labeled_rows import LabeledRows
 from alswr.datasets.options import Side
 from alswr.datasets.origin import Origin
-from alswr.datasets.sources import LabeledRows
 from alswr.errors import InputError
 from alswr.inputs import Actions, Id, Place, Table
 from alswr.io.options import ReadOptions

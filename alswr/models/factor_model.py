@@ -8,8 +8,8 @@ import polars as pl
 
 from alswr.data.conversions import from_lists
 from alswr.data.sparse import SparseRows
+from alswr.datasets.labeled_rows import LabeledRows
 from alswr.datasets.options import Side
-from alswr.datasets.sources import LabeledRows
 from alswr.kernels.topk import Lists
 from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.linalg.dense_topk import Candidates

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from alswr.data.cells import marked
-from alswr.datasets.sources import LabeledRows
+from alswr.datasets.labeled_rows import LabeledRows
 from alswr.kernels.topk import Lists
 from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.linalg.dense_topk import Candidates

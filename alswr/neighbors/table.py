@@ -12,7 +12,7 @@ from alswr.data.lookup import joined_ids, places_among, typed_like
 from alswr.data.routing import fetch_rows
 from alswr.data.sparse import SparseRows
 from alswr.datasets.id_lists import asked_ids
-from alswr.datasets.sources import LabeledRows
+from alswr.datasets.labeled_rows import LabeledRows
 from alswr.errors import InputError
 from alswr.kernels.topk import Lists, RankedEntries
 from alswr.neighbors.cosines import COSINES, corrected, rounding

@@ -111,7 +111,7 @@ def rank():
     from mpi4py import MPI
 
     from alswr.data.building import build_matrix
-    from alswr.datasets.sources import LabeledRows
+    from alswr.datasets.labeled_rows import LabeledRows
     from alswr.io.options import ReadOptions
     from alswr.io.ratings import read_ratings
     from alswr.neighbors.options import SimilarOptions

@@ -14,8 +14,8 @@ from alswr.data.matrix import Summary
 from alswr.data.options import Duplicates
 from alswr.data.routing import fetch_rows
 from alswr.data.sparse import SparseRows
+from alswr.datasets.labeled_rows import LabeledRows
 from alswr.datasets.options import Side
-from alswr.datasets.sources import LabeledRows
 from alswr.errors import InputError
 from alswr.kernels.votes import LEAST_VOTES
 from alswr.models.base import Model

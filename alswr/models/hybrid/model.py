@@ -14,8 +14,8 @@ from alswr.data.events import Events
 from alswr.data.ids import Ids
 from alswr.data.lookup import joined_ids
 from alswr.data.sparse import SparseRows
+from alswr.datasets.labeled_rows import LabeledRows
 from alswr.datasets.options import Side
-from alswr.datasets.sources import LabeledRows
 from alswr.errors import InputError
 from alswr.kernels.topk import Lists
 from alswr.linalg.candidate_filter import CandidateFilter

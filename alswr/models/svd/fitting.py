@@ -9,7 +9,7 @@ import polars as pl
 
 from alswr.data.ids import Ids
 from alswr.data.sparse import SparseRows
-from alswr.datasets.sources import LabeledRows
+from alswr.datasets.labeled_rows import LabeledRows
 from alswr.errors import InputError
 from alswr.kernels.shape import padded
 from alswr.linalg.centred import CentredMatrix

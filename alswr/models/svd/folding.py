@@ -12,9 +12,11 @@ from alswr.data.merging import merged, union_of
 from alswr.data.routing import fetch_rows
 from alswr.data.sparse import SparseRows
 from alswr.datasets.dataset import load_one_action
+from alswr.datasets.documents import documents
+from alswr.datasets.labeled_rows import LabeledRows
 from alswr.datasets.options import TableOptions, TextOptions
 from alswr.datasets.origin import Origin, origin_of
-from alswr.datasets.sources import LabeledRows, array_embeddings, documents, table_embeddings
+from alswr.datasets.vectors import array_embeddings, table_embeddings
 from alswr.errors import InputError
 from alswr.io.options import ReadOptions
 from alswr.linalg.factors import Factors
