@@ -15,7 +15,7 @@ from alswr.io.columns.choice import Known
 from alswr.io.columns.names import role_of
 from alswr.io.lists import read_list
 from alswr.io.options import ReadOptions
-from alswr.io.places import NOT_FOUND
+from alswr.io.places import PlaceNotFoundError
 from alswr.parallel.group import Group
 from alswr.settings import as_list
 
@@ -56,8 +56,8 @@ def id_table(
         return table if "id" in table.columns else shrink(table[group.rank :: group.size])
     try:
         has_pairs, mine = read_list(group, data, name, reading, known, shrink)
-    except InputError as error:
-        if not isinstance(data, str) or "/" in data or not error.message.endswith(NOT_FOUND):
+    except PlaceNotFoundError as error:
+        if not isinstance(data, str) or "/" in data:
             raise
         remedy = "--user names one user" if name == "users" else "in Python, ids go in a list"
         message = f"{error.message}; a text for --{name} is a path, and {remedy}"

@@ -16,6 +16,7 @@ from alswr.datasets.feedback import has_returns
 from alswr.datasets.labeled_rows import LabeledRows
 from alswr.datasets.options import Side
 from alswr.errors import InputError
+from alswr.io.columns.roles import FractionalIdsError
 from alswr.io.memory import is_sparse
 from alswr.io.options import ReadOptions
 from alswr.parallel.group import Group
@@ -44,9 +45,7 @@ def interactions(
     try:
         screen = swapped if swap else iter
         dataset = load_dataset(group, sources[0], reading, also=also, screen=screen)
-    except InputError as error:
-        if "holds fractions" not in error.message:
-            raise
+    except FractionalIdsError as error:
         remedy = "if the rows are points, give them as an array, a .npy file or a column of lists"
         raise error.with_message(f"{error.message}; {remedy}") from None
     matrices = [_kept(dataset, name, reading) for name in dataset.actions]

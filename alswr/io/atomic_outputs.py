@@ -11,7 +11,7 @@ from alswr.io import folders
 from alswr.io.files import replacing
 from alswr.io.options import WriteOptions
 from alswr.io.output import Frames, names_folder, open_output
-from alswr.io.overwriting import check_not_input
+from alswr.io.overwriting import would_overwrite
 from alswr.io.places import explained, is_database, shown
 from alswr.parallel.group import Group
 
@@ -29,13 +29,11 @@ class Outputs:
                     f"the output {shown(place)} must be a file or a folder", file=shown(place)
                 )
             open_output(group, place, options, inputs)
-            try:
-                with group.agreed():
-                    check_not_input(place, [*places[:number], *places[number + 1 :]])
-            except InputError:
-                raise InputError(
-                    f"{shown(place)} is, or holds, the other output", file=shown(place)
-                ) from None
+            others = [*places[:number], *places[number + 1 :]]
+            with group.agreed():
+                if any(would_overwrite(place, other) for other in others):
+                    name = shown(place)
+                    raise InputError(f"{name} is, or holds, the other output", file=name)
 
     def write(self, *tables: Frames) -> None:
         """Write each table in turn under a hidden name, and then give all of them their own."""

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from alswr.errors import InputError
 from alswr.inputs import Place
-from alswr.io.files import check_writable, replacing
+from alswr.io.files import replacing
 from alswr.io.filesystems import file_system
 from alswr.io.filesystems.base import hidden_beside
 from alswr.io.overwriting import check_not_input
@@ -54,13 +54,8 @@ def check_folder(
                     f"{shown(folder)} holds files that alswr did not write; --replace deletes them",
                     file=shown(folder),
                 )
-            try:
-                check_writable(hidden_beside(target))
-            except InputError as error:
-                reason = error.message.rpartition(": ")[2]
-                raise InputError(
-                    f"cannot write {shown(folder)}: {reason}", file=shown(folder)
-                ) from None
+            with explained("write", folder):
+                system.probe(hidden_beside(target))
 
 
 @contextmanager

@@ -12,9 +12,12 @@ from alswr.inputs import Place
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+_]+)://")
 _DATABASES = ("mysql", "mariadb", "postgres", "postgresql", "sqlite")
 # In a file's URL, what looks like a password may be a port and a path that holds an @.
-NOT_FOUND = "no such file or folder"
 _PASSWORD = re.compile(r"(?:sql|db|postgres)[\w+]*://[^/:]*:(.*)@|://[^/:]*:(?!\d+/)(.*)@")
 _SECRET_PARAMETER = re.compile(r"[?&][\w-]*(?:pass|pwd|secret|token|sig|key)[\w-]*=([^&]*)", re.I)
+
+
+class PlaceNotFoundError(InputError):
+    """There is no such file or folder."""
 
 
 def scheme(place: Place) -> str | None:
@@ -63,8 +66,9 @@ def explained(
         raise
     except kinds as error:
         reason = getattr(error, "strerror", None) or str(getattr(error, "orig", error))
+        kind = InputError
         if isinstance(error, FileNotFoundError):
-            reason = NOT_FOUND
+            kind, reason = PlaceNotFoundError, "no such file or folder"
         reason = reason.strip().partition("\n")[0] or type(error).__name__
         text = os.fspath(place)
         matches = [*_PASSWORD.finditer(text), *_SECRET_PARAMETER.finditer(text)]
@@ -72,4 +76,4 @@ def explained(
             reason = re.sub(
                 rf"(?<!\w)({re.escape(secret)}|{re.escape(unquote(secret))})(?!\w)", "***", reason
             )
-        raise InputError(f"cannot {verb} {shown(place)}: {reason}", file=shown(place)) from None
+        raise kind(f"cannot {verb} {shown(place)}: {reason}", file=shown(place)) from None

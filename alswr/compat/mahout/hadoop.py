@@ -25,7 +25,7 @@ from alswr.data.ids import Ids
 from alswr.data.matrix import transpose
 from alswr.data.sparse import SparseRows
 from alswr.errors import ForeignFlagError, InputError
-from alswr.io.overwriting import check_not_input
+from alswr.io.overwriting import would_overwrite
 from alswr.io.places import shown
 from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.models.cooccurrence.votes import VoteScorer, rows_used_by
@@ -58,9 +58,10 @@ def recommenditembased(group: Group, flags: Flags) -> None:
     files = flags.input, flags.usersFile, flags.itemsFile, flags.filterFile, flags.userItemFile
     inputs = [place for text in files for place in places_of(text)]
     check_output(group, flags, flags.output, inputs)
-    if pairs_folder := flags.outputPathForSimilarityMatrix:
-        check_output(group, flags, pairs_folder, inputs)
-        _check_apart(flags.output, pairs_folder)
+    if pairs_dir := flags.outputPathForSimilarityMatrix:
+        check_output(group, flags, pairs_dir, inputs)
+        if would_overwrite(flags.output, pairs_dir) or would_overwrite(pairs_dir, flags.output):
+            raise ForeignFlagError("--output and -opfsm must be two folders, neither in the other")
     data = _read(group, flags)
     RECOMMENDATIONS.check(data.users, data.items)
     names, history, limits = _request(data, flags)
@@ -81,20 +82,9 @@ def recommenditembased(group: Group, flags: Flags) -> None:
                 yield RECOMMENDATIONS.lines(names[start:stop], item_ids, best)
                 advance(stop - start)
 
-    if pairs_folder:
-        _write_pairs(pairs_folder, data.items, similar)
+    if pairs_dir:
+        _write_pairs(pairs_dir, data.items, similar)
     write_lines(group, flags.output, _PART, lines())
-
-
-def _check_apart(first: str, second: str) -> None:
-    """Each output replaces its whole folder."""
-    try:
-        check_not_input(first, [second])
-        check_not_input(second, [first])
-    except InputError:
-        raise ForeignFlagError(
-            "--output and -opfsm must be two folders, neither in the other"
-        ) from None
 
 
 def _read(group: Group, flags: Flags) -> Preferences:

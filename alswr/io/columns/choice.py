@@ -57,8 +57,8 @@ class Choice:
     remedy: str
     """The options that settle what is open."""
 
-    def stop(self, problem: str) -> NoReturn:
-        raise InputError(f"{problem}; give {self.remedy}", verbatim=self.table.columns)
+    def stop(self, problem: str, kind: type[InputError] = InputError) -> NoReturn:
+        raise kind(f"{problem}; give {self.remedy}", verbatim=self.table.columns)
 
     def match(self, role: str, column: str) -> Match:
         if role not in self.known.ids:

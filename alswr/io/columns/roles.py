@@ -24,6 +24,10 @@ MOST_ACTIONS = 100
 _IDS = ("user", "item")
 
 
+class FractionalIdsError(InputError):
+    """The column in an id's position holds fractions, as a table of coordinates does."""
+
+
 def given_columns(options: ReadOptions) -> dict[str, str | int]:
     given = {role: getattr(options, f"{role}_col") for role in ROLES}
     return {role: column for role, column in given.items() if column is not None}
@@ -106,7 +110,8 @@ def _ids_by_position(
     for role, column in placed.items():
         is_first = column == "0" and role == "item" and not choice.match(role, column).is_telling
         if kind := _unlike_ids(sample[column], strictly=is_first and len(free) > 1):
-            choice.stop(f"by its position column {column} is the {role}, but it holds {kind}")
+            problem = f"by its position column {column} is the {role}, but it holds {kind}"
+            choice.stop(problem, FractionalIdsError if kind == "fractions" else InputError)
     return placed
 
 
