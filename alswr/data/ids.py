@@ -17,6 +17,9 @@ from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition
 
 MAX_IDS = 2**31 - 1
+PLAIN_INTEGER = r"(?:0|-?[1-9][0-9]*)"
+ZERO_DECIMALS = r"(?:\.0+|,0)"
+"""What pandas or a spreadsheet puts after an integer id that it has taken for a float."""
 _TEXT_TYPES = ("String", "Categorical")
 _SAMPLES_PER_RANK = 256
 # Solving a row costs about as much as this many more entries in it.
@@ -44,7 +47,7 @@ class Ids:
 
     def numbers(self, ids: pl.Series) -> np.ndarray:
         """Collective. Each id's number, or -1 if it is unknown. 10 and "10" are the same id."""
-        ids = asked_integers(ids) if self.local.dtype == pl.Int64 else ids.cast(pl.String)
+        ids = comparable(ids, self.local)
         if self.group.size == 1:
             return positions(self.local, ids)
         firsts = gather_frame(self.group, self.local.head(1).to_frame()).to_series()
@@ -65,14 +68,14 @@ class Ids:
 
     def as_given(self, ids: pl.Series) -> pl.Series:
         """Ids for a result, in the input's type, so that they join back to it."""
-        return in_type(ids, self.given_type)
+        return _in_type(ids, self.given_type)
 
     def gathered(self) -> pl.Series:
         """Collective. All the ids, on every rank."""
         return gather_frame(self.group, self.local.to_frame()).to_series()
 
 
-def in_type(ids: pl.Series, name: str | None) -> pl.Series:
+def _in_type(ids: pl.Series, name: str | None) -> pl.Series:
     """The ids in the Polars type of that name, unless one of them cannot be."""
     if name is None or ids.dtype == (dtype := getattr(pl, name)):
         return ids
@@ -107,7 +110,16 @@ def asked_integers(ids: pl.Series) -> pl.Series:
 
 
 def without_decimals(ids: pl.Series) -> pl.Series:
-    return ids.cast(pl.String).str.replace(r"^(-?\d+)\.0+$", "$1")
+    """Text in which 7.0 has become 7."""
+    text = ids.cast(pl.String)
+    if not text.str.contains("[.,]").any():
+        return text
+    return text.str.replace(f"^({PLAIN_INTEGER}){ZERO_DECIMALS}$", "$1")
+
+
+def comparable(ids: pl.Series, known: pl.Series) -> pl.Series:
+    """The ids in the type of the `known` ones, and null for those that cannot be integers."""
+    return asked_integers(ids) if known.dtype == pl.Int64 else ids.cast(pl.String)
 
 
 def positions(ascending: pl.Series, ids: pl.Series) -> np.ndarray:

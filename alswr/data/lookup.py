@@ -9,9 +9,10 @@ from uuid import UUID
 import numpy as np
 import polars as pl
 
-from alswr.data.ids import asked_integers, positions
+from alswr.data.ids import asked_integers, comparable, positions
 from alswr.errors import InputError
 
+# One cell that is not UTF-8 fails Polars' whole cast to text, so those are picked out first.
 _PRINTABLE_UTF8 = (  # over hex digits, where T is a byte that continues a character
     "^(?:[2-6].|7[^f]|(?:c[^01]|d.|e0[ab].|ed[89].|e[^0d]T|f0[9ab].T|f[1-3]TT|f48.T)T)*$"
 ).replace("T", "[89ab].")
@@ -65,8 +66,7 @@ def picked(name: str, series: pl.Series, places: np.ndarray) -> pl.Series:
 
 def places_among(ascending: pl.Series, ids: pl.Series) -> np.ndarray:
     """Where each id stands in a sorted series, or -1. 10 and "10" are the same id."""
-    is_integer = ascending.dtype == pl.Int64
-    return positions(ascending, asked_integers(ids) if is_integer else ids.cast(pl.String))
+    return positions(ascending, comparable(ids, ascending))
 
 
 def place_of(ascending: pl.Series, wanted: Any) -> int:

@@ -104,3 +104,9 @@ def test_an_id_may_be_asked_for_as_its_file_spelt_it(users, write, comm, group):
     for deny, best in ({}, 6), ({"1.0": ["6.0"]}, 7), (["6.0"], 7):
         found = gather_frame(group, model.recommend(users, top=1, deny=deny or None))
         assert found["item"][0] == best
+
+
+def test_an_id_may_be_asked_for_with_a_decimal_comma(write):
+    model = alswr.cooccur(write("r.csv", "user;item\n1,0;5,0\n2,0;5,0\n2,0;6,0\n3,0;7,0\n"))
+    assert model.recommend(["1,0"], top=1)["item"].to_list() == [6]
+    assert model.recommend([1], top=1, deny=["6,0"])["item"].to_list() == [7]

@@ -2,13 +2,11 @@
 
 import polars as pl
 
-from alswr.data.ids import as_integers
+from alswr.data.ids import PLAIN_INTEGER, ZERO_DECIMALS, as_integers, without_decimals
 from alswr.data.lookup import binary_ids
 from alswr.io.source import Rows
 
 _EXACT_BITS = {pl.Float32: 24, pl.Float64: 53}
-_INTEGER = r"(?:0|-?[1-9][0-9]*)"
-_POINT = r"(?:\.0+|,0)"
 _ROUNDED = r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+"
 _FLAGS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(?:MARK\d{3})+(?:[^\d]\d*)?$"
@@ -19,7 +17,8 @@ def are_integers(sample: pl.Series) -> bool:
     if sample.dtype != pl.String:
         return sample.dtype.is_numeric()
     text = sample.filter(~is_blank(sample))
-    return bool(len(text) and text.str.contains(rf"^\s*({_INTEGER}{_POINT}?|{_ROUNDED})\s*$").all())
+    integer = rf"^\s*({PLAIN_INTEGER}{ZERO_DECIMALS}?|{_ROUNDED})\s*$"
+    return bool(len(text) and text.str.contains(integer).all())
 
 
 def is_blank(cells: pl.Series) -> pl.Series:
@@ -33,8 +32,8 @@ def id_texts(cells: pl.Series, integers: bool) -> pl.Series:
     text = (
         binary_ids(cells) if cells.dtype == pl.Binary else cells.cast(pl.String).str.strip_chars()
     )
-    if integers and text.str.contains("[.,]").any():
-        text = text.str.replace(rf"^({_INTEGER}){_POINT}$", "$1")
+    if integers:
+        text = without_decimals(text)
     return text.replace("", None) if (text == "").any() else text
 
 
