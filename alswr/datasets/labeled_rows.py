@@ -11,8 +11,7 @@ from alswr.data.sparse import SparseRows
 from alswr.datasets.options import TableOptions
 from alswr.datasets.text import Vocabulary
 from alswr.errors import InputError
-from alswr.io.columns.choice import Choice, Known
-from alswr.io.columns.names import find_column
+from alswr.io.columns.names import find_column, usual_key
 from alswr.io.columns.values import are_integers, id_texts
 from alswr.parallel.group import Group
 
@@ -64,11 +63,12 @@ def row_ids(
 
 def id_column(table: pl.DataFrame, layout: TableOptions, taken: list[str]) -> str | None:
     """The column that names rows whose content is in `taken`. None if they are to be numbered."""
-    name = "none" if layout.id_col == "none" and "none" not in table.columns else None
-    if name is None and layout.id_col is not None:
-        name = find_column(table.columns, layout.id_col, "--id-col")
-    name = name or Choice(table, Known(), "--id-col").key("item", table.columns)
-    return None if name not in table.columns or (layout.id_col is None and name in taken) else name
+    if layout.id_col is None:
+        name = usual_key("item", table.columns)
+        return None if name in taken else name
+    if layout.id_col == "none" and "none" not in table.columns:
+        return None
+    return find_column(table.columns, layout.id_col, "--id-col")
 
 
 def cell_texts(column: pl.Series) -> pl.Series:

@@ -11,7 +11,7 @@ import polars as pl
 from alswr.data.lookup import places_among
 from alswr.errors import InputError
 from alswr.io.columns.choice import Choice, Known
-from alswr.io.columns.names import by_position, find_column, is_index
+from alswr.io.columns.names import by_position, find_column, is_index, usual_key
 from alswr.io.columns.values import to_ids
 from alswr.io.formats.base import Request
 from alswr.io.opening import open_source
@@ -43,7 +43,7 @@ def read_typed_table(
     source = open_source(group, data, Request(options, given))
     table = _read(group, source)
     group.say(f"Reading {source.name} ({source.description})")
-    key = Choice(table, Known(), "--id-col").key("item", table.columns)
+    key = usual_key("item", table.columns)
     is_numbered = is_index(table.columns[0]) and not is_index(key)
     return table[:, 1:] if is_numbered else table, source.is_typed
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from alswr.errors import InputError
-from alswr.io.columns.names import is_id_name, named_for, plain, role_of
+from alswr.io.columns.names import may_be_key, named_for, plain, role_of, usual_key
 from alswr.io.columns.values import are_integers, plain_ids
 
 # A few integers, such as ratings, are among a model's ids by accident.
@@ -29,14 +29,18 @@ class Known:
 
     def are_integers(self, role: str, sample: pl.Series, is_typed: bool = False) -> bool:
         """Collective. Whether 7.0 is the id 7. Text in a typed table is meant as it stands."""
-        if not are_integers(sample) or sample.dtype != pl.String:
-            return are_integers(sample)
+        if not are_integers(sample):
+            return False
+        if sample.dtype != pl.String:
+            return True
         if role in self.ids and sample.str.contains("[.,]").any():
-            find = self.ids[role]
-            found = [find(plain_ids(sample, way)) for way in (True, False)]
-            read, typed = ((own >= 0).sum() for own in found)
-            if read != typed or (read and (found[0] == found[1]).all()):  # as among integers
-                return bool(read >= typed)
+            # The spelling that finds more of the model's ids is the right one.
+            as_numbers, as_text = (self.ids[role](plain_ids(sample, way)) for way in (True, False))
+            numbers, texts = (as_numbers >= 0).sum(), (as_text >= 0).sum()
+            if numbers != texts:
+                return bool(numbers > texts)
+            if numbers and np.array_equal(as_numbers, as_text):  # the model's ids are integers
+                return True
         return not is_typed
 
 
@@ -73,10 +77,11 @@ class Choice:
     def named(self, role: str, columns: Sequence[str]) -> str | None:
         """The column with a role's name. Of several, the only one that holds the model's ids."""
         fits = named_for(role, columns)
-        holding = [column for column in fits[1:] and fits if self.match(role, column).known]
-        if len(holding or fits) > 1:
-            self.stop(f"the {role} could be {' or '.join(holding or fits)}")
-        return next(iter(holding or fits), None)
+        if len(fits) > 1:
+            fits = [column for column in fits if self.match(role, column).known] or fits
+        if len(fits) > 1:
+            self.stop(f"the {role} could be {' or '.join(fits)}")
+        return next(iter(fits), None)
 
     def placed(self, roles: Sequence[str], free: Sequence[str]) -> dict[str, str]:
         """The first of the free columns, unless the model's ids are clearly in others."""
@@ -103,22 +108,14 @@ class Choice:
 
     def key(self, role: str, columns: Sequence[str]) -> str:
         """The column that says which user or item each row is about."""
-        fitting = named_for(role, columns)
-        general = [column for column in columns if is_id_name(column) and not role_of(column)]
-        own = [
-            column for column in columns if plain(column) in ("id", "docid", "documentid", "key")
-        ]
-        marked = [column for column in fitting if is_id_name(column)]
-        early = [column for column in general if column in columns[:2]]
-        usual = (marked or own or fitting or early or columns)[0]
+        usual = usual_key(role, columns)
         # Numbers that are not named as ids, such as years, may match by accident.
-        named = {usual, *own, *general, *(c for c in columns if role_of(c) == role)}
+        named = {usual, *(column for column in columns if may_be_key(role, column))}
         found = {column: self.match(role, column) for column in columns[:100]}
-        counts = {c: match.known for c, match in found.items() if match.known and c in named} or {
-            column: match.known
-            for column, match in found.items()
-            if match.is_telling and not plain_ids(self.table[column]).len() < 0.9 * len(self.table)
-        }
+        counts = {c: match.known for c, match in found.items() if match.known and c in named}
+        if not counts:
+            telling = [column for column, match in found.items() if match.is_telling]
+            counts = {c: found[c].known for c in telling if _mostly_differ(self.table[c])}
         if not counts and role_of(usual) != role:
             for other in (column for column, match in found.items() if match.share == 1):
                 self.stop(f"column {usual} has none of the model's {role}s, and {other} may")
@@ -132,6 +129,10 @@ class Choice:
             if count > limit and not cells.equals(self.table[other].cast(pl.String)):
                 self.stop(f"both {best} and {other} hold the model's {role}s")
         return best
+
+
+def _mostly_differ(cells: pl.Series) -> bool:
+    return len(plain_ids(cells)) >= 0.9 * len(cells)
 
 
 def counts_rows(cells: pl.Series) -> bool:

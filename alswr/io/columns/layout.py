@@ -51,12 +51,13 @@ class Layout:
             found["value"] = to_values(rows, columns["value"], self.decimal)
         if "time" in columns:
             found["time"] = to_times(rows, columns["time"], self.time_formats)
-        if "action" in columns and self.sole_action is None:
-            found["action"] = actions = to_text(rows, columns["action"])
-            rows.refuse(actions.is_null(), lambda row: "the action is missing; see --action-col")
-        elif "action" in columns:
+        if "action" in columns:
             actions = to_text(rows, columns["action"])
-            rows.refuse(actions != self.sole_action, lambda row: self._mixed(actions[row]))
+            if self.sole_action is None:
+                rows.refuse(actions.is_null(), lambda _: "the action is missing; see --action-col")
+                found["action"] = actions
+            else:
+                rows.refuse(actions != self.sole_action, lambda row: self._mixed(actions[row]))
         return pl.DataFrame(found)
 
     def _mixed(self, other: str) -> str:

@@ -68,6 +68,7 @@ _ACTIONS = (
     "returned refunded cancelled canceled delivered order ordered impression share download "
     "search detail add remove thumbsup thumbsdown upvote downvote positive negative"
 )
+_KEYS = ("id", "docid", "documentid", "key")
 RATING_NAMES, COUNT_NAMES, DEED_NAMES, ACTION_WORDS = (
     frozenset(words.split()) for words in (_RATINGS, _COUNTS, _DEEDS, _ACTIONS)
 )
@@ -92,6 +93,21 @@ def named_for(role: str, columns: Sequence[str]) -> list[str]:
         ends = {role, f"{role}id"}
         fits.append([c for c in columns if ends & {plain(end) for end in _endings(c)}])
     return next(filter(None, fits), [])
+
+
+def usual_key(role: str, columns: Sequence[str]) -> str:
+    """The column that says which user or item each row is about, going by names and order."""
+    fitting = named_for(role, columns)
+    marked = [column for column in fitting if is_id_name(column)]
+    own = [column for column in columns if plain(column) in _KEYS]
+    early = [column for column in columns[:2] if is_id_name(column) and not role_of(column)]
+    return (marked or own or fitting or early or columns)[0]
+
+
+def may_be_key(role: str, name: str) -> bool:
+    """Whether it is the name of that role, or of an id that is not of another role."""
+    named = role_of(name)
+    return named == role or plain(name) in _KEYS or (named is None and is_id_name(name))
 
 
 def graph_columns(columns: Sequence[str]) -> dict[str, str]:

@@ -35,11 +35,8 @@ def time_formats(name: str, sample: pl.Series, given: str | None) -> list[str] |
         return [given]
     if sample.dtype.is_temporal():
         return []
-    if (
-        sample.dtype.is_nested()
-        or sample.dtype == pl.Binary
-        or not len(sample := sample.drop_nulls())
-    ):
+    sample = sample.drop_nulls()
+    if sample.dtype.is_nested() or sample.dtype == pl.Binary or sample.is_empty():
         return None
     text = sample.cast(pl.String).str.strip_chars()
     if text.str.contains(r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d$").all():
@@ -50,34 +47,39 @@ def time_formats(name: str, sample: pl.Series, given: str | None) -> list[str] |
     if is_date and text.str.contains(r"^[2-5]\d{4}([.,]\d+)?$").all():
         return _SPREADSHEET_DAYS
     if is_date and text.str.contains(r"^\d{6,8}$").all():
-        raise InputError(
-            f"{name}: dates such as {text[0]} do not show which part is the day; "
-            "give --date-format, such as '%d%m%Y', '%y%m%d' or '%s', or --time-col none"
-        )
+        raise _ambiguous(name, text[0], "--date-format, such as '%d%m%Y', '%y%m%d' or '%s'")
     most = len(text) / 2
     if _epoch(text).count() > most:
         return []
     if parse_times(text, _ISO).count() > most:
         return _ISO
-    if not text.str.contains(r"\d").any():
-        return None
+    return _family(name, text) if text.str.contains(r"\d").any() else None
+
+
+def _family(name: str, text: pl.Series) -> list[str] | None:
+    """The family of formats that reads the most cells, if that is more than half of them."""
     families = {
         key: [d + clock for d in days for clock in _CLOCKS] for key, days in _FAMILIES.items()
     }
     times = {key: parse_times(text, formats) for key, formats in families.items()}
     top = max(own.count() for own in times.values())
-    best = [key for key, own in times.items() if own.count() == top > most]
+    best = [key for key, own in times.items() if own.count() == top > len(text) / 2]
     spans = {key: np.ptp(times[key].drop_nulls().to_numpy()) for key in best}
     if spans.get("short year", 0) > min(spans.values(), default=0) + _DECADE:
         best.remove("short year")  # the days of a month, read as years
     if len(best) > 1:
         first = text.filter(times[best[0]].is_not_null() & times[best[1]].is_not_null()).head(1)
         forms = (f for key in best for f in families[key] if _by_format(first, f).count())
-        raise InputError(
-            f"{name}: dates such as {text[0]} do not show which part is the day; "
-            f"give --date-format {' or '.join(map(repr, forms)) or 'FORMAT'}, or --time-col none"
-        )
+        listed = " or ".join(map(repr, forms)) or "FORMAT"
+        raise _ambiguous(name, text[0], f"--date-format {listed}")
     return families[best[0]] if best else None
+
+
+def _ambiguous(name: str, example: str, remedy: str) -> InputError:
+    return InputError(
+        f"{name}: dates such as {example} do not show which part is the day; "
+        f"give {remedy}, or --time-col none"
+    )
 
 
 def to_times(rows: Rows, column: str, formats: list[str]) -> pl.Series:

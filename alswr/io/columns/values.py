@@ -9,7 +9,8 @@ from alswr.io.source import Rows
 _EXACT_BITS = {pl.Float32: 24, pl.Float64: 53}
 _ROUNDED = r"[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+"
 _FLAGS = {"true": 1, "yes": 1, "false": 0, "no": 0}
-_GROUPED = r"^[-+]?[1-9]\d{0,2}(?:MARK\d{3})+(?:[^\d]\d*)?$"
+# Numbers whose thousands are set apart by each mark.
+_GROUPED = {mark: rf"^[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+(?:[^\d]\d*)?$" for mark in ",."}
 
 
 def are_integers(sample: pl.Series) -> bool:
@@ -39,7 +40,7 @@ def id_texts(cells: pl.Series, integers: bool) -> pl.Series:
 
 def plain_ids(cells: pl.Series, integers: bool | None = None) -> pl.Series:
     """The different ids that a column could hold, as text."""
-    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Duration):
+    if not _may_be_ids(cells):
         return pl.Series(dtype=pl.String)
     cells = cells.unique(maintain_order=True)
     texts = id_texts(cells, are_integers(cells) if integers is None else integers)
@@ -53,7 +54,7 @@ def to_ids(rows: Rows, column: str, what: str, integers: bool = False) -> pl.Ser
         ids = _whole_numbers(rows, ids.fill_nan(None), what)
     if ids.dtype.is_decimal() and (ids == ids.round()).all():  # SQL's NUMERIC
         ids = ids.cast(pl.Decimal(38, 0))
-    if ids.dtype.is_nested() or ids.dtype in (pl.Object, pl.Duration):
+    if not _may_be_ids(ids):
         rows.fail(
             0, f"the {what} is a {ids.dtype} in column {column}, and an id is text or a number"
         )
@@ -81,6 +82,10 @@ def to_text(rows: Rows, column: str) -> pl.Series:
         rows.fail(0, f"column {column} holds {cells.dtype}, which is not text")
 
 
+def _may_be_ids(cells: pl.Series) -> bool:
+    return not (cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Duration))
+
+
 def _whole_numbers(rows: Rows, ids: pl.Series, what: str) -> pl.Series:
     """pandas turns integers into floats easily."""
     limit = 2.0 ** _EXACT_BITS.get(type(ids.dtype), 11)  # type: ignore[arg-type]
@@ -95,7 +100,7 @@ def decimal_mark(sample: pl.Series) -> str | None:
     """The mark that the first rows prove to be the decimal one."""
     if sample.dtype == pl.String:
         for mark, other in (",", r"\."), (".", ","):
-            grouped = sample.str.contains(_GROUPED.replace("MARK", f"[{mark}]"))
+            grouped = sample.str.contains(_GROUPED[mark])
             last = sample.str.contains(rf"^[-+]?(\d|{other})*[{mark}]\d+$")
             if (last & ~grouped).any():
                 return mark
@@ -119,7 +124,7 @@ def to_numbers(
         return numbers
     cell = pl.first().str.strip_chars().str.replace("−", "-", literal=True)
     thousands = "." if decimal == "," else ","
-    grouped = cell.str.contains(_GROUPED.replace("MARK", f"[{thousands}]"))
+    grouped = cell.str.contains(_GROUPED[thousands])
     bare = cell.str.replace_all(thousands, "", literal=True) if decimal else None
     number = pl.when(grouped).then(bare).otherwise(cell).str.replace(",", ".", literal=True)
     return text.to_frame().select(number.cast(dtype, strict=False)).to_series()
