@@ -80,6 +80,13 @@ class Dataset:
         """The values that this rank read, in blocks."""
         return [block.fields["value"] for block in self._entries(action).blocks]
 
+    def extremes(self, name: str, action: str | None = None) -> tuple[Any, Any]:
+        """Collective. The least and the greatest `value` or `time` of an action that has it."""
+        parts = [block.fields[name] for block in self._entries(action).blocks if len(block.rows)]
+        mine = self.group.threads.map(lambda part: (part.min(), part.max()), parts)
+        ends = [end for theirs in self.group.gather_all(mine) for pair in theirs for end in pair]
+        return min(ends).item(), max(ends).item()
+
     def matrix(
         self, duplicates: Duplicates, action: str | None = None, *, keep_times: bool = False
     ) -> Matrix:

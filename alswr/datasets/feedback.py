@@ -26,7 +26,7 @@ def is_implicit(dataset: Dataset) -> bool:
 
 def has_returns(dataset: Dataset, action: str | None = None) -> bool:
     """Collective. Whether the values are quantities of which some are taken back."""
-    if not dataset.has_values(action) or _extremes(dataset, action)[0] >= 0:
+    if not dataset.has_values(action) or dataset.extremes("value", action)[0] >= 0:
         return False
     return bool(_judged(dataset, action)[0])
 
@@ -35,7 +35,7 @@ def _judged(dataset: Dataset, action: str | None = None) -> tuple[bool | None, s
     """Whether the values are implicit, or None if that is open, and why."""
     if not dataset.has_values(action):
         return True, "There is no value column"
-    low, high = _extremes(dataset, action)
+    low, high = dataset.extremes("value", action)
     if low == high:
         return True, f"Every value is {low:g}"
     span, name = f"from {low:.10g} to {high:.10g}", dataset.value_col(action) or ""
@@ -62,13 +62,6 @@ def _judged(dataset: Dataset, action: str | None = None) -> tuple[bool | None, s
                 "them as strengths of interest, or --explicit to predict them as ratings"
             )
     return False, f"The values run {span}"
-
-
-def _extremes(dataset: Dataset, action: str | None) -> tuple[float, float]:
-    group, parts = dataset.group, dataset.values(action)
-    mine = group.threads.map(lambda part: (part.min(), part.max()), parts)
-    ends = [float(end) for theirs in group.gather_all(mine) for pair in theirs for end in pair]
-    return min(ends), max(ends)
 
 
 class _Shape(NamedTuple):

@@ -38,7 +38,7 @@ class GenerateOptions:
 
 Side = Literal["items", "users"]
 
-Weighting = Literal["tfidf", "count", "bm25"]
+TermWeighting = Literal["tfidf", "count", "bm25"]
 
 Token = Literal["word", "char"]
 
@@ -65,7 +65,7 @@ class TextOptions:
     ngrams: str | int = "1"
     """How many tokens make a term: a number, or a range such as 3-5."""
 
-    weighting: Weighting = "tfidf"
+    weighting: TermWeighting = "tfidf"
     """How a term's count in a document becomes its weight."""
 
     min_df: int = 1
@@ -79,7 +79,7 @@ class TextOptions:
 
     def __post_init__(self) -> None:
         check_choice("token", self.token, Token)
-        check_choice("weighting", self.weighting, Weighting)
+        check_choice("weighting", self.weighting, TermWeighting)
         check_number("min_df", self.min_df, 1, whole=True)
         check_number("max_df", self.max_df, 0, 1)
         if self.max_terms is not None:

@@ -15,7 +15,7 @@ from alswr.data.merging import union_of
 from alswr.data.sparse import SparseRows
 from alswr.datasets.dataset import PRIMARY, Dataset
 from alswr.datasets.histories import Histories, NamedEvents
-from alswr.datasets.moments import shown_moment, time_span
+from alswr.datasets.moments import shown_moment
 from alswr.errors import InputError
 from alswr.parallel.partition import offsets
 
@@ -61,7 +61,7 @@ class Weighting:
         """Collective. With the clock moved on to the dataset's latest event."""
         if self.half_life is None or not dataset.has_times():
             return self
-        latest = time_span(dataset)[1]
+        latest = dataset.extremes("time")[1]
         latest = latest if self.latest is None else max(latest, self.latest)
         dataset.group.say(f"Events fade with their age on {shown_moment(latest)}")
         return replace(self, latest=latest)
@@ -111,7 +111,7 @@ class Weighting:
             return given  # `History` says which action the model lacks
         parts = [(own, weights[name]) for name, own in sorted(given.actions.items())]
         rows = np.concatenate([own.events.rows.entry_rows() for own, _ in parts])
-        values = np.concatenate([_times(own.events.rows.values, weight) for own, weight in parts])
+        values = np.concatenate([_scaled(own.events.rows.values, weight) for own, weight in parts])
         firsts = offsets([len(own.ids) for own, _ in parts]).tolist()
         columns = [own.events.rows.columns + n for (own, _), n in zip(parts, firsts, strict=False)]
         times = np.concatenate([self._moments(own.events) for own, _ in parts])
@@ -154,7 +154,7 @@ def combined(dataset: Dataset, weights: Mapping[str, float], name: str) -> Datas
         renumbered = group.allgatherv(numbers[place], own.items.partition)
         for block in own.blocks:
             fields = {**block.fields, "column": renumbered[block.fields["column"]]}
-            fields["value"] = _times(_values(block), weights[action])
+            fields["value"] = _scaled(_values(block), weights[action])
             # One action after another, so that sums do not depend on where the batches end.
             blocks.append(EntryBlock((place, *block.order), block.rows, fields))
     whole = replace(actions[0], items=items, blocks=blocks, fields=actions[0].fields | {"value"})
@@ -166,6 +166,6 @@ def _values(block: EntryBlock) -> np.ndarray:
     return np.ones(len(block.rows), np.float32) if values is None else values
 
 
-def _times(values: np.ndarray, weight: float) -> np.ndarray:
+def _scaled(values: np.ndarray, weight: float) -> np.ndarray:
     """A dislike whose value is negative too, such as a return of -2 pieces, stays a dislike."""
     return (np.abs(values) if weight < 0 else values) * np.float32(weight)

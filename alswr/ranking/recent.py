@@ -8,7 +8,6 @@ from alswr.data.batch import TICKS_PER_SECOND
 from alswr.data.distributing import EntryBlock
 from alswr.data.ids import Ids
 from alswr.datasets.dataset import Dataset
-from alswr.datasets.moments import time_span
 
 _DAY = 86_400 * TICKS_PER_SECOND
 _LONGEST_WINDOW = 30 * _DAY
@@ -47,7 +46,7 @@ def recent_counts(
     if not dataset.has_times():
         return None
     group, entries = dataset.group, dataset.actions[dataset.primary]
-    first, last = time_span(dataset)
+    first, last = dataset.extremes("time")
     if since is None:
         since = last - min(_LONGEST_WINDOW, (last - first) // _WINDOWS_IN_A_SPAN)
 
