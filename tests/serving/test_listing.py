@@ -14,9 +14,11 @@ from alswr.io.options import ReadOptions
 from alswr.io.ratings import read_ratings
 from alswr.ranking.later_events import actions_of, caught_up
 from alswr.serving.http import answers, requests, snapshot
-from alswr.serving.http.edition import Edition
-from alswr.serving.http.event_log import EventLog, past_rows
+from alswr.serving.http.event_log import EventLog
+from alswr.serving.http.event_rows import past_rows, posted_rows
 from alswr.serving.http.listing import lists_for
+from alswr.serving.http.servable import Servable
+from alswr.serving.http.warming import warm_up
 from tests.models.kinds import FITS, TRAIN, als
 
 DETAILS = pl.DataFrame({"item": range(24), "kind": ["a", "b", "a|c"] * 8, "score": range(24)})
@@ -32,16 +34,16 @@ def fitted(name):
 
 def shared(model, written=0.0, items=None):
     """As a worker has it."""
-    edition = Edition.of(model, written, None if items is None else model.catalog(items))
-    answers.warm_up(edition)
+    servable = Servable.of(model, written, None if items is None else model.catalog(items))
+    warm_up(servable)
     with snapshot.new_file() as file:
-        snapshot.write(edition, file)
+        snapshot.write(servable, file)
         return snapshot.read(file.fileno())
 
 
-def served(edition, asked, events=None):
+def served(servable, asked, events=None):
     parsed = [requests.from_json(json.dumps(own), requests.ListRequest) for own in asked]
-    return [json.loads(body)["items"] for body in lists_for(edition, events, parsed)]
+    return [json.loads(body)["items"] for body in lists_for(servable, events, parsed)]
 
 
 def assert_same(found, frame):
@@ -55,8 +57,10 @@ def events(tmp_path):
         yield log
 
 
-def post(events, edition, rows):
-    events.append(answers.rows_of(edition, requests.from_json(json.dumps(rows), requests.Events)))
+def post(events, servable, rows):
+    events.append(
+        posted_rows(servable.model, requests.from_json(json.dumps(rows), requests.Events))
+    )
 
 
 @pytest.mark.parametrize("name", FITS)
@@ -74,12 +78,14 @@ def test_a_batch_of_unlike_requests_gets_each_its_own_list(name):
 @pytest.mark.parametrize("name", FITS)
 def test_events_add_to_the_stored_history(name, events):
     model = fitted(name)
-    edition, had = shared(model), TRAIN.filter(user=3)["item"][0]
+    servable, had = shared(model), TRAIN.filter(user=3)["item"][0]
     new = [(3, 20, 4.0, NOW), (99, 5, 5.0, NOW), (3, had, 1.0, NOW + 5), (3, 17, 2.0, NOW - 1)]
     new = pl.DataFrame([*new, (4, 1000, 5.0, NOW)], TRAIN.columns, orient="row")
-    post(events, edition, new.rename({"rating": "value"}).to_dicts())
+    post(events, servable, new.rename({"rating": "value"}).to_dicts())
     users = [4, 3, 99, 5]
-    found = dict(zip(users, served(edition, [{"user": own} for own in users], events), strict=True))
+    found = dict(
+        zip(users, served(servable, [{"user": own} for own in users], events), strict=True)
+    )
     for user in (3, 99):
         views = TRAIN.reverse().head(200).filter(user=user)
         also = {"view": views} if "view" in model.secondary and len(views) else None
@@ -90,12 +96,12 @@ def test_events_add_to_the_stored_history(name, events):
 
 
 def test_they_are_weighted_and_age_the_rest(events):
-    edition = shared(model := WEIGHTED(LOG))
+    servable = shared(model := WEIGHTED(LOG))
     new = [(3, 20, 1.0, NOW + 500_000, "view"), (3, 21, 2.0, NOW, "buy")]
     new = pl.DataFrame(new, LOG.columns, orient="row")
-    post(events, edition, new.rename({"rating": "value"}).to_dicts())
+    post(events, servable, new.rename({"rating": "value"}).to_dicts())
     history = pl.concat([LOG, new]).filter(user=3)
-    assert_same(served(edition, [{"user": 3}], events)[0], model.recommend(history=history))
+    assert_same(served(servable, [{"user": 3}], events)[0], model.recommend(history=history))
 
 
 @pytest.mark.parametrize("name", ["als implicit", "hybrid"])
@@ -145,11 +151,11 @@ def test_the_file_feeds_a_model_that_then_holds_all_of_it(has_actions, events, t
 
 
 def test_an_explanation_is_of_the_listed_score(events):
-    edition = shared(fitted("als implicit"))
-    post(events, edition, [{"user": "new", "item": 5}])
-    ((best, *_),) = served(edition, [{"user": "new"}], events)
+    servable = shared(fitted("als implicit"))
+    post(events, servable, [{"user": "new", "item": 5}])
+    ((best, *_),) = served(servable, [{"user": "new"}], events)
     asked = requests.ExplainRequest(user="new", item=best["item"])
-    parts = json.loads(answers.explain(edition, events, asked))["items"]
+    parts = json.loads(answers.explain(servable, events, asked))["items"]
     assert [own["item"] for own in parts] == ["5", None]
     assert sum(own["contribution"] for own in parts) == pytest.approx(best["score"])
 

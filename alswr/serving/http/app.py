@@ -17,11 +17,12 @@ from alswr.progress import log
 from alswr.serving.http import answers, openapi, requests
 from alswr.serving.http.access import Refusal, check_request
 from alswr.serving.http.batches import EventBatches, ListBatches
-from alswr.serving.http.edition import Edition
 from alswr.serving.http.event_log import EventLog
+from alswr.serving.http.event_rows import posted_rows
 from alswr.serving.http.launching import Job
 from alswr.serving.http.listing import lists_for
 from alswr.serving.http.metrics import Metrics
+from alswr.serving.http.servable import Servable
 
 _JSON, _PROMETHEUS = b"application/json", CONTENT_TYPE_PLAIN_0_0_4.encode()
 _ALWAYS = (b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")
@@ -33,13 +34,13 @@ Handler = Callable[[bytes], Awaitable[bytes] | bytes]
 
 
 class App:
-    def __init__(self, job: Job, edition: Edition, metrics: Metrics) -> None:
-        self.edition = edition
+    def __init__(self, job: Job, servable: Servable, metrics: Metrics) -> None:
+        self.servable = servable
         """It may be replaced between two requests."""
         self._token, self._metrics, path = job.token, metrics, job.options.events
         self._events = None if path is None else EventLog(path)
         self._writer = None if path is None else EventBatches(EventLog(path))
-        lists = ListBatches(lambda asked: lists_for(self.edition, self._events, asked))
+        lists = ListBatches(lambda asked: lists_for(self.servable, self._events, asked))
         document = openapi.document(has_token=bool(job.token), has_events=path is not None)
         self._routes: dict[str, dict[str, Handler]] = {
             "/recommend": {
@@ -91,22 +92,22 @@ class App:
         return handler
 
     def _table(self, answer: Callable[..., bytes], kind: Any, query: bytes) -> bytes:
-        return answer(self.edition, self._events, requests.from_query(query, kind))
+        return answer(self.servable, self._events, requests.from_query(query, kind))
 
     async def _store(self, body: bytes) -> bytes:
         if self._writer is None:
             raise Refusal(404, "this server keeps no events; start it with --events FILE")
-        rows = answers.rows_of(self.edition, requests.from_json(body, requests.Events))
+        rows = posted_rows(self.servable.model, requests.from_json(body, requests.Events))
         await self._writer.add(rows)
         self._metrics.add("events", len(rows))
         return b'{"stored":%d}' % len(rows)
 
     def _health(self, query: bytes) -> bytes:
-        saved = datetime.fromtimestamp(self.edition.written, UTC).isoformat()
+        saved = datetime.fromtimestamp(self.servable.written, UTC).isoformat()
         return msgspec.json.encode(openapi.Health("ok", saved))
 
     def _counters(self, query: bytes) -> bytes:
-        return self._metrics.as_text(self.edition.written)
+        return self._metrics.as_text(self.servable.written)
 
 
 async def _body(headers: dict[bytes, bytes], receive: Any) -> bytes:

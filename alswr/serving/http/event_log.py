@@ -2,16 +2,14 @@
 
 import json
 import sqlite3
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
-from alswr.data.batch import TICKS_PER_SECOND, Batch
+from alswr.data.batch import TICKS_PER_SECOND
 from alswr.data.lookup import id_series
 from alswr.errors import InputError
 from alswr.inputs import Place
@@ -110,21 +108,3 @@ class EventLog:
             run("ALTER TABLE events ADD COLUMN received REAL")
         run(f"CREATE TABLE IF NOT EXISTS events ({', '.join(map(' '.join, _COLUMNS.items()))})")
         run("CREATE INDEX IF NOT EXISTS posted_events ON events (user) WHERE received IS NOT NULL")
-
-
-def past_rows(batches: Iterable[Batch], action: str, *, keeps_actions: bool) -> Iterator[Any]:
-    """Rows for `append`. Those without a time get the present one."""
-    now = round(time.time()) * TICKS_PER_SECOND
-    for batch in sorted(batches, key=lambda own: own.order):
-        usual = {"value": 1.0, "time": now, "action": action}
-        rows = batch.rows if keeps_actions else batch.rows.drop("action", strict=False)
-        rows = rows.with_columns(
-            **{k: pl.lit(v) for k, v in usual.items() if k not in rows.columns}
-        )
-        yield from rows.select(
-            pl.col("user", "item").cast(pl.String),
-            "value",
-            pl.col("time") / TICKS_PER_SECOND,
-            "action",
-            received=None,
-        ).iter_rows()

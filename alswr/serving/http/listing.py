@@ -18,9 +18,9 @@ from alswr.ranking.later_events import caught_up
 from alswr.ranking.options import ListRules
 from alswr.ranking.reordering import FinishedLists, Limits
 from alswr.ranking.scorer import Queries
-from alswr.serving.http.edition import Edition
 from alswr.serving.http.event_log import EventLog
 from alswr.serving.http.requests import ListRequest, typed_ids
+from alswr.serving.http.servable import Servable
 
 _PLAIN_READING = ReadOptions()
 
@@ -44,7 +44,7 @@ class Users(NamedTuple):
 
 
 def lists_for(
-    edition: Edition, events: EventLog | None, requests: Sequence[ListRequest]
+    servable: Servable, events: EventLog | None, requests: Sequence[ListRequest]
 ) -> list[bytes]:
     """A body for each request."""
     asked = []
@@ -55,20 +55,20 @@ def lists_for(
     asked.sort()
     groups: list[Users] = []
     if named := [own for own in asked if own.request.user is not None]:
-        groups += _named(edition, events, named)
+        groups += _named(servable, events, named)
     if fresh := [own for own in asked if own.request.user is None]:
-        groups.append(_fresh(edition.model, fresh))
-    bodies = edition.as_json([lists for users in groups for lists in _ranked(edition, users)])
+        groups.append(_fresh(servable.model, fresh))
+    bodies = servable.as_json([lists for users in groups for lists in _ranked(servable, users)])
     places = [own.place for users in groups for own in users.asked]
     return [body for _, body in sorted(zip(places, bodies, strict=True))]
 
 
-def _named(edition: Edition, events: EventLog | None, asked: list[Asked]) -> Iterator[Users]:
+def _named(servable: Servable, events: EventLog | None, asked: list[Asked]) -> Iterator[Users]:
     """Those with events that the model lacks, and then the others."""
-    model = edition.model
+    model = servable.model
     ids: list[Any] = [own.request.user for own in asked]
     numbers = model.users.numbers(id_series(typed_ids(ids)))
-    later = events.latest(ids, edition.written) if events else None
+    later = events.latest(ids, servable.written) if events else None
     if later is not None and (found := caught_up(model, numbers, later)) is not None:
         places, history = found
         rows = history.rows[model.primary]
@@ -99,13 +99,13 @@ def _with_history(asked: list[Asked], history: History, seen: SparseRows) -> Use
     return Users(asked, queries, known, seen)
 
 
-def _ranked(edition: Edition, users: Users) -> Iterator[FinishedLists]:
-    model, first = edition.model, 0
+def _ranked(servable: Servable, users: Users) -> Iterator[FinishedLists]:
+    model, first = servable.model, 0
     ranker = model.ranker(users.queries, users.known)
     for _, run in itertools.groupby(users.asked, lambda own: own.shape):
         alike = list(run)
         one, last = alike[0].request, first + len(alike)
-        ruling = allowed_by_rules(model.group, edition.catalog, alike[0].rules)
+        ruling = allowed_by_rules(model.group, servable.catalog, alike[0].rules)
         left_out, only = users.seen.block(first, last), None
         if one.include_seen:
             left_out = SparseRows.empty(len(alike), left_out.width)

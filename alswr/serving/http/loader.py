@@ -9,10 +9,11 @@ from alswr.parallel.group import Group
 from alswr.ranking.catalog import Catalog
 from alswr.ranking.later_events import actions_of
 from alswr.serving.http import snapshot
-from alswr.serving.http.answers import warm_up
-from alswr.serving.http.edition import Edition, read_model
-from alswr.serving.http.event_log import EventLog, past_rows
+from alswr.serving.http.event_log import EventLog
+from alswr.serving.http.event_rows import past_rows
 from alswr.serving.http.launching import Job
+from alswr.serving.http.servable import Servable, read_model
+from alswr.serving.http.warming import warm_up
 
 
 class Loaded(NamedTuple):
@@ -28,33 +29,33 @@ def load(job: Job, changed: list[str], serving: IO[bytes] | None, into: IO[bytes
     choices = [changed] if old is None or len(changed) == 1 else [changed, ["model"], ["items"]]
     for names in choices:
         try:
-            edition = _edition(group, job, names, old)
+            servable = _servable(group, job, names, old)
             if old is None and job.options.events is not None:
-                _prepare_events(group, job, edition)
+                _prepare_events(group, job, servable)
         except InputError as error:
             refusals.append(error)
             continue
         try:
-            snapshot.write(edition, into)
+            snapshot.write(servable, into)
         except OSError as error:
             return Loaded([], [InputError(f"cannot share the model's memory: {error.strerror}")])
         return Loaded(names, refusals[:1])
     return Loaded([], refusals[:1])
 
 
-def _edition(group: Group, job: Job, names: list[str], old: Edition) -> Edition:
+def _servable(group: Group, job: Job, names: list[str], old: Servable) -> Servable:
     model, written = read_model(group, job) if "model" in names else (old.model, old.written)
     catalog = None
     if "items" in job.sources:
         items = job.source("items") if "items" in names else old.catalog
         catalog = Catalog.read(group, items, job.reading, model.all_item_ids())
-    warm_up(edition := Edition.of(model, written, catalog))
-    return edition
+    warm_up(servable := Servable.of(model, written, catalog))
+    return servable
 
 
-def _prepare_events(group: Group, job: Job, edition: Edition) -> None:
+def _prepare_events(group: Group, job: Job, servable: Servable) -> None:
     assert job.options.events is not None
-    model = edition.model
+    model = servable.model
     with EventLog.created(job.options.events) as events:
         if "past" not in job.sources:
             return

@@ -14,11 +14,11 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from alswr.progress import log
 from alswr.serving.http import snapshot
-from alswr.serving.http.answers import warm_up
 from alswr.serving.http.app import App
-from alswr.serving.http.edition import Edition
 from alswr.serving.http.launching import Job
 from alswr.serving.http.metrics import Metrics
+from alswr.serving.http.servable import Servable
+from alswr.serving.http.warming import warm_up
 
 STOP_SECONDS = 5
 """How long unfinished requests get after TERM."""
@@ -37,10 +37,10 @@ def run_worker(job: Job, listener: socket.socket, line: socket.socket, metrics: 
 
 
 async def _serve(job: Job, listener: socket.socket, line: socket.socket, metrics: Metrics) -> None:
-    if (edition := _received(line)) is None:
+    if (servable := _received(line)) is None:
         return
-    app = App(job, edition, metrics)
-    del edition
+    app = App(job, servable, metrics)
+    del servable
     config = uvicorn.Config(
         app,
         http=BoundedProtocol,
@@ -63,7 +63,7 @@ async def _serve(job: Job, listener: socket.socket, line: socket.socket, metrics
                 line.send(b"\1")
                 if (later := await asyncio.to_thread(_received, line)) is None:
                     break
-                app.edition = later
+                app.servable = later
                 gc.collect()  # the old snapshot's memory goes with the last reference to it
         finally:
             server.should_exit = True
@@ -77,7 +77,7 @@ async def _serve(job: Job, listener: socket.socket, line: socket.socket, metrics
         app.close()
 
 
-def _received(line: socket.socket) -> Edition | None:
+def _received(line: socket.socket) -> Servable | None:
     """None once the supervisor has gone."""
     try:
         descriptors = socket.recv_fds(line, 1, 1)[1]
@@ -85,10 +85,10 @@ def _received(line: socket.socket) -> Edition | None:
         return None
     if not descriptors:
         return None
-    edition = snapshot.read(descriptors[0])
+    servable = snapshot.read(descriptors[0])
     os.close(descriptors[0])
-    warm_up(edition)
-    return edition
+    warm_up(servable)
+    return servable
 
 
 class BoundedProtocol(HttpToolsProtocol):

@@ -22,7 +22,7 @@ _ENDINGS = b',"source":"model"}', b',"source":"popular"}'
 
 
 @dataclass(frozen=True)
-class Edition:
+class Servable:
     model: Model
     written: float
     """When the model was saved, in seconds since 1970."""
@@ -32,7 +32,7 @@ class Edition:
     starts: np.ndarray
 
     @classmethod
-    def of(cls, model: Model, written: float, catalog: Catalog | None) -> Edition:
+    def of(cls, model: Model, written: float, catalog: Catalog | None) -> Servable:
         ids = model.all_item_ids().cast(pl.String).alias("item")
         details = []
         if catalog is not None:
