@@ -1,11 +1,13 @@
 import subprocess
 import sys
 import uuid
+from pathlib import Path
 
 import polars as pl
 import pytest
 
 from alswr.io import files
+from alswr.io.filesystems.base import hidden_beside
 from tests.support.reading import rows_of, save
 
 FRAME = pl.DataFrame({"user": ["a", "b"], "item": ["x", "y"]})
@@ -29,6 +31,16 @@ def test_files_are_found_and_removed(root):
     for _ in range(2):
         files.remove(path)
     assert not files.first_bytes(path)
+
+
+def test_long_names_that_end_alike_are_kept_apart(tmp_path):
+    first, second = (tmp_path / f"{start}-{'x' * 70}.h5" for start in "ab")
+    with files.claimed(first), files.claimed(second), files.replacing(second) as running:
+        running.touch()
+        killed = Path(hidden_beside(str(first)))
+        killed.touch()
+        files.remove_unfinished(first)
+        assert running.exists() and not killed.exists()
 
 
 def test_local_files_need_no_fsspec(tmp_path):

@@ -1,8 +1,10 @@
 """What alswr asks of a file system."""
 
 import glob
+import os
 import secrets
 import tempfile
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -104,12 +106,17 @@ class FileSystem(ABC):
 def hidden_beside(path: str) -> str:
     """A new name in the same folder, which readers of part files skip."""
     folder, slash, name = path.rstrip("/").rpartition("/")
-    return f"{folder}{slash}.alswr-{secrets.token_hex(4)}-{name[-60:]}"
+    return f"{folder}{slash}.alswr-{secrets.token_hex(4)}-{shortened(name)}"
 
 
 def lock_beside(path: str) -> str:
     folder, slash, name = path.rpartition("/")
-    return f"{folder}{slash}.alswr-lock-{name[-60:]}"
+    return f"{folder}{slash}.alswr-lock-{shortened(name)}"
+
+
+def shortened(name: str) -> str:
+    """A name that leaves room for a prefix. It keeps its ending, and differs from the others'."""
+    return name if len(name) <= 60 else f"{zlib.crc32(os.fsencode(name)):08x}{name[-52:]}"
 
 
 def before_pattern(pattern: str) -> str:

@@ -19,6 +19,7 @@ from alswr.io.filesystems.base import (
     delivering,
     hidden_beside,
     lock_beside,
+    shortened,
 )
 from alswr.io.places import explained, local_path
 
@@ -123,7 +124,8 @@ class LocalFileSystem(FileSystem):
 
     def remove_unfinished(self, place: Place) -> None:
         target = _path(place).resolve()
-        for unfinished in target.parent.glob(f".alswr-{'[0-9a-f]' * 8}-{glob.escape(target.name)}"):
+        name = glob.escape(shortened(target.name))
+        for unfinished in target.parent.glob(f".alswr-{'[0-9a-f]' * 8}-{name}"):
             with suppress(OSError):
                 unfinished.unlink()
 
@@ -142,10 +144,8 @@ def _sync(*paths: Path) -> None:
             finally:
                 os.close(handle)
         except OSError as error:
-            if error.errno not in (
-                *_UNSUPPORTED,
-                errno.EACCES,
-            ):  # as in a folder for dropping files
+            # A folder for dropping files may be written and not read.
+            if error.errno not in (*_UNSUPPORTED, errno.EACCES):
                 raise
 
 
