@@ -32,7 +32,9 @@ _FRAME_NUMBERS = 1 << 22
 
 
 def is_spark_model(path: object) -> bool:
-    return isinstance(path, str | os.PathLike) and folders.is_folder(_within(path, _TABLES[0]))
+    if not isinstance(path, str | os.PathLike):
+        return False
+    return folders.is_folder(_within(path, _TABLES[0]), "read")
 
 
 def read_spark_sides(group: Group, path: Place) -> tuple[Embeddings, Embeddings]:

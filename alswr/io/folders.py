@@ -19,8 +19,8 @@ _PART = re.compile(r"\.?part-[\w.-]+")
 _MARKER = re.compile(r"\.?(_SUCCESS|_ALSWR_\w+)(\.crc)?")
 
 
-def is_folder(place: Place) -> bool:
-    with explained("write", place):
+def is_folder(place: Place, verb: str = "write") -> bool:
+    with explained(verb, place):
         return file_system(place).is_folder(place)
 
 

@@ -47,3 +47,8 @@ def test_a_damaged_folder_is_refused(group, write, folder, users, message):
     save(write, "itemFactors", [(5, [9, 10])])
     with pytest.raises(InputError, match=message):
         read_spark_sides(group, folder / "spark")
+
+
+def test_a_folder_that_cannot_be_reached_is_not_called_an_output(group):
+    with pytest.raises(InputError, match="cannot read nosuch://"):
+        is_spark_model("nosuch://models/spark")

@@ -104,7 +104,7 @@ def _files(places: str, search: Flags | None) -> list[File]:
     files = []
     for place in places_of(places):
         found = list_files(place)
-        if search is not None and is_folder(place):
+        if search is not None and is_folder(place, "read"):
             found = [file for file in found if _is_sought(file, place, search)]
             if not found:
                 raise ForeignFlagError(
