@@ -21,24 +21,21 @@ class Delimited(Reader):
     def __init__(self, text: Text, head: str, request: Request, first: Reader | None) -> None:
         """A later part file takes its separator from the `first`, and its names if it has none."""
         like = first.dialect if isinstance(first, Delimited) else None
-        separator, header, names = (
-            request.options.separator(),
-            request.options.header,
-            request.names,
-        )
+        options = request.options
+        separator, names = options.separator(), request.names
         if like is not None:
             separator, names = like.separator, (*names, *(like.header or ()))
         dialect, rows = sniff(
             text.file.name,
             head,
             separator,
-            header,
+            options.header,
             names,
-            request.spaces,
-            not like,
-            request.options.quotes,
+            spaces=request.spaces,
+            guess=not like,
+            quotes=options.quotes,
         )
-        is_open = request.spaces and not (like or names or dialect.header or request.options.format)
+        is_open = request.spaces and not (like or names or dialect.header or options.format)
         if is_open and _are_baskets(rows):
             raise InputError(
                 f"{text.file.name}: its lines differ in length; give --format basket if each is a "

@@ -1,7 +1,7 @@
 """Formats in which a heading line names the item, or the user, of the rows below it."""
 
-import dataclasses
 import re
+from abc import abstractmethod
 from collections.abc import Iterator
 from functools import partial
 
@@ -36,8 +36,9 @@ class _Grouped(Reader):
         block = Block("\n".join([*lines, ""]).encode(), 1)
         self.sample = self._parse(block, None, {}).frame
 
+    @abstractmethod
     def names(self, cells: list[str]) -> list[str]:
-        raise NotImplementedError
+        """The columns of a file whose first row has these cells."""
 
     def pieces(self, group: Group, wanted: Wanted) -> Iterator[Piece | None]:
         heading = None
@@ -63,10 +64,8 @@ class _Grouped(Reader):
         is_heading = first.str.contains(self.mark, literal=True).fill_null(False)
         found = first.filter(is_heading).str.split(self.mark).list.first()
         headings = pl.Series(self.heading, [heading], pl.String).append(found)
-        rows = dataclasses.replace(
-            rows, frame=rows.frame.with_columns(headings[is_heading.cum_sum()])
-        )
-        return rows.keeping(~is_heading)
+        frame = rows.frame.with_columns(headings[is_heading.cum_sum()])
+        return Rows(frame, rows.place).keeping(~is_heading)
 
 
 class Netflix(_Grouped):

@@ -1,13 +1,14 @@
 """SciPy's save_npz. Arrays are streamed, so no rank holds the matrix, and never unpickled."""
 
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
 import numpy as np
 import polars as pl
 
+from alswr.data.ids import MAX_IDS
 from alswr.errors import InputError
 from alswr.io.file import File
 from alswr.io.formats.base import Reader
@@ -17,7 +18,6 @@ from alswr.io.source import BATCH_ROWS, SAMPLE_ROWS, Location, Piece, Rows, Want
 from alswr.parallel.group import Group
 from alswr.parallel.partition import spans
 
-SIDE_LIMIT = 2**31 - 1
 _BEST_DEFLATE = 1032
 
 
@@ -61,10 +61,8 @@ class Npz(Reader):
             self.entries = _Array(archive, "data").size
             if self.kind not in ("csr", "csc", "coo") or len(self.shape) != 2:
                 raise ValueError("save the matrix in two dimensions, as CSR, CSC or COO")
-            if max(self.shape) > SIDE_LIMIT:
-                raise ValueError(
-                    f"its shape {self.shape} is past the limit of {SIDE_LIMIT:,} a side"
-                )
+            if max(self.shape) > MAX_IDS:
+                raise ValueError(f"its shape {self.shape} is past the limit of {MAX_IDS:,} a side")
         self.sample = next(self._frames([(0, min(SAMPLE_ROWS, self.entries))]))[1]
 
     def pieces(self, group: Group, wanted: Wanted) -> Iterator[Piece | None]:
@@ -87,13 +85,12 @@ class Npz(Reader):
     def _frames(self, cuts: Iterable[tuple[int, int]]) -> Iterator[tuple[int, pl.DataFrame]]:
         with self._archive() as archive:
             values = _Array(archive, "data")
-            if self.kind != "coo":
-                major, minor = (
-                    partial(expand_pointers, self._pointers(archive)),
-                    _Array(archive, "indices"),
-                )
+            major: Callable[[int, int], np.ndarray]
+            if self.kind == "coo":
+                major = _Array(archive, "row").read
             else:
-                major, minor = _Array(archive, "row").read, _Array(archive, "col")  # type: ignore[assignment]
+                major = partial(expand_pointers, self._pointers(archive))
+            minor = _Array(archive, "col" if self.kind == "coo" else "indices")
             for cut in cuts:
                 frame = sparse_rows(
                     major(*cut), minor.read(*cut), values.read(*cut), self.kind != "csc"

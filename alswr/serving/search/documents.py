@@ -92,9 +92,8 @@ class Documents:
 
         mine = slice(partition.start, partition.stop)
         columns = {"item": names[model.primary][mine], "order": np.arange(mine.start, mine.stop)}
-        counts = (
-            pl.Series(model.interactions.popularity).cast(pl.Int64) + 1
-        )  # a frequency cannot be 0
+        # A term's frequency cannot be 0.
+        counts = pl.Series(model.interactions.popularity).cast(pl.Int64) + 1
         plain = pl.DataFrame(columns).with_columns(
             popularity=EVERYBODY + SEPARATOR + counts.cast(pl.String)
         )
