@@ -11,6 +11,7 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 ROOT = Path(__file__).parent.parent
 SCRATCH = Path(os.environ.get("ALSWR_BENCH_DIR", Path(tempfile.gettempdir(), "alswr-bench")))
@@ -34,6 +35,11 @@ def ratings_file(users=138_493, items=26_744, ratings=20_000_000, ending="csv"):
     if not path.exists():
         run_alswr("generate", "-o", path, "--users", users, "--items", items, "--ratings", ratings)
     return path
+
+
+def small_ratings():
+    """For a warm-up."""
+    return ratings_file(3000, 1000, 100_000)
 
 
 def split_ratings():
@@ -60,14 +66,40 @@ def ratings_matrix(path):
     return scipy.sparse.csr_matrix((rating.astype("f4"), cells))
 
 
+class Timed(NamedTuple):
+    seconds: float
+    result: Any
+
+
+def timed(function, *inputs):
+    started = time.perf_counter()
+    result = function(*inputs)
+    return Timed(time.perf_counter() - started, result)
+
+
 def best_seconds(function, repeats=3):
     """The shortest of several runs."""
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - started)
-    return min(times)
+    return min(timed(function).seconds for _ in range(repeats))
+
+
+def side_by_side(jobs, *inputs, warm_up=None, runs=1):
+    """Times the functions of a dictionary alike, and gives each one's quickest run under its key.
+
+    Each is first called untimed, on the inputs `warm_up` or else on the real ones, to import and
+    compile. Then they take turns. A job that returns a `Timed` or a `Run` has timed itself.
+    """
+    for job in jobs.values():
+        job(*(warm_up or inputs))
+    quickest = {}
+    for _ in range(runs):
+        for name, job in jobs.items():
+            time.sleep(0.3)  # for the last job's threads to stop spinning
+            run = timed(job, *inputs)
+            if isinstance(run.result, Timed | Run):
+                run = run.result
+            if name not in quickest or run.seconds < quickest[name].seconds:
+                quickest[name] = run
+    return quickest
 
 
 @dataclass(frozen=True)

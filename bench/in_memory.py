@@ -9,10 +9,11 @@ import importlib
 import json
 import os
 import sys
-import time
 
 from bench.common import best_seconds, run_python
 
+WARM_UP_ROWS = 5000
+"""Spark's jobs, which run in a process of their own, get as many as alswr."""
 _SLOWING = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
 
@@ -21,18 +22,6 @@ def with_best_blas(module):
     if any(name in os.environ for name in _SLOWING):
         free = {name: value for name, value in os.environ.items() if name not in _SLOWING}
         os.execve(sys.executable, [sys.executable, "-m", module, *sys.argv[1:]], free)
-
-
-def timed(function):
-    """The seconds and the result of one run. A pause lets earlier runs' threads stop spinning."""
-    time.sleep(0.3)
-    started = time.perf_counter()
-    result = function()
-    return time.perf_counter() - started, result
-
-
-def best_of(function, repeats):
-    return min((timed(function) for _ in range(repeats)), key=lambda run: run[0])
 
 
 def efficiency_rows(module, jobs):

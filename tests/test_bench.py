@@ -1,12 +1,52 @@
-"""The sweep's arithmetic and resuming, and how measured tables reach the docs."""
+"""Fair timing, the sweep's arithmetic and resuming, and how measured tables reach the docs."""
 
 import json
 
+import h5py
+import numpy as np
 import pytest
 
 from bench.__main__ import MEASURED, rewrite
-from bench.parallel import sweep
+from bench.common import Timed, side_by_side
+from bench.parallel import clusters, sweep
+from bench.parallel.faults import difference
 from tests.support import ROOT
+
+
+def test_both_sides_warm_up_alike_then_take_turns_and_keep_their_quickest_run():
+    calls, seconds = [], iter([0, 0, 5, 2, 3, 4])
+
+    def job(name):
+        return lambda data: calls.append(name + data) or Timed(next(seconds), len(calls))
+
+    runs = side_by_side({"a": job("a"), "b": job("b")}, "!", warm_up=["?"], runs=2)
+    assert calls == ["a?", "b?", "a!", "b!", "a!", "b!"]
+    assert runs == {"a": (3, 5), "b": (2, 4)}
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({}, 0),
+        ({"vectors": [2.0, 5.0]}, 0.25),
+        ({"zeros": [0.0, 0.5]}, 0.5),
+        ({"zeros": [0.0]}, np.inf),
+        ({"more": [1]}, np.inf),
+    ],
+)
+def test_a_model_after_a_kill_is_compared_in_every_table(tmp_path, change, expected):
+    right = {"vectors": [2.0, 4.0], "zeros": [0.0, 0.0], "side/empty": []}
+    for name, tables in {"found": right | change, "right": right}.items():
+        with h5py.File(tmp_path / name, "w") as file:
+            file.update(tables)
+    assert difference(tmp_path / "found", tmp_path / "right") == expected
+
+
+def test_the_checkpoints_benchmark_sees_the_saves(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("bench.common.SCRATCH", tmp_path)
+    monkeypatch.setattr(clusters, "MOVIELENS", (3000, 1000, 100_000))
+    clusters.checkpoints(iterations=2)
+    assert int(capsys.readouterr().out.splitlines()[-1].split(" | ")[2]) > 0
 
 
 def resumed_table(folder, seconds, *words):

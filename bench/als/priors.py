@@ -7,6 +7,7 @@ import io
 import subprocess
 import tarfile
 import time
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -21,20 +22,19 @@ from bench.common import (
     REAL_DATA,
     ROOT,
     SCRATCH,
+    Timed,
     print_table,
     run_parts,
     run_python,
+    side_by_side,
+    small_ratings,
     split_ratings,
+    timed,
 )
 
 TARGETS = {"ml-latest-small/ratings.csv": 0.845, "movietweetings/ratings.dat": 1.520}
 MOST_SWEEPS, MOST_EPOCHS, TOP = 200, 20, 20
 BEFORE_PRIORS = "9974030"
-
-
-def timed(function):
-    started = time.perf_counter()
-    return function(), time.perf_counter() - started
 
 
 def rated(name):
@@ -89,24 +89,24 @@ def myfm_until(rows, target, rank):
         "group_shapes": shapes,
         "callback": judge,
     }
-    seconds = timed(lambda: model.fit(main[~held], values[~held], train, **options))[1]
-    return seconds - found["judging"], found["rmse"]
+    seconds = timed(lambda: model.fit(main[~held], values[~held], train, **options)).seconds
+    return Timed(seconds - found["judging"], found["rmse"])
 
 
 def ratings():
+    def trained(rows, **options):
+        return timed(partial(alswr.train, **options), every(10, rows)[0])
+
     def rows_of(name):
         rows, target = rated(name), TARGETS[name]
         training, test = every(10, rows)
-        tried = [(*myfm_until(rows, target, rank), rank) for rank in (4, 10)]
-        rival, rmse, rank = min(tried, key=lambda own: (max(own[1], target), own[0]))
-        name = name.partition("/")[0]
+        once_each = partial(side_by_side, warm_up=[rows[::7]])
+        tried = once_each({n: partial(myfm_until, target=target, rank=n) for n in (4, 10)}, rows)
+        rank = min(tried, key=lambda n: (max(tried[n].result, target), tried[n].seconds))
+        (rival, rmse), name = tried[rank], name.partition("/")[0]
         yield [name, f"myFM, rank {rank}", f"{rmse:.4f}", "", rival, ""]
-        for title, options in {
-            "`train`": {},
-            f"`train --factors {rank}`": {"factors": rank},
-        }.items():
-            alswr.train(training, **options)  # loads the kernels
-            model, seconds = timed(lambda options=options: alswr.train(training, **options))
+        jobs = {"`train`": trained, f"`train --factors {rank}`": partial(trained, factors=rank)}
+        for title, (seconds, model) in once_each(jobs, rows).items():
             counts = model.recommend().join(training.group_by("item").len(), on="item")["len"]
             figures = f"{alswr.evaluate(model, test)['rmse']:.4f}", f"{(counts < 5).mean():.1%}"
             yield [name, title, *figures, seconds, f"{rival / seconds:.1f}x"]
@@ -130,12 +130,12 @@ def cold():
     words = TfidfVectorizer(sublinear_tf=True, min_df=2, dtype=np.float32)
     words = words.fit_transform(items["text"].fill_null(""))
     shape = max(training["user"].max(), test["user"].max()) + 1, len(items)
-    seen, wanted = (
-        sp.csr_matrix((np.ones(len(own), "f4"), (own["user"], own["item"])), shape)
-        for own in (training, test)
-    )
-    is_new, used = np.arange(len(items)) % 5 == 4, np.flatnonzero(seen.getnnz(0))
-    seen, wanted, users = seen[:, used], wanted[:, is_new], np.flatnonzero(wanted.getnnz(1))
+
+    def matrix(rows):
+        return sp.csr_matrix((np.ones(len(rows), "f4"), (rows["user"], rows["item"])), shape)
+
+    is_new, used = np.arange(len(items)) % 5 == 4, np.flatnonzero(matrix(training).getnnz(0))
+    wanted, users = matrix(test)[:, is_new], np.flatnonzero(matrix(test).getnnz(1))
 
     def recall(scores):
         best = np.argpartition(-scores, TOP)[:, :TOP]
@@ -148,43 +148,51 @@ def cold():
             for own, b in ((things, biases), (normalize(things), 0))
         )
 
-    def ours(fit):
-        fit(training[:3000], items=items[::4], text_col="text")  # loads the kernels
-        model, seconds = timed(lambda: fit(training, items=items, text_col="text"))
+    def ours(fit, rows):
+        seconds, model = timed(lambda: fit(rows, items=items, text_col="text"))
         allowed = np.flatnonzero(is_new).tolist()
-        return alswr.evaluate(model, test, top=TOP, allow=allowed)["recall"], seconds
+        return Timed(seconds, alswr.evaluate(model, test, top=TOP, allow=allowed)["recall"])
 
-    def lightfm():
+    def best(runs):
+        return max(runs, key=lambda run: run.result)
+
+    def lightfm(rows):
         model, seconds, found = LightFM(128, loss="warp", random_state=0), 0, []
+        options = {"item_features": words[used], "epochs": 4, "num_threads": CORES}
         for _ in range(MOST_EPOCHS // 4):
-            options = {"item_features": words[used], "epochs": 4, "num_threads": CORES}
-            seconds += timed(lambda o=options: model.fit_partial(seen, **o))[1]
+            seconds += timed(partial(model.fit_partial, **options), matrix(rows)[:, used]).seconds
             biases, things = model.get_item_representations(words[is_new])
-            found.append((of_factors(model.user_embeddings, things, biases), seconds))
-        return max(found)
+            found.append(Timed(seconds, of_factors(model.user_embeddings, things, biases)))
+        return best(found)
 
-    def cmfrec(weight):
+    def cmfrec(weight, use_cg, rows):
         options = {"lambda_": 30, "alpha": 40, "w_user": weight, "nthreads": CORES}
-        model = CMF_implicit(128, NA_as_zero_user=True, center_U=False, **options)
+        model = CMF_implicit(128, NA_as_zero_user=True, center_U=False, use_cg=use_cg, **options)
+        seen = matrix(rows)[:, used]
         with threadpool_limits(1, "blas"):  # its items stand where users do, to be folded in
-            seconds = timed(lambda: model.fit(seen.T.tocoo(), U=words[used].tocoo()))[1]
+            seconds = timed(lambda: model.fit(seen.T.tocoo(), U=words[used].tocoo())).seconds
             things = [
                 model.factors_cold(U_col=own.indices, U_val=own.data) for own in words[is_new]
             ]
-        return of_factors(model.B_, np.array(things)), seconds
+        if not np.isfinite(things).all():  # its conjugate gradient gives NaN in some runs
+            return Timed(seconds, -np.inf)
+        return Timed(seconds, of_factors(model.B_, np.array(things)))
 
-    rows = {
-        "alswr `train`": lambda: ours(alswr.train),
-        "alswr `hybrid`": lambda: ours(alswr.hybrid),
+    jobs = {
+        "alswr `train`": partial(ours, alswr.train),
+        "alswr `hybrid`": partial(ours, alswr.hybrid),
         "LightFM": lightfm,
-        "cmfrec": lambda: max(map(cmfrec, (30, 300))),
-        "TF-IDF cosine": lambda: (
-            recall((seen[users] @ words[used] @ words[is_new].T).toarray()),
-            "",
-        ),
+        "cmfrec, conjugate gradient": lambda rows: best(cmfrec(w, True, rows) for w in (30, 300)),
+        "cmfrec, Cholesky": lambda rows: best(cmfrec(w, False, rows) for w in (30, 300)),
     }
-    found = ((name, *run()) for name, run in rows.items())
-    print_table(["Model", "Recall@20", "Seconds"], ([n, f"{r:.4f}", s] for n, r, s in found))
+    runs = side_by_side(jobs, training, warm_up=[training[::10]])
+    rows = [
+        [name, f"{found:.4f}" if found >= 0 else "failed", seconds]
+        for name, (seconds, found) in runs.items()
+    ]
+    cosines = matrix(training)[users] @ words @ words[is_new].T
+    rows.append(["TF-IDF cosine", f"{recall(cosines.toarray()):.4f}", ""])
+    print_table(["Model", "Recall@20", "Seconds"], rows)
 
 
 def warm():
@@ -214,17 +222,19 @@ def large():
     archive = subprocess.check_output(["git", "archive", BEFORE_PRIORS, "alswr"], cwd=ROOT)
     tarfile.open(fileobj=io.BytesIO(archive)).extractall(before, filter="data")  # noqa: SIM115
 
-    def row(name, source):
-        def train(data):
-            words = "-P", "-m", "alswr", "train", data, "-o", SCRATCH / "priors.h5", "--quiet"
-            return run_python(*words, env={"PYTHONPATH": str(source)})
+    def train(source, data):
+        model = SCRATCH / f"priors-{source.name}.h5"
+        words = "-P", "-m", "alswr", "train", data, "-o", model, "--quiet"
+        return Timed(run_python(*words, env={"PYTHONPATH": str(source)}).seconds, model)
 
-        seconds = min(train(folder / "train.csv").seconds for _ in range(2))  # the first compiles
+    def rmse(model):
         test = pl.read_csv(folder / "test.csv")
-        errors = alswr.predict(SCRATCH / "priors.h5", test)["prediction"] - test["rating"]
-        return [name, seconds, f"{(errors**2).mean() ** 0.5:.4f}"]
+        errors = alswr.predict(model, test)["prediction"] - test["rating"]
+        return f"{(errors**2).mean() ** 0.5:.4f}"
 
-    rows = map(row, ("Without priors", "With priors"), (before, ROOT))
+    jobs = {"Without priors": partial(train, before), "With priors": partial(train, ROOT)}
+    runs = side_by_side(jobs, folder / "train.csv", warm_up=[small_ratings()], runs=2)
+    rows = ([name, seconds, rmse(model)] for name, (seconds, model) in runs.items())
     print_table(["`alswr train`", "Seconds", "RMSE"], rows)
 
 

@@ -4,7 +4,7 @@ python -m bench.als.quality [explicit | implicit | cost | tuned]...
 """
 
 import itertools
-import time
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,15 @@ import scipy.sparse
 from threadpoolctl import threadpool_limits
 
 import alswr
-from bench.common import CORES, REAL_DATA, best_seconds, print_table, ratings_file, run_parts
+from bench.common import (
+    CORES,
+    REAL_DATA,
+    print_table,
+    ratings_file,
+    run_parts,
+    side_by_side,
+    timed,
+)
 
 COLUMNS = ["user", "item", "value"]
 
@@ -54,10 +62,9 @@ def cost():
     def row(name, training, implicit):
         facts = alswr.train(training, implicit=implicit).training
         chosen = {name: facts[name] for name in ("reg", "reg_power", "alpha")[: 2 + implicit]}
-        auto, fixed = (
-            best_seconds(lambda own=own: alswr.train(training, implicit=implicit, **own), 2)
-            for own in ({}, chosen)
-        )
+        train = partial(alswr.train, training, implicit=implicit)
+        runs = side_by_side({"auto": train, "fixed": partial(train, **chosen)}, runs=2)
+        auto, fixed = runs["auto"].seconds, runs["fixed"].seconds
         return [name, auto, fixed, f"{auto / fixed:.1f}x"]
 
     real = (
@@ -146,9 +153,8 @@ def implicit():
 
 def tuned():
     training, test = IMPLICIT["Gowalla"]()
-    started = time.perf_counter()
-    model = alswr.tune(training, budget="10m")
-    seconds, facts = time.perf_counter() - started, model.training
+    seconds, model = timed(lambda: alswr.tune(training, budget="10m"))
+    facts = model.training
     chosen = "{factors} factors, λ {reg:.3g}·n^{reg_power:.2f}, α {alpha:.3g}".format(**facts)
     recall = f"{alswr.evaluate(model, test, top=20)['recall']:.4f}"
     header = ["Data", "Recall@20", "Trials", "Seconds", "Chosen"]

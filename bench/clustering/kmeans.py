@@ -3,12 +3,14 @@
 python -m bench.clustering.kmeans [blobs | noise | few | reuters | ranks | spark]...
 """
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
 import alswr
-from bench.common import REAL_DATA, SCRATCH, print_table, run_parts, run_python
-from bench.in_memory import best_of, efficiency_rows, timed, with_best_blas
+from bench.common import REAL_DATA, SCRATCH, print_table, run_parts, run_python, side_by_side
+from bench.in_memory import WARM_UP_ROWS, efficiency_rows, with_best_blas
 from bench.peers.neighbors import import_faiss
 
 ITERATIONS = 25
@@ -64,13 +66,10 @@ def by_superkmeans(rows, count):
 
 def compared(title, rows, count, peers, repeats=1, **options):
     """Each time includes the seeding, and a label for every row."""
-    runs = {}
-    for name, run in (
-        peers | {"`alswr.cluster`": lambda *given: by_alswr(*given, **options)}
-    ).items():
-        run(rows[: 40 * count], min(count, 200))  # loads libraries and kernels
-        seconds, labels = best_of(lambda run=run: run(rows, count), repeats)
-        runs[name] = seconds, inertia(rows, labels)
+    jobs = peers | {"`alswr.cluster`": partial(by_alswr, **options)}
+    small = rows[: 40 * count], min(count, 200)
+    found = side_by_side(jobs, rows, count, warm_up=small, runs=repeats)
+    runs = {name: (seconds, inertia(rows, labels)) for name, (seconds, labels) in found.items()}
     fastest, ours = min(runs[name][0] for name in peers), runs["`alswr.cluster`"][1]
     table = [(name, s, f"{own / ours:.4f}", fastest / s) for name, (s, own) in runs.items()]
     print_table([title, "Seconds", "Inertia, as a multiple of ours", "Ratio"], table)
@@ -125,8 +124,8 @@ def spark():
     SCRATCH.mkdir(parents=True, exist_ok=True)
     pl.DataFrame({"vector": rows}).write_parquet(path := SCRATCH / "blobs.parquet")
     theirs = run_python("-m", "bench.peers.spark_maths", "kmeans", path, count, ITERATIONS).facts
-    by_alswr(rows[:5000], count)
-    seconds, found = timed(lambda: alswr.cluster(rows, clusters=count, iterations=ITERATIONS))
+    job = partial(alswr.cluster, clusters=count, iterations=ITERATIONS)
+    seconds, found = side_by_side({"alswr": job}, rows, warm_up=[rows[:WARM_UP_ROWS]])["alswr"]
     table = [
         ("Spark's `KMeans`", theirs["seconds"], f"{theirs['inertia'] / found.inertia:.4f}", 1.0),
         ("`alswr.cluster`", seconds, "1.0000", theirs["seconds"] / seconds),

@@ -10,8 +10,8 @@ from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 import alswr
-from bench.common import CORES, print_table, run_parts
-from bench.in_memory import timed, with_best_blas
+from bench.common import CORES, print_table, run_parts, side_by_side
+from bench.in_memory import with_best_blas
 
 POINTS, NEIGHBORS = 100_000, 10
 
@@ -34,10 +34,9 @@ def by_alswr(rows, count):
 
 def compared(title, rows, truth, solvers):
     peers = {f"scikit-learn, {solver}": by_sklearn(solver) for solver in solvers}
-    rows, count, runs = rows.astype("f4"), len(set(truth)), {}
-    for name, run in (peers | {"`alswr.cluster`": by_alswr}).items():
-        run(rows[:2000], count)  # loads libraries and kernels
-        runs[name] = timed(lambda run=run: run(rows, count))
+    rows, count = rows.astype("f4"), len(set(truth))
+    jobs = peers | {"`alswr.cluster`": by_alswr}
+    runs = side_by_side(jobs, rows, count, warm_up=(rows[:2000], count))
     fastest = min(runs[name][0] for name in peers)
     table = [
         (name, seconds, f"{adjusted_rand_score(truth, labels):.4f}", fastest / seconds)

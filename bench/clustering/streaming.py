@@ -6,7 +6,7 @@ python -m bench.clustering.streaming
 import numpy as np
 
 from bench.clustering.kmeans import vectors
-from bench.common import SCRATCH, print_table, run_alswr
+from bench.common import SCRATCH, print_table, run_alswr, side_by_side
 from bench.in_memory import with_best_blas
 
 PARTS, PART_ROWS, WIDTH, CLUSTERS = 20, 1_000_000, 32, 100
@@ -24,11 +24,20 @@ def vectors_file():
     return path
 
 
+def command(*options):
+    words = "--clusters", CLUSTERS, "-o", SCRATCH / "clusters.parquet", "--json", *options
+    return lambda path: run_alswr("cluster", path, *words)
+
+
 def main():
-    words = "cluster", vectors_file(), "--clusters", CLUSTERS, "-o", SCRATCH / "clusters.parquet"
-    full = run_alswr(*words, "--json", "--iterations", 25)
-    runs = {"`kmeans`, 25 iterations": full}
-    runs["`streaming`"] = run_alswr(*words, "--json", "--method", "streaming")
+    path, small = vectors_file(), SCRATCH / "stream-small.npy"
+    np.save(small, vectors(300, 100_000, WIDTH))
+    jobs = {
+        "`kmeans`, 25 iterations": command("--iterations", 25),
+        "`streaming`": command("--method", "streaming"),
+    }
+    runs = side_by_side(jobs, path, warm_up=[small])
+    full, _ = runs.values()
     rows = [
         (
             name,

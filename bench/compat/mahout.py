@@ -7,13 +7,21 @@ import os
 import subprocess
 import tempfile
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 
 import h5py
 import numpy as np
 import polars as pl
 
-from bench.common import CORES, best_seconds, print_table, ratings_file, run_alswr, service
+from bench.common import (
+    CORES,
+    print_table,
+    ratings_file,
+    run_alswr,
+    service,
+    side_by_side,
+)
 
 MOVIELENS_1M = 6_040, 3_706, 1_000_209
 # Otherwise Hadoop looks only every few seconds whether a step has ended.
@@ -28,29 +36,43 @@ PARALLEL = [
 ]
 
 
-def mahout_seconds(job, *words):
+def mahout(job, *words):
     java = [os.environ["ALSWR_TEST_MAHOUT_JAVA"], "-Xmx8g"]
     java += ["-cp", f"{os.environ['ALSWR_TEST_MAHOUT_JARS']}/*"]
     hadoop = [f"-Dhadoop.tmp.dir={Path.cwd()}/hadoop", *POLLING]
     command = [*java, f"org.apache.mahout.cf.taste.hadoop.{job}", *hadoop, *words]
-    return best_seconds(lambda: subprocess.run(command, check=True, capture_output=True), 1)
+    subprocess.run(command, check=True, capture_output=True)
 
 
-def our_seconds(*words):
-    """The best of three, so that compiling the kernels is not counted."""
-    return min(run_alswr(*words).seconds for _ in range(3))
+def seconds_of(ratings, theirs, ours):
+    """Both read in.txt. The warm-up has its own folder, as Mahout replaces no output."""
+    Path("small").mkdir(exist_ok=True)
+    ratings[::50].write_csv("small/in.txt", include_header=False)
+    ratings.write_csv("in.txt", include_header=False)
+
+    def in_folder(run, words, folder):
+        with chdir(folder):
+            return run(*words)
+
+    jobs = {
+        "Mahout": partial(in_folder, mahout, theirs),
+        "alswr": partial(in_folder, run_alswr, ours),
+    }
+    return [run.seconds for run in side_by_side(jobs, ".", warm_up=["small"]).values()]
 
 
 def itembased(ratings):
-    ratings.write_csv("all.txt", include_header=False)
-    flags = ["-i", "all.txt", "-s", "SIMILARITY_LOGLIKELIHOOD"]
-    theirs = mahout_seconds("item.RecommenderJob", *PARALLEL, *flags, "-o", "theirs")
-    ours = our_seconds("mahout", "recommenditembased", *flags, "-o", "ours")
+    flags = ["-i", "in.txt", "-s", "SIMILARITY_LOGLIKELIHOOD"]
+    seconds = seconds_of(
+        ratings,
+        ["item.RecommenderJob", *PARALLEL, *flags, "-o", "theirs"],
+        ["mahout", "recommenditembased", *flags, "-o", "ours"],
+    )
     lists = [
         sum(part.read_text().count("\n") for part in Path(folder).glob("part-*"))
         for folder in ("theirs", "ours")
     ]
-    return "recommenditembased", theirs, ours, *(f"{count:,} lists" for count in lists)
+    return "recommenditembased", *seconds, *(f"{count:,} lists" for count in lists)
 
 
 def als(ratings):
@@ -59,18 +81,16 @@ def als(ratings):
     train, probe = ratings.filter(~is_held), ratings.filter(is_held)
     for column in ratings.columns[:2]:
         probe = probe.join(train, column, "semi")  # Mahout's evaluator skips unknown ids
-    train.write_csv("train.txt", include_header=False)
     probe.write_csv("probe.txt", include_header=False)
 
-    flags = "-i train.txt -o als --tempDir t1 --lambda 0.065 --numFeatures 20 --numIterations 10"
-    job = "als.ParallelALSFactorizationJob"
-    theirs = mahout_seconds(job, *flags.split(), "--numThreadsPerSolver", str(CORES))
+    theirs = "als.ParallelALSFactorizationJob -i in.txt -o als --tempDir t1 --lambda 0.065"
+    theirs += f" --numFeatures 20 --numIterations 10 --numThreadsPerSolver {CORES}"
+    ours = "train in.txt -o model.h5 --preset mahout --reg 0.065 --factors 20 --iterations 10"
+    seconds = seconds_of(train, theirs.split(), ours.split())
     flags = "-i probe.txt -o rmse --tempDir t2 --userFeatures als/U --itemFeatures als/M"
-    mahout_seconds("als.FactorizationEvaluator", *flags.split())
-    flags = "train.txt -o model.h5 --preset mahout --reg 0.065 --factors 20 --iterations 10"
-    ours = our_seconds("train", *flags.split())
+    mahout("als.FactorizationEvaluator", *flags.split())
     errors = float(Path("rmse/rmse.txt").read_text()), unclipped_rmse("model.h5", probe)
-    return "parallelALS", theirs, ours, *(f"RMSE {error:.4f}" for error in errors)
+    return "parallelALS", *seconds, *(f"RMSE {error:.4f}" for error in errors)
 
 
 def unclipped_rmse(path, probe):

@@ -7,26 +7,25 @@ python -m bench.hybrid.speed [dense | sparse | whole | ranks | large]...
 from bench.peers.autoencoders import Likes, ease, sansa  # before NumPy
 
 # isort: on
-import time
-
-from bench.common import SCRATCH, print_table, ratings_file, run_alswr, run_parts
+from bench.common import (
+    SCRATCH,
+    print_table,
+    ratings_file,
+    run_alswr,
+    run_parts,
+    side_by_side,
+    small_ratings,
+)
 from bench.hybrid import tasks
-
-_WARMING = {"users": 3000, "items": 1000, "ratings": 100_000}
-
-
-def timed(function, *arguments):
-    started = time.perf_counter()
-    return function(*arguments), time.perf_counter() - started
 
 
 def on_gowalla(name, fit):
     """From rows in memory to a model, each once. The peer is handed its settings."""
     task = tasks.gowalla()
     likes = Likes(task.train)
-    tasks.Task(task.train.head(30_000), task.test).hybrid()  # loads the kernels
-    fit(likes.matrix[:2000, :2000])  # and the peer's
-    (model, ours), (scores, theirs) = timed(task.hybrid), timed(fit, likes.matrix)
+    jobs = {"hybrid": lambda task, _: task.hybrid(), name: lambda _, matrix: fit(matrix)}
+    small = tasks.Task(task.train.head(30_000), task.test), likes.matrix[:2000, :2000]
+    (ours, model), (theirs, scores) = side_by_side(jobs, task, likes.matrix, warm_up=small).values()
     recall = task.score(lists=likes.lists(scores, task.top, task.test["user"]))
     rows = [
         (f"{name}, one fit", theirs, "", recall),
@@ -56,7 +55,7 @@ def listed(command):
 
 def whole():
     """Commands on 20M rows."""
-    for ratings in ratings_file(**_WARMING), ratings_file():
+    for ratings in small_ratings(), ratings_file():  # the first is a warm-up
         fits = fitted("hybrid", ratings), fitted("train", ratings, "--implicit")
         fitted("cooccur", ratings)
         lists = listed("hybrid"), listed("cooccur")
@@ -71,13 +70,16 @@ def whole():
 def ranks():
     """One core, and two ranks of one core."""
     source = tasks.REAL_DATA / "gowalla" / "train.tsv.gz"
-    one, two = (fitted("hybrid", source, "--threads", 1, ranks=own).seconds for own in (1, 2))
+    jobs = {n: lambda data, n=n: fitted("hybrid", data, "--threads", 1, ranks=n) for n in (1, 2)}
+    runs = side_by_side(jobs, source, warm_up=[small_ratings()])
+    one, two = runs[1].seconds, runs[2].seconds
     header = "Gowalla", "One rank, s", "Two ranks, s", "Efficiency"
     print_table(header, [("`hybrid`", one, two, f"{one / two / 2:.0%}")])
 
 
 def large():
     """Ten times the users."""
+    fitted("hybrid", small_ratings())  # a warm-up
     runs = {
         count: fitted("hybrid", ratings_file(138_493 * count // 20, ratings=count * 10**6))
         for count in (20, 200)

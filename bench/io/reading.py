@@ -6,7 +6,7 @@ python -m bench.io.reading [peers | formats | writing | databases]...
 import gzip
 import os
 import shutil
-import time
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -25,6 +25,8 @@ from bench.common import (
     run_alswr,
     run_parts,
     service,
+    side_by_side,
+    small_ratings,
 )
 
 FORMATS = [
@@ -127,26 +129,33 @@ def by_categories(ids):
     return ids.cast(pl.Categorical(pl.Categories.random())).to_physical().to_numpy().view(np.int32)
 
 
-def against_peers(group, csv):
-    text = variant(csv, "text")
-    for name, path, numbering in [
-        ("integer ids, np.unique", csv, by_unique),
-        ("text ids, np.unique", text, by_unique),
-        ("text ids, Polars' Categorical", text, by_categories),
+def in_format(kind, jobs):
+    """Each job's seconds on the ratings in that format."""
+    whole, small = (variant(csv, kind) for csv in (ratings_file(), small_ratings()))
+    return [run.seconds for run in side_by_side(jobs, whole, warm_up=[small], runs=2).values()]
+
+
+def against_peers(group):
+    for name, kind, numbering in [
+        ("integer ids, np.unique", "csv", by_unique),
+        ("text ids, np.unique", "text", by_unique),
+        ("text ids, Polars' Categorical", "text", by_categories),
     ]:
-        ours = best_seconds(lambda path=path: to_matrix(group, path), 2)
-        started = time.perf_counter()
-        peer(path, numbering)
-        theirs = time.perf_counter() - started
-        yield name, ours, run_alswr("info", path).seconds, theirs, theirs / ours
+        jobs = {
+            "call": partial(to_matrix, group),
+            "command": partial(run_alswr, "info"),
+            "peer": partial(peer, numbering=numbering),
+        }
+        ours, command, theirs = in_format(kind, jobs)
+        yield name, ours, command, theirs, theirs / ours
 
 
-def format_rows(group, csv):
+def format_rows(group):
     plain = None
     for kind in ["csv", *FORMATS]:
-        path, options = variant(csv, kind), {"format": kind} if kind == "adjacency" else {}
-        reading = best_seconds(lambda p=path, o=options: read_only(group, p, **o), 1)
-        whole = best_seconds(lambda p=path, o=options: to_matrix(group, p, **o), 2)
+        options = {"format": kind} if kind == "adjacency" else {}
+        jobs = {job: partial(job, group, **options) for job in (read_only, to_matrix)}
+        reading, whole = in_format(kind, jobs)
         plain = plain or whole
         yield kind, reading, whole, whole / plain
 
@@ -198,12 +207,12 @@ def database_row(group, name):
 
 def peers():
     header = ["Ids, and the peer's numbering", "alswr", "`alswr info`", "Peer", "Ratio"]
-    print_table(header, against_peers(Group(), ratings_file()))
+    print_table(header, against_peers(Group()))
 
 
 def formats():
     header = ["Format", "Reading alone", "To the matrix", "Against CSV"]
-    print_table(header, format_rows(Group(), ratings_file()))
+    print_table(header, format_rows(Group()))
 
 
 def writing():

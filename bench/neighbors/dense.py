@@ -9,7 +9,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import alswr
-from bench.common import CORES, SCRATCH, best_seconds, print_table, run_alswr, run_parts
+from bench.common import (
+    CORES,
+    SCRATCH,
+    print_table,
+    run_alswr,
+    run_parts,
+    side_by_side,
+)
 from bench.peers.neighbors import import_faiss
 
 TOP = 10
@@ -35,7 +42,7 @@ def by_faiss(vectors):
 def by_numpy(vectors, block=256, runs=200):
     """The best lie in the runs with the highest maxima, which is far quicker than argpartition."""
 
-    def best_of(start):
+    def nearest(start):
         queries = np.arange(start, start + block)
         scores = vectors @ vectors[queries].T
         scores[queries, queries - start] = -np.inf
@@ -47,32 +54,34 @@ def by_numpy(vectors, block=256, runs=200):
         return np.take_along_axis(ids, np.argsort(-np.take_along_axis(found, places, 1)), 1)
 
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(CORES) as pool:
-        return np.concatenate(list(pool.map(best_of, range(0, PEER_QUERIES, block))))
+        return np.concatenate(list(pool.map(nearest, range(0, PEER_QUERIES, block))))
 
 
-def command_runs(path, layouts):
-    for ranks, threads in layouts:
-        words = "similar", path, "-o", SCRATCH / "neighbors.parquet", "--threads", threads
-        yield (
-            f"the command, ranks × threads {ranks or 1} × {threads}",
-            run_alswr(*words, ranks=ranks),
-        )
+def commands(*layouts):
+    """A job for each pair of ranks and threads."""
+
+    def job(ranks, threads):
+        words = "-o", SCRATCH / "neighbors.parquet", "--threads", threads
+        return lambda path, *_: run_alswr("similar", path, *words, ranks=ranks)
+
+    return {f"the command, ranks × threads {r or 1} × {t}": job(r, t) for r, t in layouts}
 
 
 def against_peers():
     vectors = np.load(path := vectors_file(100_000, 64))
-    ours = alswr.similar(vectors, top=TOP)["neighbor"].to_numpy().reshape(-1, TOP)
-    times = {}
-    import_faiss()
-    for name, peer in (("Faiss, flat", by_faiss), ("NumPy, blocked", by_numpy)):
-        found = []
-        seconds = best_seconds(lambda peer=peer, found=found: found.append(peer(vectors)), 1)
-        assert np.mean(found[0] == ours[:PEER_QUERIES]) > 0.999, f"{name} disagrees"
-        times[name] = seconds * len(vectors) / PEER_QUERIES
-    fastest = min(times.values())
-    times["`alswr.similar`"] = best_seconds(lambda: alswr.similar(vectors, top=TOP), 2)
-    layouts = [(None, CORES), (CORES, 1), (None, 1)]
-    times |= {name: run.seconds for name, run in command_runs(path, layouts)}
+    peers = {
+        "Faiss, flat": lambda _, rows: by_faiss(rows),
+        "NumPy, blocked": lambda _, rows: by_numpy(rows),
+    }
+    jobs = peers | {"`alswr.similar`": lambda _, rows: alswr.similar(rows, top=TOP)}
+    jobs |= commands((None, CORES), (CORES, 1), (None, 1))
+    runs = side_by_side(jobs, path, vectors, runs=2)
+    ours = runs["`alswr.similar`"].result["neighbor"].to_numpy().reshape(-1, TOP)
+    times = {name: run.seconds for name, run in runs.items()}
+    for name in peers:
+        assert np.mean(runs[name].result == ours[:PEER_QUERIES]) > 0.999, f"{name} disagrees"
+        times[name] *= len(vectors) / PEER_QUERIES
+    fastest = min(times[name] for name in peers)
     return [(name, seconds, fastest / seconds) for name, seconds in times.items()]
 
 
@@ -81,8 +90,9 @@ def peers():
 
 
 def million():
-    runs = command_runs(vectors_file(1_000_000, 32), [(None, CORES)])
-    rows = [(name, run.seconds, run.peak_bytes / 1e9) for name, run in runs]
+    whole, small = vectors_file(1_000_000, 32), vectors_file(50_000, 32)
+    runs = side_by_side(commands((None, CORES)), whole, warm_up=[small])
+    rows = [(name, run.seconds, run.peak_bytes / 1e9) for name, run in runs.items()]
     print_table(["1,000,000 × 32", "Seconds", "Peak GB"], rows)
 
 

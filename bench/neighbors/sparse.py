@@ -3,7 +3,7 @@
 python -m bench.neighbors.sparse [items | reuters | documents | commands | ranks | million]...
 """
 
-import time
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -20,44 +20,49 @@ from bench.common import (
     run_alswr,
     run_parts,
     run_python,
+    side_by_side,
+    small_ratings,
 )
 from bench.peers.neighbors import COSINE
 
 
-def timed_peers(rows, top, ours):
-    """Each peer's seconds, and how far its sum of scores lies from ours."""
-    for name in COSINE:
-        COSINE[name](rows[:100], top)  # imports are not timed
-        started = time.perf_counter()
-        found = COSINE[name](rows, top + 1).tocsr()  # peers list the row itself too
-        seconds = time.perf_counter() - started
+def once_each(jobs, rows):
+    return side_by_side(jobs, rows, warm_up=[rows[::20]])
+
+
+def compare(rows, top, others):
+    """`others` are timed runs to show between ours and the peers', which list each row too."""
+    peers = {name: partial(peer, top=top + 1) for name, peer in COSINE.items()}
+    runs = once_each({"alswr": partial(alswr.similar, of="users", top=top)} | peers, rows)
+    seconds, ours = runs.pop("alswr")
+
+    def gap(found):
+        found = found.tocsr()
         total = found.data.sum(dtype=np.float64) - found.diagonal().sum(dtype=np.float64)
-        yield name, seconds, f"{abs(total / ours['score'].cast(pl.Float64).sum() - 1):.0e}"
+        return f"{abs(total / ours['score'].cast(pl.Float64).sum() - 1):.0e}"
 
-
-def compare(rows, top, extra=()):
-    ours = alswr.similar(rows, of="users", top=top)
-    seconds = best_seconds(lambda: alswr.similar(rows, of="users", top=top), 2)
-    lines = [("alswr", seconds, ""), *extra, *timed_peers(rows, top, ours)]
+    lines = [("alswr", seconds, ""), *((name, run.seconds, "") for name, run in others.items())]
+    lines += [(name, run.seconds, gap(run.result)) for name, run in runs.items()]
     header = "Program", "Seconds", "Sum of scores differs by", "Ratio"
     print_table(header, [(*line, line[1] / seconds) for line in lines])
 
 
 def items():
     rows = ratings_matrix(ratings_file()).T.tocsr()
-    by_llr = best_seconds(lambda: alswr.similar(rows, of="users", top=50, measure="llr"), 2)
-    compare(rows, 50, [("alswr by LLR", by_llr, "")])
+    by_llr = partial(alswr.similar, of="users", top=50, measure="llr")
+    compare(rows, 50, once_each({"alswr by LLR": by_llr}, rows))
 
 
 def texts(table):
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    started = time.perf_counter()
-    rows = TfidfVectorizer(token_pattern=r"\w+", dtype=np.float32).fit_transform(table["text"])
-    vectorising = time.perf_counter() - started
-    from_text = best_seconds(lambda: alswr.similar(table, text_col="text"), 2)
-    extra = [("alswr from text", from_text, ""), ("scikit-learn's TF-IDF", vectorising, "")]
-    compare(rows, 10, extra)
+    vectorizer = TfidfVectorizer(token_pattern=r"\w+", dtype=np.float32)
+    jobs = {
+        "alswr from text": partial(alswr.similar, text_col="text"),
+        "scikit-learn's TF-IDF": lambda table: vectorizer.fit_transform(table["text"]),
+    }
+    runs = once_each(jobs, table)
+    compare(runs["scikit-learn's TF-IDF"].result, 10, runs)
 
 
 def reuters():
@@ -81,13 +86,13 @@ def documents(count=40_000, terms=15_000):
 
 
 def commands():
-    path, out = ratings_file(), SCRATCH / "similar.parquet"
+    model, out = SCRATCH / "cooccur.h5", SCRATCH / "similar.parquet"
     jobs = {
-        "similar --top 50": ("similar", path, "--top", 50, "-o", out),
-        "cooccur": ("cooccur", path, "-o", SCRATCH / "cooccur.h5"),
-        "recommend, for everybody": ("recommend", SCRATCH / "cooccur.h5", "-o", out),
+        "similar --top 50": lambda path: run_alswr("similar", path, "--top", 50, "-o", out),
+        "cooccur": lambda path: run_alswr("cooccur", path, "-o", model),
+        "recommend, for everybody": lambda _: run_alswr("recommend", model, "-o", out),
     }
-    runs = {name: run_alswr(*words) for name, words in jobs.items()}
+    runs = side_by_side(jobs, ratings_file(), warm_up=[small_ratings()])
     lines = [(name, run.seconds, run.peak_bytes / 1e9) for name, run in runs.items()]
     print_table(("Command", "Seconds", "Peak GB"), lines)
 
@@ -134,9 +139,9 @@ def rank():
 
 def million():
     path = ratings_file(users=1_000_000, items=1_000_000, ending="parquet")
-    runs = {
-        n: run_alswr("similar", path, "-o", SCRATCH / "million.parquet", ranks=n) for n in (1, 2)
-    }
+    similar = partial(run_alswr, "similar", "-o", SCRATCH / "million.parquet")
+    jobs = {n: partial(similar, ranks=n) for n in (1, 2)}
+    runs = side_by_side(jobs, path, warm_up=[small_ratings()])
     lines = [(n, run.seconds, run.peak_bytes / 1e9) for n, run in runs.items()]
     print_table(("Ranks", "Seconds", "Peak GB a rank"), lines)
 

@@ -6,10 +6,10 @@ python -m bench.parallel.clusters [memory | traffic | checkpoints | large | proj
 import statistics
 import sys
 import tempfile
-import time
 from pathlib import Path
+from unittest import mock
 
-from bench.common import print_table, ratings_file, run_alswr, run_parts
+from bench.common import print_table, ratings_file, run_alswr, run_parts, small_ratings, timed
 
 TALL = 2_000_000, 20_000, 40_000_000
 MOVIELENS = 138_493, 26_744, 20_000_000
@@ -68,40 +68,25 @@ def traffic(factors=64, ranks=2):
 
 
 def checkpoints(iterations=30):
-    """Time inside the checkpoint's methods, which the noise between two runs would hide."""
+    """Time inside the checkpoint's functions, which the noise between two runs would hide."""
     import alswr
-    from alswr.models.als.checkpoint import Checkpoint
+    from alswr.models import checkpoint
 
-    spent = {}
+    def watched(owner, name, times):
+        original = getattr(owner, name)
+        return mock.patch.object(owner, name, lambda *a: times.append(timed(original, *a).seconds))
 
-    def timed(name):
-        method, spent[name] = getattr(Checkpoint, name), []
-
-        def call(*arguments):
-            started = time.perf_counter()
-            method(*arguments)
-            spent[name].append(time.perf_counter() - started)
-
-        setattr(Checkpoint, name, call)
-
-    timed("__init__"), timed("_save")
-    data = ratings_file(*MOVIELENS)
+    data, fingerprints, saves = ratings_file(*MOVIELENS), [], []
     with tempfile.TemporaryDirectory() as folder:
-        options = {"reg": 0.1, "checkpoint": f"{folder}/saved"}
-        alswr.train(ratings_file(500, 100, 5000), reg=0.1, checkpoint=f"{folder}/warm-up")
-        for times in spent.values():
-            times.clear()
-        started = time.perf_counter()
-        alswr.train(data, iterations=iterations, **options)
-        seconds = time.perf_counter() - started
-    fingerprint, saving = sum(spent["__init__"]), sum(spent["_save"])
-    row = [
-        seconds,
-        fingerprint,
-        len(spent["_save"]),
-        saving,
-        f"{(fingerprint + saving) / seconds:.1%}",
-    ]
+        alswr.train(small_ratings(), reg=0.1, checkpoint=f"{folder}/warm-up")
+        options = {"reg": 0.1, "iterations": iterations, "checkpoint": f"{folder}/saved"}
+        with (
+            watched(checkpoint.CheckpointFile, "__init__", fingerprints),
+            watched(checkpoint, "write_model", saves),
+        ):
+            seconds = timed(lambda: alswr.train(data, **options)).seconds
+    share = f"{sum(fingerprints + saves) / seconds:.1%}"
+    row = [seconds, sum(fingerprints), len(saves), sum(saves), share]
     print_table(["Run, s", "Fingerprint, s", "Saves", "Saving, s", "Share"], [row])
 
 

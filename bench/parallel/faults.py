@@ -4,6 +4,7 @@ python -m bench.parallel.faults [KILLS [SEED]]
 """
 
 import json
+import math
 import os
 import random
 import signal
@@ -20,10 +21,10 @@ import numpy as np
 import psutil
 
 from bench.common import ROOT, print_table, ratings_file
+from bench.processes import PATIENCE_SECONDS, kill_and_wait, ranks_among
 
 STAGES = ("reading", "solving", "checkpointing", "checkpointing again", "saving")
 VICTIMS = ("one rank", "the whole job")
-PATIENCE_SECONDS = 120
 OLD_MODEL = (ROOT / "tests/released/version1/explicit-integer.h5").read_bytes()
 
 
@@ -72,14 +73,8 @@ class Job:
             family = family or self.process.children(recursive=True)
         if self.process.poll() is not None:
             return "too late"
-        ranks = ranks_among(family)
-        for member in [chance.choice(ranks)] if victim == "one rank" else [*family, self.process]:
-            with suppress(psutil.NoSuchProcess):
-                member.kill()
-        self.process.wait(PATIENCE_SECONDS)
-        while any(map(is_alive, ranks)):
-            assert time.monotonic() < deadline, "a rank outlived its job"
-            time.sleep(0.01)
+        rank = chance.choice(ranks_among(family)) if victim == "one rank" else None
+        kill_and_wait(self.process, family, rank)
         return self.stage()
 
     def finish(self):
@@ -88,31 +83,24 @@ class Job:
         return json.loads(self.output.read_text())
 
 
-def ranks_among(family):
-    found = []
-    for member in family:
-        with suppress(psutil.NoSuchProcess):
-            found += [member] * member.name().startswith("python")
-    return found
-
-
-def is_alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False
+def tables_of(path):
+    with h5py.File(path) as file:
+        names = []
+        file.visit(names.append)
+        return {name: file[name][:] for name in names if isinstance(file[name], h5py.Dataset)}
 
 
 def difference(path, reference):
-    """The largest of any table's differences, as a share of that table's scale."""
-    shares = []
-
-    def compare(name, right):
-        if isinstance(right, h5py.Dataset) and np.any(right[:]):
-            shares.append(np.abs(found[name][:] - right[:]).max() / np.abs(right[:]).max())
-
-    with h5py.File(path) as found, h5py.File(reference) as unbroken:
-        unbroken.visititems(compare)
-    return float(np.max(shares))
+    """The largest of any table's differences, as a share of its scale, which is 1 for zeros."""
+    found, right = tables_of(path), tables_of(reference)
+    if found.keys() != right.keys() or any(found[n].shape != right[n].shape for n in right):
+        return math.inf
+    shares = [
+        np.abs(found[name] - table).max() / (np.abs(table).max() or 1)
+        for name, table in right.items()
+        if not np.array_equal(found[name], table)
+    ]
+    return float(np.max(shares, initial=0))
 
 
 def campaign(scratch, kills, seed):

@@ -4,11 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 from bench.common import ROOT
+from bench.processes import wait_until
 
 NAMES = "alswr-bench1", "alswr-bench2"
 ADDRESSES = "10.78.0.1", "10.78.0.2"
@@ -17,6 +17,10 @@ ON_HOST = ROOT / "tests/servers/on-host"
 
 def _run(line):
     subprocess.run(line.split(), check=True)
+
+
+def _is_up(host):
+    return b"state UP" in subprocess.check_output(["ip", "-n", host, "link"])
 
 
 @contextmanager
@@ -36,9 +40,8 @@ def two_hosts():
             _run(f"ip -n {name} address add {address}/24 dev eth0")
             _run(f"ip -n {name} link set eth0 up")
             _run(f"ip -n {name} link set lo up")
-        for name in NAMES:  # the kernel may take a second, and MPI skips a link until then
-            while b"state UP" not in subprocess.check_output(["ip", "-n", name, "link"]):
-                time.sleep(0.05)
+        # The kernel may take a second, and MPI skips a link until then.
+        wait_until(lambda: all(map(_is_up, NAMES)), 30, "the link between the hosts stayed down")
         yield
     finally:
         for name in NAMES:

@@ -11,7 +11,6 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -19,8 +18,9 @@ import psutil
 
 import alswr
 from bench.common import ROOT, print_table, ratings_file
-from bench.parallel.faults import OLD_MODEL, PATIENCE_SECONDS, difference, is_alive, ranks_among
+from bench.parallel.faults import OLD_MODEL, difference
 from bench.parallel.hosts import on_hosts, shape_link, two_hosts
+from bench.processes import PATIENCE_SECONDS, is_alive, kill_and_wait, ranks_among, wait_until
 
 OLD_TABLE = b"an,earlier\nwhole,table\n"
 _FIT = "--iterations 6 --exchange home --checkpoint saved -o out.h5"
@@ -45,9 +45,13 @@ def started(folder, words):
     with log.open("w") as stream:
         options = {"stdin": subprocess.DEVNULL, "stdout": stream, "stderr": stream}
         job = psutil.Popen(command, cwd=folder, env=env, **options)
-    while "Reading" not in (said := log.read_text()) and "Kernels" not in said:
-        assert job.poll() is None, said
-        time.sleep(0.002)
+
+    def has_spoken():
+        said = log.read_text()
+        return "Reading" in said or "Kernels" in said
+
+    wait_until(lambda: has_spoken() or job.poll() is not None, pause=0.002)
+    assert has_spoken(), log.read_text()
     return job
 
 
@@ -66,14 +70,7 @@ def is_killed(folder, words, seconds, chance):
     if len(ranks := list(filter(is_alive, ranks_among(family)))) < 2:
         assert job.wait(PATIENCE_SECONDS) == 0
         return False
-    for member in chance.choice([[chance.choice(ranks)], [*family, job]]):
-        with suppress(psutil.NoSuchProcess):
-            member.kill()
-    job.wait(PATIENCE_SECONDS)
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while any(map(is_alive, ranks)):
-        assert time.monotonic() < deadline, "a rank outlived its job"
-        time.sleep(0.01)
+    kill_and_wait(job, family, chance.choice([chance.choice(ranks), None]))
     return True
 
 

@@ -16,15 +16,23 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from bench.common import ROOT, SCRATCH, best_seconds, print_table, ratings_file, run_parts
+from bench.common import (
+    ROOT,
+    SCRATCH,
+    print_table,
+    ratings_file,
+    run_parts,
+    side_by_side,
+    small_ratings,
+    timed,
+)
 from bench.parallel.hosts import on_hosts, shape_link, two_hosts
-from bench.parallel.spark_hosts import spark_seconds
+from bench.parallel.spark_hosts import timed_spark
 
 SHAPES = {
     "tall": (2_000_000, 20_000, 40_000_000, "parquet"),
     "MovieLens": (138_493, 26_744, 20_000_000),
 }
-WARMING = 3000, 1000, 100_000
 ROUNDS = {"tall": 3, "MovieLens": 5}
 SETTINGS = {"explicit": {"reg": 0.1}, "implicit": {"reg": 10, "alpha": 1}}
 TIMES = "One host, s", "One beside another, s", "Two, s", "Efficiency", "Against one beside another"
@@ -52,10 +60,8 @@ class Turns:
         self.alone(lambda: shape_link(gigabits))
 
     def alone(self, call):
-        started = time.perf_counter()
-        if self.comm.rank == 0:
-            call()
-        seconds, request = time.perf_counter() - started, self.comm.Ibarrier()
+        seconds = timed(call).seconds if self.comm.rank == 0 else 0.0
+        request = self.comm.Ibarrier()
         while not request.Test():
             time.sleep(0.01)
         return seconds
@@ -137,7 +143,7 @@ def iterations():
     print_iterations(["MovieLens", "tall"], 1, 10)
 
 
-def calling(*names):
+def calling():
     """Whole jobs, from the file to the saved result."""
     import alswr
 
@@ -151,37 +157,40 @@ def calling(*names):
     }
     turns.link(1)
     alswr.train(data, implicit=True, **SETTINGS["implicit"], output=model, comm=turns.comm)
-    for name in names:
-        job, times = partial(jobs[name], threads=1), []
-        job(ratings_file(*WARMING), comm=turns.comm)
-        for _ in range(1 if name == "hybrid" else 3):
-            both = turns.together(partial(job, data, comm=turns.comm))
-            times.append((turns.alone(partial(job, data)), both))
+
+    def alone_and_together(job, ratings):
+        both = turns.together(partial(job, ratings, threads=1, comm=turns.comm))
+        return turns.alone(partial(job, ratings, threads=1)), both
+
+    for name, job in jobs.items():
+        alone_and_together(job, small_ratings())  # a warm-up
+        times = [alone_and_together(job, data) for _ in range(1 if name == "hybrid" else 3)]
         yield [name, *map(statistics.median, zip(*times, strict=True))]
 
 
-def commands(names=("cooccur", "similar", "recommend", "hybrid")):
-    ratings_file(*SHAPES["MovieLens"]), ratings_file(*WARMING)
-    rows = ([f"`{n}`", *own, efficiency(*own)] for n, *own in on_both_hosts(calling, *names))
+def commands():
+    ratings_file(*SHAPES["MovieLens"]), small_ratings()
+    rows = ([f"`{n}`", *own, efficiency(*own)] for n, *own in on_both_hosts(calling))
     print_table(["Job", "One host, s", "Two, s", "Efficiency"], rows)
 
 
 def spark():
     """The same objective and iterations, as whole programs, at 1 Gbit/s."""
-    data, settings = ratings_file(*SHAPES["MovieLens"]), ("--reg", 0.05, "--iterations", 3)
-    words = "-m", "alswr", "train", data, "-o", SCRATCH / "hosts.h5", "-q", *settings
-    words += "--preset=spark", "--solver=cholesky"
+    settings = "--reg", 0.05, "--iterations", 3
 
-    def ours(hosts):
-        return best_seconds(partial(subprocess.run, on_hosts(hosts, *words), check=True), 1)
+    def ours(hosts, data):
+        words = "-m", "alswr", "train", data, "-o", SCRATCH / "hosts.h5", "-q", *settings
+        subprocess.run(on_hosts(hosts, *words, "--preset=spark", "--solver=cholesky"), check=True)
 
-    def theirs(hosts):
-        return spark_seconds(hosts, "als", data, SCRATCH / "spark-result", *settings)
+    def theirs(hosts, data):
+        return timed_spark(hosts, "als", data, SCRATCH / "spark-result", *settings)
 
+    programs = {"alswr": ours, "Spark": theirs}
+    jobs = {(name, n): partial(run, n) for name, run in programs.items() for n in (1, 2)}
     with two_hosts():
         shape_link(1)
-        ours(2)  # loads the kernels
-        seconds = {"alswr": [ours(1), ours(2)], "Spark": [theirs(1), theirs(2)]}
+        runs = side_by_side(jobs, ratings_file(*SHAPES["MovieLens"]), warm_up=[small_ratings()])
+    seconds = {name: [runs[name, n].seconds for n in (1, 2)] for name in programs}
     rows = ([name, *own, efficiency(*own)] for name, own in seconds.items())
     print_table(["Program", "One host, s", "Two, s", "Efficiency"], rows)
     _plot(seconds)

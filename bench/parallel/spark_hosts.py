@@ -4,14 +4,14 @@ import json
 import os
 import subprocess
 import sys
-import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
 
-from bench.common import ROOT, SCRATCH
+from bench.common import ROOT, SCRATCH, timed
 from bench.parallel.hosts import ADDRESSES, NAMES, pinned
+from bench.processes import kill_and_wait, wait_until
 
 MASTER = f"spark://{ADDRESSES[0]}:7077"
 
@@ -23,14 +23,11 @@ def _on_host(host, *words):
 
 
 def _end(daemon):
-    for member in [*daemon.children(recursive=True), daemon]:
-        with suppress(psutil.NoSuchProcess):
-            member.kill()
-    daemon.wait()
+    kill_and_wait(daemon, daemon.children(recursive=True))
 
 
-def spark_seconds(hosts, *words):
-    """Of bench.peers.spark with a block for each host, on a cluster that is already up."""
+def timed_spark(hosts, *words):
+    """A run of bench.peers.spark with a block for each host, on a cluster that is already up."""
     import pyspark
 
     start = Path(pyspark.__file__).with_name("bin") / "spark-class"
@@ -45,14 +42,14 @@ def spark_seconds(hosts, *words):
         daemon(0, "master.Master", "--host", ADDRESSES[0])
         for host in range(hosts):
             daemon(host, "worker.Worker", "--cores", 1, "--memory", "9g", MASTER)
-        deadline = time.monotonic() + 120
-        while log.read_text().count("Successfully registered with master") < hosts:
-            assert time.monotonic() < deadline, f"Spark did not start; see {log}"
-            time.sleep(0.5)
+        wait_until(
+            lambda: log.read_text().count("Successfully registered with master") >= hosts,
+            failure=f"Spark did not start; see {log}",
+        )
         options = "--master", MASTER, "--memory", "2g", "--blocks", hosts
         command = _on_host(0, sys.executable, "-m", "bench.peers.spark", *words, *options)
-        started = time.perf_counter()
-        output = subprocess.check_output(command, env={**os.environ, "PYTHONPATH": str(ROOT)})
-        seconds = time.perf_counter() - started
-    assert "JNI" in json.loads(output.splitlines()[-1])["libraries"][0], "Spark has no native BLAS"
-    return seconds
+        env = {**os.environ, "PYTHONPATH": str(ROOT)}
+        run = timed(lambda: subprocess.check_output(command, env=env))
+    blas = json.loads(run.result.splitlines()[-1])["libraries"][0]
+    assert "JNI" in blas, "Spark has no native BLAS"
+    return run

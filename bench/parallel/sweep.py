@@ -70,13 +70,13 @@ def collect(given):
         raise SystemExit(f"{given.folder} holds a sweep of another job; choose another folder")
     record.write_text(json.dumps(job))
     runs = defaultdict(list)
-    is_warm = False
+    warmed = set()
     for repeat, point in itertools.product(range(given.repeats), points(given)):
         path = given.folder / ("-".join(map(str, (*point, repeat))) + ".json")
         if not path.exists():
-            if not is_warm and point.program == "alswr":
+            if point.program not in warmed:
                 measure(point, given)  # compiles the kernels and fills the file cache
-                is_warm = True
+                warmed.add(point.program)
             path.with_suffix(".part").write_text(json.dumps(measure(point, given)))
             path.with_suffix(".part").replace(path)
         runs[point].append(json.loads(path.read_text()))

@@ -6,6 +6,7 @@ python -m bench.ranking.recommend [everybody | calls | details]...
 import itertools
 import statistics
 import warnings
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -17,11 +18,12 @@ import alswr
 from bench.common import (
     CORES,
     SCRATCH,
-    best_seconds,
     print_table,
     ratings_file,
     run_alswr,
     run_parts,
+    side_by_side,
+    timed,
 )
 
 KINDS = {
@@ -78,24 +80,32 @@ def check_agreement(model, frame, peer_ids):
 
 
 def all_users():
+    """The peer has a row for each number of BLAS threads, and a ratio is against the quicker."""
     peer, seen = peer_of(model := alswr.load(model_file("implicit")))
-    rows, found = np.arange(seen.shape[0]), []
-    theirs = at_best_blas(lambda: best_seconds(lambda: found.append(peer.recommend(rows, seen)), 1))
-    check_agreement(model, model.recommend(), found[0][0])
-    yield "`implicit`, in memory", theirs, 1.0
+    rows = np.arange(seen.shape[0])
+
+    def by_peer(threads):
+        with threadpool_limits(threads, "blas"):
+            return timed(peer.recommend, rows, seen)
+
+    peers = {
+        f"`implicit`, in memory, BLAS threads {n}": partial(by_peer, n) for n in sorted({1, CORES})
+    }
+    jobs = dict(peers)
     for kind in KINDS:
-        ours = best_seconds(alswr.load(model_file(kind)).recommend, 2)
-        yield f"{kind} model, `model.recommend()`", ours, theirs / ours
-        for ranks in (None, CORES):
-            words = "recommend", model_file(kind), "-o", SCRATCH / "lists.csv"
-            ours = min(run_alswr(*words, ranks=ranks).seconds for _ in range(2))
-            layout = f"{ranks} ranks" if ranks else "one process"
-            yield f"{kind} model, the command, {layout}", ours, theirs / ours
+        jobs[f"{kind} model, `model.recommend()`"] = alswr.load(model_file(kind)).recommend
+        command = partial(run_alswr, "recommend", model_file(kind), "-o", SCRATCH / "lists.csv")
+        jobs[f"{kind} model, the command, one process"] = command
+        jobs[f"{kind} model, the command, {CORES} ranks"] = partial(command, ranks=CORES)
+    runs = side_by_side(jobs)
+    seconds, (peer_ids, _) = min((runs[name] for name in peers), key=lambda run: run.seconds)
+    check_agreement(model, model.recommend(), peer_ids)
+    return [(name, run.seconds, seconds / run.seconds) for name, run in runs.items()]
 
 
 def median_milliseconds(call, arguments):
     call(arguments[0])
-    return 1000 * statistics.median(best_seconds(lambda a=a: call(a), 1) for a in arguments)
+    return 1000 * statistics.median(timed(call, own).seconds for own in arguments)
 
 
 def single_calls():

@@ -22,8 +22,9 @@ from pathlib import Path
 
 import alswr
 from bench.common import print_table, ratings_file, run_parts
+from bench.processes import wait_until
 from bench.serving.load import request
-from bench.serving.process import Server, ask, wait_until
+from bench.serving.process import Server, ask
 
 _numbers = itertools.count()
 

@@ -8,21 +8,12 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import suppress
 
 import psutil
 
 from bench.common import ROOT
-
-
-def wait_until(condition, seconds=120):
-    """The condition's first true result. The first start may have to compile kernels."""
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
-    return result
+from bench.processes import wait_until
 
 
 class Server:

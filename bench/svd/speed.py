@@ -10,8 +10,16 @@ import scipy.sparse
 from scipy.sparse.linalg import svds
 
 import alswr
-from bench.common import SCRATCH, print_table, ratings_file, ratings_matrix, run_parts, run_python
-from bench.in_memory import efficiency_rows, timed, with_best_blas
+from bench.common import (
+    SCRATCH,
+    print_table,
+    ratings_file,
+    ratings_matrix,
+    run_parts,
+    run_python,
+    side_by_side,
+)
+from bench.in_memory import WARM_UP_ROWS, efficiency_rows, with_best_blas
 
 RANK = 64
 ITERATIONS = 7
@@ -32,12 +40,16 @@ def worst_error(values):
     return f"{np.abs(np.sort(values) / np.sort(np.load(path)) - 1).max():.3%}"
 
 
-def ours(**options):
-    return alswr.svd(ratings(), rank=RANK, **options).singular_values
+def ours(matrix, **options):
+    return alswr.svd(matrix, rank=RANK, **options).singular_values
+
+
+def on_ratings(jobs):
+    return side_by_side(jobs, ratings(), warm_up=[ratings()[:WARM_UP_ROWS]])
 
 
 def compared(title, peers, own):
-    runs = {name: timed(run) for name, run in (peers | {"`alswr.svd`": own}).items()}
+    runs = on_ratings(peers | {"`alswr.svd`": own})
     fastest = min(runs[name][0] for name in peers)
     rows = [(name, s, worst_error(values), fastest / s) for name, (s, values) in runs.items()]
     print_table([title, "Seconds", "Worst value's error", "Ratio"], rows)
@@ -46,16 +58,16 @@ def compared(title, peers, own):
 def peers():
     from sklearn.utils.extmath import randomized_svd
 
-    matrix = ratings()
-    alswr.svd(matrix[:5000], rank=RANK, iterations=1)  # loads the kernels
-    randomized = functools.partial(randomized_svd, matrix, RANK, n_iter=ITERATIONS, random_state=0)
-    same = {"scikit-learn's `randomized_svd`": lambda: randomized()[1]}
-    compared(f"{ITERATIONS} iterations", same, lambda: ours(iterations=ITERATIONS))
+    def randomized(matrix):
+        return randomized_svd(matrix, RANK, n_iter=ITERATIONS, random_state=0)[1]
+
+    same = {"scikit-learn's `randomized_svd`": randomized}
+    compared(f"{ITERATIONS} iterations", same, functools.partial(ours, iterations=ITERATIONS))
     print()
     # So loose a tolerance still keeps every value within 1%.
     solvers = {
         f"SciPy's {name.upper()}, `tol={tol}`": (
-            lambda name=name, tol=tol: svds(matrix, RANK, tol=tol, solver=name, rng=0)[1]
+            lambda matrix, name=name, tol=tol: svds(matrix, RANK, tol=tol, solver=name, rng=0)[1]
         )
         for name, tol in (("arpack", 0.1), ("propack", 0.1))
     }
@@ -63,8 +75,7 @@ def peers():
 
 
 def on_ranks(comm):
-    ratings()
-    return lambda: ours(comm=comm, threads=1)
+    return functools.partial(ours, ratings(), comm=comm, threads=1)
 
 
 def ranks():
@@ -74,8 +85,7 @@ def ranks():
 
 def spark():
     theirs = run_python("-m", "bench.peers.spark_maths", "svd", ratings_file(), RANK).facts
-    alswr.svd(ratings()[:5000], rank=RANK, iterations=1)
-    seconds, values = timed(ours)
+    seconds, values = on_ratings({"alswr": ours})["alswr"]
     rows = [
         ("Spark's `computeSVD`", theirs["seconds"], worst_error(theirs["values"]), 1.0),
         ("`alswr.svd`", seconds, worst_error(values), theirs["seconds"] / seconds),

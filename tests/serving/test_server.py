@@ -14,8 +14,9 @@ from prometheus_client.parser import text_string_to_metric_families
 import alswr
 from alswr.serving.http.access import address_of
 from alswr.serving.http.options import ServeOptions
+from bench.processes import wait_until
 from bench.serving import faults
-from bench.serving.process import Server, wait_until
+from bench.serving.process import Server
 from tests.models.kinds import FITS, TRAIN
 
 TEXT = '<b>"x"\\\n\'); DROP TABLE events;-- %s 日本'
