@@ -50,9 +50,9 @@ class CentroidTable:
 
     def frames(self, share: Partition) -> Iterator[pl.DataFrame]:
         """The table, for a share of the clusters."""
-        own = self.matrix[share.start : share.stop]
+        own = self.matrix[share.own]
         if self.columns is None:
-            numbers = {"cluster": np.arange(share.start, share.stop, dtype=np.int32)}
+            numbers = {"cluster": share.own_numbers(np.int32)}
             yield pl.DataFrame(numbers | {f"f{n}": column for n, column in enumerate(own.T)})
             return
         kept = own != 0
@@ -104,8 +104,8 @@ class SavedCentroids:
             raise InputError("the centroids of --init are not of documents")
         terms = self._cells.unique("column").sort("column")
         length = terms["mean_length"][0] if "mean_length" in terms.columns else 0.0
-        share = Partition.even(len(terms), self._group.rank, self._group.size)
-        own = terms[share.start : share.stop]
+        share = self._group.share(len(terms))
+        own = terms[share.own]
         return Vocabulary(
             Ids.from_shards(self._group, own["column"]), own["idf"].to_numpy(), length
         )

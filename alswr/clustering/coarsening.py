@@ -22,11 +22,11 @@ def coarsened(group: Group, shards: Partition, edges: Any) -> tuple[np.ndarray, 
     if shards.total < _LEAST_NODES:
         return None
     merged = _merged_nodes(group, shards, edges)
-    count, own = int(merged.max()) + 1, merged[shards.start : shards.stop]
+    count, own = int(merged.max()) + 1, merged[shards.own]
     cells = np.repeat(own, np.diff(edges.indptr)), merged[edges.indices]
     part = csr_array((edges.data, cells), (count, count)).tocoo()
     # Ranks may share a merged edge, so each goes to one owner before it is counted.
-    sent = np.diff(part.row.searchsorted(Partition.even(count, 0, group.size).bounds))
+    sent = np.diff(part.row.searchsorted(group.share(count).bounds))
     got = group.alltoall(sent)
     rows, columns, weights = (group.alltoallv(own, sent, got) for own in (*part.coords, part.data))
     part = csr_array((weights, (rows, columns)), (count, count)).tocoo()
@@ -38,7 +38,7 @@ def coarsened(group: Group, shards: Partition, edges: Any) -> tuple[np.ndarray, 
 
 def _merged_nodes(group: Group, shards: Partition, edges: Any) -> np.ndarray:
     """Random seeds spread to their neighbours. A node that none reaches stays alone."""
-    nodes, own = np.arange(shards.total), slice(shards.start, shards.stop)
+    nodes, own = np.arange(shards.total), shards.own
     mix_into(keys := np.zeros(shards.total, np.int64), nodes)
     seeds = np.where(keys % _NODES_PER_SEED == 0, nodes, -1).astype(np.int32)
     for _ in range(_ROUNDS):

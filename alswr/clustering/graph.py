@@ -93,7 +93,7 @@ def given_graph(pairs: LabeledRows) -> Graph:
     rows = from_scipy(to_scipy(replace(rows, columns=columns, width=ids.total)).copy())
     places = np.full(ids.total, -1)
     places[group.allgatherv(row_numbers)] = np.arange(starts.total)
-    has_arcs = (own := places[ids.partition.start : ids.partition.stop]) >= 0
+    has_arcs = (own := places[ids.partition.own]) >= 0
     arcs = fetch_rows(group, starts.partition, rows, own[has_arcs])
     return Graph.of(ids, replace(arcs, starts=arcs.starts[offsets(has_arcs)]))
 

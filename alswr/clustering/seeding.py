@@ -84,7 +84,7 @@ def _greedy(
     points: Points, weights: np.ndarray, count: int, random: np.random.Generator
 ) -> np.ndarray:
     """The seeds' numbers. `weights` are those of all ranks' rows."""
-    group, own = points.group, slice(points.shards.start, points.shards.stop)
+    group, own = points.group, points.shards.own
 
     def drawn(odds: np.ndarray, size: int) -> np.ndarray:
         before = np.cumsum(odds)

@@ -33,7 +33,7 @@ def spectral(
     """Collective. `points` are the rows that the graph was made from, if it was."""
     ids, group = graph.ids, graph.ids.group
     check_count(count, ids.total, "nodes")
-    components, own = graph.components(), slice(ids.partition.start, ids.partition.stop)
+    components, own = graph.components(), ids.partition.own
     sizes = np.bincount(components)
     used = int(np.count_nonzero(sizes >= _CRUMB * ids.total / count))
     if used >= count or len(sizes) == count or sizes[:used].sum() < count:
@@ -89,12 +89,12 @@ def _solved(
         homes, sizes = np.empty(smaller.shape[0], np.int32), np.sqrt(smaller.sum(1))
         homes[merged] = components
         group.detail(f"Starting from the eigenvectors of {len(homes):,} merged nodes")
-        found = _solved(Group(None, group.threads.count), smaller, homes, used, count, seed)[1]
+        found = _solved(group.alone(), smaller, homes, used, count, seed)[1]
         np.multiply(found[merged], (roots / sizes[merged]).astype(np.float32)[:, None], out=start)
     else:
         start[:, :used] = (components[:, None] == np.arange(used)) * (roots / roots.max())[:, None]
     start[~is_used], scales = 0, is_used / roots
-    edges.data *= np.repeat(scales[shards.start : shards.stop], np.diff(edges.indptr))
+    edges.data *= np.repeat(scales[shards.own], np.diff(edges.indptr))
     edges.data *= scales[edges.indices]
     return leading_eigenvectors(group, from_scipy(edges), start, count, seed)
 

@@ -49,7 +49,7 @@ def sketch_size(options: ClusterOptions) -> int:
 
 def sketch_of(points: Points, size: int, seed: int, node: tuple[int, int] = (0, 0)) -> Sketch:
     """Collective. The means of at most `size` cells, on every rank."""
-    labels = np.arange(points.shards.start, points.shards.stop, dtype=np.int32)
+    labels = points.shards.own_numbers(np.int32)
     if points.shards.total > size:
         labels = cover(points, size, _ROUNDS, np.random.default_rng([seed, *node])).labels
     if isinstance(points.rows, SparseRows):
@@ -62,7 +62,7 @@ def sketch_of(points: Points, size: int, seed: int, node: tuple[int, int] = (0, 
 
 def sketch_of_blocks(group: Group, blocks: VectorBlocks, options: ClusterOptions) -> Sketch:
     """Collective. A rank holds one block at a time."""
-    alone, size = Group(None, group.threads.count), sketch_size(options)
+    alone, size = group.alone(), sketch_size(options)
     nodes: dict[tuple[int, int], Sketch] = {}
 
     def add(level: int, index: int, sketch: Sketch) -> None:
@@ -87,7 +87,7 @@ def ball_kmeans(group: Group, sketch: Sketch, count: int, options: ClusterOption
     found = None
     with group.agreed():
         if group.is_root:
-            points = weighted_points(Group(None, group.threads.count), *sketch, options.is_cosine)
+            points = weighted_points(group.alone(), *sketch, options.is_cosine)
             group.say(f"The sketch has {len(points):,} points for {points.mass:,} rows")
             if options.iterations is None:
                 options = replace(options, iterations=_BALL_ITERATIONS)
@@ -101,7 +101,7 @@ def assigned_blocks(
     group: Group, blocks: VectorBlocks, matrix: np.ndarray, options: ClusterOptions
 ) -> Iterator[Assigned]:
     """This rank's blocks with their clusters. It does not communicate."""
-    for _, ids, points in _loaded(Group(None, group.threads.count), blocks, options, "Assigning"):
+    for _, ids, points in _loaded(group.alone(), blocks, options, "Assigning"):
         found = assigned(points, points.centroids(matrix))
         yield Assigned(ids, points.matrix(points.rows), found.labels, found.squares)
 

@@ -41,7 +41,7 @@ class CentredMatrix:
             rows = SparseRows(rows.starts, rows.columns, values, rows.width)
         self._rows = rows
         self.width: int = rows.width if isinstance(rows, SparseRows) else rows.shape[1]
-        self.columns = Partition.even(self.width, group.rank, group.size)
+        self.columns = group.share(self.width)
         self.means: np.ndarray | None = None
         """In the data's units."""
         if centre and isinstance(rows, SparseRows):
@@ -64,7 +64,7 @@ class CentredMatrix:
 
     def gram_times(self, dense: np.ndarray) -> np.ndarray:
         """This rank's block of the `columns` of Aᵀ(A·X), given all of X."""
-        own = slice(self.columns.start, self.columns.stop)
+        own = self.columns.own
         if not isinstance(self._rows, SparseRows):
             whole = self._summed(lambda block: block.T @ (block @ dense), np.float32)
             return whole[own].astype(np.float32)
@@ -100,7 +100,7 @@ class CentredMatrix:
         def part(thread: int) -> np.ndarray:
             share = Partition.even(rows, thread, threads.count)
             total = np.array(term(self._dense(slice(0, 0), dtype)), np.float64)
-            for own in self._blocks(slice(share.start, share.stop)):
+            for own in self._blocks(share.own):
                 total += term(self._dense(own, dtype))
             return total
 

@@ -16,7 +16,6 @@ import numpy as np
 from alswr import progress
 from alswr.data.conversions import from_scipy, to_scipy
 from alswr.data.sparse import SparseRows
-from alswr.kernels.shape import aligned_zeros
 from alswr.linalg import tall
 from alswr.linalg.product import DistributedMatrix
 from alswr.parallel.group import Group
@@ -35,7 +34,7 @@ def leading_eigenvectors(
 
     Rows that are all zeros in `start` and in the matrix stay so.
     """
-    alone, seeds = Group(None, group.threads.count), itertools.count(seed // 2 + 1)
+    alone, seeds = group.alone(), itertools.count(seed // 2 + 1)
     is_used = start.any(1, keepdims=True)
 
     def fresh(columns: int) -> np.ndarray:
@@ -71,11 +70,10 @@ class _Symmetric:
     def __init__(self, group: Group, rows: SparseRows, advance: Callable[[float], None]) -> None:
         self._group, self._rows, self._advance = group, rows, advance
         self._shards = group.partition(len(rows))
-        self._own = slice(self._shards.start, self._shards.stop)
+        self._own = self._shards.own
 
     def whole(self, own: np.ndarray) -> np.ndarray:
-        out = aligned_zeros(self._shards.total, own.shape[1]) if self._group.size > 1 else None
-        return self._group.allgatherv(own, self._shards, out)
+        return tall.gathered(self._group, own, self._shards)
 
     def filtered(self, block: np.ndarray, cut: float, degree: int) -> np.ndarray:
         """The block times the polynomial that damps the values from -1 up to `cut`.

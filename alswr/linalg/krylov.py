@@ -9,7 +9,6 @@ import itertools
 import numpy as np
 
 from alswr import progress
-from alswr.kernels.shape import aligned_zeros
 from alswr.linalg import tall
 from alswr.linalg.centred import CentredMatrix
 from alswr.parallel.group import Group
@@ -33,24 +32,17 @@ def leading_subspace(
 
     The first pass is no iteration. By default they run until the first `count` values settle.
     """
-    group, columns, seeds = (
-        matrix.group,
-        matrix.columns,
-        itertools.count(seed // 2 + seed % 2 * 2**62),
-    )
+    group, columns = matrix.group, matrix.columns
+    seeds = itertools.count(seed // 2 + seed % 2 * 2**62)
 
     def fresh(width: int) -> np.ndarray:
         return tall.noise(columns.start, columns.size, width, next(seeds))
-
-    def whole(own: np.ndarray) -> np.ndarray:
-        out = aligned_zeros(columns.total, own.shape[1]) if group.size > 1 else None
-        return group.allgatherv(own, columns, out)
 
     blocks, projected = [tall.orthonormal(group, fresh(size), fresh)], np.zeros((0, 0))
     before, limit = np.zeros(count), _MOST_ITERATIONS if iterations is None else iterations
     with progress.task("Decomposing", None if iterations is None else limit + 1) as advance:
         for done in range(limit + 1):
-            remainder = matrix.gram_times(whole(blocks[-1]))
+            remainder = matrix.gram_times(tall.gathered(group, blocks[-1], columns))
             # G·X is orthogonal to all but the last two blocks, except for rounding.
             shares, last = tall.inner(group, blocks[-2:], remainder), blocks[-1].shape[1]
             projected = np.pad(projected, (0, last))
@@ -74,7 +66,7 @@ def leading_subspace(
     if iterations is None and done == limit and not has_settled:
         group.say(f"The values have not converged after {done} iterations")
     best = _improved(group, blocks, remainder, projected, size)
-    return whole(tall.orthonormal(group, best, fresh)), done
+    return tall.gathered(group, tall.orthonormal(group, best, fresh), columns), done
 
 
 def _improved(

@@ -50,7 +50,7 @@ def decompose(
         image = matrix.times(basis)
         squares, rotation = tall.eigen(group, tall.gramian(group, image))
         values = _roots(squares, 1e-6)
-    alone, found = Group(None, group.threads.count), int(np.count_nonzero(values[:rank]))
+    alone, found = group.alone(), int(np.count_nonzero(values[:rank]))
     rotation = _unique(alone, basis, rotation, values[: basis.shape[1]])[:, :rank]
     rotation[:, found:] = 0
     right = tall.combined(alone, [basis], rotation)

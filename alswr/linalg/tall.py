@@ -8,7 +8,7 @@ import numpy as np
 from alswr.kernels.hashing import add_noise
 from alswr.kernels.shape import aligned_zeros
 from alswr.parallel.group import Group
-from alswr.parallel.partition import spans
+from alswr.parallel.partition import Partition, spans
 from alswr.parallel.threads import serial_blas
 
 _BLOCK_ROWS = 2048
@@ -20,6 +20,12 @@ def noise(first_row: int, rows: int, columns: int, seed: int) -> np.ndarray:
     """Random rows that depend only on their numbers and the seed."""
     add_noise(block := aligned_zeros(rows, columns), columns, first_row, seed, 1.0)
     return block
+
+
+def gathered(group: Group, own: np.ndarray, partition: Partition) -> np.ndarray:
+    """Collective. All ranks' rows, aligned for the kernels. A lone rank gets its own array."""
+    out = aligned_zeros(partition.total, own.shape[1]) if group.size > 1 else None
+    return group.allgatherv(own, partition, out)
 
 
 def over_blocks[Result](

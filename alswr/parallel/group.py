@@ -28,7 +28,7 @@ _SMALL_BYTES = 1 << 17
 class Group:
     """An mpi4py communicator, or one process if it is None.
 
-    Creating a group is collective, and so is every method but `say` and `detail`.
+    Creating a group is collective, and so is every method but `alone`, `share`, `say` and `detail`.
     """
 
     def __init__(self, comm: Any = None, threads: int | None = None) -> None:
@@ -49,6 +49,14 @@ class Group:
     @property
     def is_root(self) -> bool:
         return self.rank == 0
+
+    def alone(self) -> Group:
+        """A group of only this rank, with as many threads."""
+        return Group(None, self.threads.count)
+
+    def share(self, total: int) -> Partition:
+        """The partition that gives every rank an equal block of so many rows."""
+        return Partition.even(total, self.rank, self.size)
 
     def say(self, message: str) -> None:
         """Log a message once for the whole group. Options in it are worded as in an error."""
@@ -115,7 +123,7 @@ class Group:
             with self._communicating(flat.nbytes):
                 self.comm.Allreduce(flat.copy(), flat)
         elif self.size > 1:
-            shares = Partition.even(len(flat), self.rank, self.size)
+            shares = self.share(len(flat))
             own = self.sum_scattered(flat, shares).astype(flat.dtype, copy=False)
             self.allgatherv(own, shares, flat)
         return total if total.ndim else total.item()

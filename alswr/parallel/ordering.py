@@ -8,7 +8,7 @@ import polars as pl
 
 from alswr.parallel.frames import exchange_frames
 from alswr.parallel.group import Group
-from alswr.parallel.partition import Partition, offsets
+from alswr.parallel.partition import offsets
 
 Key = tuple[int, ...]
 
@@ -52,7 +52,7 @@ def in_key_order(
     heights = sorted(chain(*group.gather_all([(key, len(frame)) for key, frame in frames])))
     edges = offsets([height for _, height in heights])
     starts = {key: int(start) for (key, _), start in zip(heights, edges, strict=False)}
-    share = Partition.even(int(edges[-1]), group.rank, group.size)
+    share = group.share(int(edges[-1]))
     outgoing: list[list[pl.DataFrame]] = [[] for _ in range(group.size)]
     for key, frame in frames:
         placed = frame.with_columns(pl.lit(starts[key], pl.Int64).alias(_PLACE))

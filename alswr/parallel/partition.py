@@ -63,6 +63,15 @@ class Partition:
         return self.stop - self.start
 
     @property
+    def own(self) -> slice:
+        """Picks this rank's block out of all the rows."""
+        return slice(self.start, self.stop)
+
+    def own_numbers(self, dtype: type = np.int64) -> np.ndarray:
+        """The global numbers of this rank's rows."""
+        return np.arange(self.start, self.stop, dtype=dtype)
+
+    @property
     def counts(self) -> np.ndarray:
         return np.diff(self.bounds)
 

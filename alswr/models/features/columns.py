@@ -11,6 +11,7 @@ from alswr.data.sparse import SparseRows
 from alswr.datasets.options import TextOptions
 from alswr.datasets.text import Corpus, Vocabulary, rows_and_vocabulary
 from alswr.errors import InputError
+from alswr.linalg.rows import unit_rows
 from alswr.models.features.options import Role
 from alswr.parallel.partition import offsets
 from alswr.ranking.detail_types import read_amounts
@@ -68,7 +69,7 @@ class Column:
         if self.role == "attribute":
             rows, values = _values(cells)
             known = (numbers := self.terms.numbers(values)) >= 0
-            return _unit(marked(rows.to_numpy()[known], numbers[known], len(cells), width))
+            return unit_rows(marked(rows.to_numpy()[known], numbers[known], len(cells), width))
         is_given, vectors = _vectors(items, cells, width)
         vectors = (vectors - items.group.allgatherv(self.numbers)) / np.float32(self.spread)
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True) / _LONGEST, 1)
@@ -99,11 +100,11 @@ def _words(items: Ids, cells: pl.Series, known: Vocabulary | None) -> tuple[Spar
     group, share = items.group, items.partition
     with group.agreed():
         texts = categories(cells).list.join(" ").fill_null("")
-    corpus = Corpus(items, np.arange(share.start, share.stop, dtype=np.int32), texts)
+    corpus = Corpus(items, share.own_numbers(np.int32), texts)
     (rows,), words = rows_and_vocabulary(group, [corpus], _WORDS, known)
     idf = group.allgatherv(words.idf)[rows.columns]
     # A word's tenth use says far less than its first.
-    return _unit(replace(rows, values=idf * (1 + np.log(rows.values / idf)))), words
+    return unit_rows(replace(rows, values=idf * (1 + np.log(rows.values / idf)))), words
 
 
 def _vectors(items: Ids, cells: pl.Series, width: int | None) -> tuple[np.ndarray, np.ndarray]:
@@ -138,9 +139,3 @@ def _number_lists(cells: pl.Series) -> pl.Series:
         return lists.cast(pl.List(pl.Float32), strict=False)
     except pl.exceptions.PolarsError:
         raise InputError(f"--items: {cells.name} holds {cells.dtype}, not numbers") from None
-
-
-def _unit(rows: SparseRows) -> SparseRows:
-    owners, values = rows.entry_rows(), rows.values.astype(np.float64)
-    lengths = np.bincount(owners, np.square(values), len(rows)) ** 0.5
-    return replace(rows, values=(values / lengths[owners]).astype(np.float32))

@@ -22,7 +22,7 @@ from alswr.io.tables import read_item_rows
 from alswr.models.features.columns import Column, interpreted
 from alswr.models.features.options import FeatureOptions, Role
 from alswr.models.tables import Shard, Tables
-from alswr.parallel.partition import Partition, offsets
+from alswr.parallel.partition import offsets
 from alswr.ranking.catalog import Catalog
 from alswr.settings import flag
 
@@ -93,8 +93,8 @@ class Encoder:
 
 def listed_ids(details: pl.DataFrame, like: Ids) -> Ids:
     """Collective. The ids of a table's items."""
-    share = Partition.even(len(details), like.group.rank, like.group.size)
-    ids = number_ids(like.group, details["item"][share.start : share.stop], np.ones(share.size))[0]
+    share = like.group.share(len(details))
+    ids = number_ids(like.group, details["item"][share.own], np.ones(share.size))[0]
     return replace(ids, given_type=like.given_type)
 
 

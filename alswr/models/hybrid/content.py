@@ -9,13 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from alswr.data.draws import uniform_draws
 from alswr.data.matrix import Matrix, column_counts
 from alswr.data.sparse import SparseRows
 from alswr.kernels.topk import Lists
 from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.linalg.dense_topk import Candidates
 from alswr.linalg.factors import Factors
-from alswr.models.als.priors.content import Loadings, chances
+from alswr.models.als.priors.content import Loadings
 from alswr.models.hybrid.data import Activity
 from alswr.models.hybrid.hiding import JUDGED_TOP, Trial
 from alswr.models.hybrid.judging import Judge
@@ -32,10 +33,9 @@ _MULTIPLES = 2 ** (np.arange(-12, 7) / 3)
 
 def with_features(activity: Activity, features: SparseRows, rows: Matrix) -> tuple[Activity, int]:
     """Collective. Also counts the unused items. One that has only been disliked is not new."""
-    own = slice(rows.items.partition.start, rows.items.partition.stop)
     is_unused = column_counts(activity.group, rows.by_user) == 0
     is_kept = is_unused | (activity.item_counts().users > 0)
-    features = features.where(np.repeat(is_kept[own], features.counts))
+    features = features.where(np.repeat(is_kept[rows.items.partition.own], features.counts))
     return replace(activity, features=features, is_unused=is_unused), int(is_unused.sum())
 
 
@@ -52,8 +52,7 @@ def weighed_content(
 
 def with_cold_items(factored: Term, activity: Activity) -> Term:
     """Collective. The `als` term, with vectors for the items that nobody has used."""
-    own = activity.items.partition
-    is_cold = activity.item_counts().users[own.start : own.stop] == 0
+    is_cold = activity.item_counts().users[activity.items.partition.own] == 0
     assert factored.item_factors is not None
     items = factored.item_factors.copy()
     items.vectors[is_cold] = _predicted(factored, activity, is_cold).vectors
@@ -62,12 +61,12 @@ def with_cold_items(factored: Term, activity: Activity) -> Term:
 
 def _predicted(factored: Term, activity: Activity, is_cold: np.ndarray) -> Factors:
     """Collective. For those of this rank's items, from the vectors of the others."""
-    own, features, vectors = activity.items.partition, activity.features, factored.item_factors
+    own, features, vectors = activity.items.partition.own, activity.features, factored.item_factors
     assert features is not None and vectors is not None
     counts = activity.item_counts().users
     cells = activity.users.total * int(np.count_nonzero(counts))
     usual = float(counts.sum(dtype=float)) / max(cells, 1) ** 0.5
-    weights = (counts[own.start : own.stop] / max(usual, 1)) ** 0.5 * ~is_cold
+    weights = (counts[own] / max(usual, 1)) ** 0.5 * ~is_cold
     loadings = Loadings.fitted(features, activity.items, vectors, weights, factored.objective)
     return loadings.predicted(activity.group, features.take(np.flatnonzero(is_cold)))
 
@@ -76,12 +75,12 @@ def _best_weight(
     terms: Sequence[Term], factored: Term, visible: Activity, judge: Judge, seed: int
 ) -> float | None:
     """Collective. None if there is too little to tell."""
-    group, trial, own = visible.group, judge.trial, visible.items.partition
+    group, trial, own = visible.group, judge.trial, visible.items.partition.own
     is_used = judge.counts.users > 0
-    is_cold = is_used & (group.allgatherv(chances(visible.items, seed ^ 1)) < _COLD_SHARE)
+    is_cold = is_used & (uniform_draws(np.arange(len(is_used)), seed ^ 1) < _COLD_SHARE)
     if group.sum(trial.among(is_cold).size) < _LEAST_QUERIES:
         return None
-    found = _predicted(factored, visible, is_cold[own.start : own.stop]).gathered(group)
+    found = _predicted(factored, visible, is_cold[own]).gathered(group)
     vectors = np.zeros((len(is_cold), found.count), np.float32)
     vectors[is_cold] = found.unpadded
     assert factored.user_factors is not None

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from alswr.data.draws import uniform_draws
 from alswr.data.ids import Ids
 from alswr.data.sparse import SparseRows
-from alswr.kernels.keys import mix_into
 from alswr.linalg.sparse_ridge import column_sums
 from alswr.models.hybrid.terms import ItemCounts
 from alswr.models.hybrid.timelines import Recency, Timelines
@@ -61,11 +61,9 @@ class Activity:
         firsts = own.events.values[own.events.starts[own.counts > 0]]
         return max(self.group.gather_all(float(firsts.max(initial=own.now)))) - own.now
 
-    def chances(self, seed: int, salt: int) -> np.ndarray:
+    def user_draws(self, seed: int, salt: int) -> np.ndarray:
         """For each of this rank's users, a number from 0 to 1 that no layout changes."""
-        return chances_of(
-            np.arange(self.users.partition.start, self.users.partition.stop), seed, salt
-        )
+        return uniform_draws(self.users.partition.own_numbers(), seed, salt)
 
     def of_users(self, kept: np.ndarray) -> Activity:
         """With no events for the users that the mask leaves out."""
@@ -88,11 +86,3 @@ class Activity:
                     np.exp2(1 - 1 / rows.values, out=rows.values)
             counts.append(self.group.sum(column_sums(rows, own.width)).astype(np.float32))
         return ItemCounts(counts[0], counts[-1])
-
-
-def chances_of(numbers: np.ndarray, seed: int, salt: int) -> np.ndarray:
-    """A hash of each number, from 0 to 1."""
-    keys = np.full(len(numbers), seed, np.int64)
-    mix_into(keys, np.full_like(keys, salt))
-    mix_into(keys, numbers)
-    return keys / 2.0**63

@@ -95,9 +95,7 @@ class HybridFit:
         if "als" in self._parts or "content" in self._parts:
             terms.append(factors.first_factors(self._options.seed, hiding.visible))
         if "repeat" in self._parts and (hiding.repeats or self._options.parts is not None):
-            terms.append(
-                itself("repeat", primary, np.arange(items.partition.start, items.partition.stop))
-            )
+            terms.append(itself("repeat", primary, items.partition.own_numbers()))
         return terms
 
     def _tune(self, term: Term) -> None:

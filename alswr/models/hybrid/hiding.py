@@ -106,7 +106,9 @@ def _hide_any(activity: Activity, seed: int) -> Hiding:
     events = compacted(own.events, own.width)
     users = _sampled(activity, own.counts > 1, seed, _MOST_HIDDEN / _HIDDEN_OF_A_USER)
     chosen = events.take(users)
-    keys = np.repeat((activity.chances(seed, 1)[users] * 2.0**62).astype(np.int64), chosen.counts)
+    keys = np.repeat(
+        (activity.user_draws(seed, 1)[users] * 2.0**62).astype(np.int64), chosen.counts
+    )
     mix_into(keys, activity.used_numbers()[chosen.columns])
     is_hidden = keys < _HIDDEN_OF_A_USER * 2.0**63
     places = np.repeat(events.starts[users] - chosen.starts[:-1], chosen.counts) + np.arange(
@@ -186,7 +188,7 @@ def _sampled(
     share = min(
         share, _MOST_QUERIES / max(count, 1), max(_MOST_QUERY_EVENTS / max(events, 1), least)
     )
-    return np.flatnonzero(eligible & (activity.chances(seed, 0) < share))
+    return np.flatnonzero(eligible & (activity.user_draws(seed, 0) < share))
 
 
 def _hiding(

@@ -12,6 +12,7 @@ import numpy as np
 
 from alswr.data.cells import values_at
 from alswr.data.conversions import from_lists
+from alswr.data.draws import uniform_draws
 from alswr.data.ids import Ids
 from alswr.data.matrix import transpose
 from alswr.data.sampling import sampled
@@ -19,7 +20,7 @@ from alswr.data.sparse import SparseRows
 from alswr.kernels.product import Runs
 from alswr.linalg.sparse_ridge import SparseRidge, Support
 from alswr.models.hybrid.blending import Beside
-from alswr.models.hybrid.data import Activity, chances_of
+from alswr.models.hybrid.data import Activity
 from alswr.models.hybrid.hiding import Hiding
 from alswr.models.hybrid.judging import Judge, half_life_axis, walk_history
 from alswr.models.hybrid.search import Axis, Walk
@@ -114,13 +115,13 @@ def _cheaper(
     share = max(_WORK_FOR_ALL_ITEMS / work, _LEAST_HIDDEN / hidden, _LEAST_SHARE_OF_ITEMS)
     if share < _WORTH_SAMPLING:
         group.detail(f"  Searching on {share:.0%} of the items")
-        items = chances_of(visible.used_numbers(), 0, 3) < share
+        items = uniform_draws(visible.used_numbers(), 0, 3) < share
         kept = support.own.where(items[support.own.columns])
         support, work = _support_of(kept, term, visible), int(work * share)
         judge = replace(judge, trial=judge.trial.among(items))
     if (share := _WORK_FOR_ALL_USERS / work) < _WORTH_SAMPLING:
         group.detail(f"  Searching on {share:.0%} of the users")
-        visible = visible.of_users(visible.chances(0, 2) < share)
+        visible = visible.of_users(visible.user_draws(0, 2) < share)
     return support, visible, judge
 
 
@@ -244,7 +245,7 @@ def _support(term: Term, activity: Activity) -> Support:
     group.detail(f"  Each id gets links to {options.top} items")
     by_input = columns(inputs, ids)
     by_target = by_input if inputs is targets else columns(targets, items)
-    own = np.arange(ids.partition.start, ids.partition.stop) if ids is items else None
+    own = ids.partition.own_numbers() if ids is items else None
     # With lists this long, scoring each pair twice is quicker than filling two lists at once.
     lists = neighbors_among(group, by_input, by_target, options, own)
     return _support_of(from_lists(lists, items.total), term, activity)

@@ -28,7 +28,6 @@ from alswr.models.search_votes import ActionVotes, SearchVotes
 from alswr.models.tables import State, Tables, read_interactions
 from alswr.neighbors.options import SimilarOptions
 from alswr.neighbors.table import neighbors_of, scored_neighbors
-from alswr.parallel.partition import Partition
 from alswr.ranking.interactions import Interactions
 from alswr.ranking.scorer import Queries
 
@@ -81,7 +80,7 @@ class HybridModel(Model):
             tables[f"actions/{number}/events"] = self.events[name]
             if number:
                 tables[f"actions/{number}/id"] = ids
-        own = slice(self.items.partition.start, self.items.partition.stop)
+        own = self.items.partition.own
         tables["items/counts"] = np.column_stack([self.counts.users[own], self.counts.recent[own]])
         return State(attributes | {"training": self.training}, tables | term_shards(self.terms))
 
@@ -176,8 +175,7 @@ class HybridModel(Model):
                 )
             )
         table = joined_ids(frames, "id")
-        share = Partition.even(len(table), self.group.rank, self.group.size)
-        return iter([table[share.start : share.stop]])
+        return iter([table[self.group.share(len(table)).own]])
 
     def search_votes(self) -> SearchVotes:
         """An engine sums the links of a set of events, and knows nothing of their order or age."""

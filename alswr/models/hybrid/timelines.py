@@ -68,9 +68,8 @@ class Timelines:
 
     def take(self, rows: np.ndarray | slice, stops: np.ndarray | None = None) -> Timelines:
         """These rows, which end at `stops` if those are given."""
-        events = self.events
-        stops = events.stops[rows] if stops is None else stops
-        return replace(self, events=events._replace(starts=events.starts[rows], stops=stops))
+        events = rows_of(self.events, rows)
+        return replace(self, events=events if stops is None else events._replace(stops=stops))
 
     def weighed(self, threads: Threads, recency: Recency) -> Runs:
         """Each row's distinct items with their weights, the latest first."""

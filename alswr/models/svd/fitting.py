@@ -56,9 +56,9 @@ def fit_svd(table: LabeledRows, options: SvdOptions, source: dict[str, Any]) -> 
     if zeros := rank - np.count_nonzero(found.values):
         group.say(f"The last {zeros:,} are 0: the matrix has no more independent directions")
 
-    numbers = pl.Series(np.arange(matrix.columns.start, matrix.columns.stop))
+    numbers = pl.Series(matrix.columns.own_numbers())
     items = table.columns or Ids.from_shards(group, numbers)
-    own = slice(items.partition.start, items.partition.stop)
+    own = items.partition.own
     means = np.zeros(matrix.width) if matrix.means is None else matrix.means
     seen = table.rows
     if not isinstance(seen, SparseRows):

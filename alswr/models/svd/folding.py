@@ -114,5 +114,5 @@ def _read(model: SvdModel, data: Any, reading: ReadOptions) -> LabeledRows:
 
 def _counts_from_0(ids: Ids) -> bool:
     """Collective. Whether the ids are the rows' numbers."""
-    numbers = np.arange(ids.partition.start, ids.partition.stop)
+    numbers = ids.partition.own_numbers()
     return all(ids.group.gather_all(np.array_equal(ids.local.to_numpy(), numbers)))

@@ -17,7 +17,6 @@ from alswr.models.embeddings import Embeddings
 from alswr.models.factor_model import FactorModel
 from alswr.models.svd.folding import with_interactions, with_rows
 from alswr.models.tables import State, Tables, read_interactions
-from alswr.parallel.partition import Partition
 from alswr.ranking.interactions import Interactions
 from alswr.ranking.scorer import Queries
 
@@ -53,7 +52,7 @@ class SvdModel(FactorModel):
         known, training, group = read_interactions(tables), tables.nested("training"), tables.group
         users = Embeddings.read(tables, "users", known.users, training["rank"])
         items = Embeddings.read(tables, "items", known.items, training["rank"])
-        share = Partition.even(training["rank"], group.rank, group.size)
+        share = group.share(training["rank"])
         values = group.allgatherv(tables.rows("singular_values", share, row_shape=()))
         vocabulary = None
         if "items/idf" in tables:
@@ -63,8 +62,8 @@ class SvdModel(FactorModel):
 
     def state(self) -> State:
         attributes, tables = super().state()
-        share = Partition.even(len(self.singular_values), self.group.rank, self.group.size)
-        tables["singular_values"] = self.singular_values[share.start : share.stop]
+        share = self.group.share(len(self.singular_values))
+        tables["singular_values"] = self.singular_values[share.own]
         if self.vocabulary is not None:
             tables["items/idf"] = self.vocabulary.idf
             attributes["mean_length"] = float(self.vocabulary.mean_length)

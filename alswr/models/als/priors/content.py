@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from alswr.data.draws import uniform_draws
 from alswr.data.ids import Ids
 from alswr.data.sparse import SparseRows
-from alswr.kernels.keys import mix_into
 from alswr.linalg.factors import Factors
 from alswr.linalg.product import DistributedMatrix
 from alswr.models.als.objective import Objective
@@ -16,7 +16,6 @@ from alswr.models.als.priors.regression import Block, Regression
 from alswr.models.features.encoder import Encoder
 from alswr.models.tables import Shard, Tables
 from alswr.parallel.group import Group
-from alswr.parallel.partition import Partition
 
 FIRST_RIDGE = {True: 1.0, False: 3.0}
 """On the loadings of features, for implicit feedback and for ratings."""
@@ -48,7 +47,7 @@ class Loadings:
         """Collective. From a row of each for this rank's items. One of weight 0 has no say."""
         group, implicit = items.group, objective.implicit
         has_say = (weights > 0) & (features.counts > 0)
-        is_held = has_say & (chances(items, 0) < _HELD_SHARE)
+        is_held = has_say & (uniform_draws(items.partition.own_numbers(), 0) < _HELD_SHARE)
         is_enough = group.sum(int(is_held.sum())) >= _LEAST_HELD
         # In implicit feedback a vector's length is mostly popularity, which features tell badly.
         targets = Factors.of(_unit(vectors.unpadded), vectors.bias) if implicit else vectors
@@ -109,23 +108,15 @@ class Content:
         return cls(encoder, Loadings(table, scales, facts["is_normalised"], facts["nonnegative"]))
 
 
-def chances(items: Ids, seed: int) -> np.ndarray:
-    """For each of this rank's items, a number from 0 to 1 that no layout changes."""
-    keys = np.full(items.partition.size, seed, np.int64)
-    mix_into(keys, np.arange(items.partition.start, items.partition.stop))
-    return keys / 2.0**63
-
-
 def whole_shards(group: Group, name: str, table: Factors) -> dict[str, Shard]:
     """This rank's share of a table that every rank has."""
-    share = Partition.even(len(table.bias), group.rank, group.size)
-    own = slice(share.start, share.stop)
+    own = group.share(len(table.bias)).own
     return {f"{name}/factors": table.unpadded[own], f"{name}/bias": table.bias[own]}
 
 
 def read_whole(tables: Tables, name: str, rows: int, count: int) -> Factors:
     """Collective. The inverse of `whole_shards`."""
-    share = Partition.even(rows, tables.group.rank, tables.group.size)
+    share = tables.group.share(rows)
     vectors = tables.rows(f"{name}/factors", share, row_shape=(count,))
     bias = tables.rows(f"{name}/bias", share, row_shape=())
     return Factors.of(vectors, bias).gathered(tables.group)

@@ -38,7 +38,7 @@ class RatingLoadings:
     @classmethod
     def of(cls, trainer: PriorTrainer) -> RatingLoadings:
         users, items, matrix = trainer.of_users, trainer.of_items, trainer.matrix
-        own = slice(matrix.items.partition.start, matrix.items.partition.stop)
+        own = matrix.items.partition.own
         rated = users.narrow(users.blocks["rated"].loadings[own])
         raters = items.narrow(items.blocks["raters"].loadings)
         counts = items.blocks["counts"].loadings.copy()

@@ -28,7 +28,7 @@ class Block:
 
     def __init__(self, group: Group, rows: SparseRows) -> None:
         self.group, self.matrix = group, DistributedMatrix(group, rows)
-        self.partition = Partition.even(rows.width, group.rank, group.size)
+        self.partition = group.share(rows.width)
         self.ridge = 0.0, 0.0
         """On the loadings of factors and of biases. With 0 the block takes no part."""
         self.loadings = self.mass = _NOTHING
@@ -42,8 +42,7 @@ class Block:
     @property
     def shard(self) -> np.ndarray:
         """This rank's rows of the loadings."""
-        own = self.partition
-        return self.loadings if self.is_sharded else self.loadings[own.start : own.stop]
+        return self.loadings if self.is_sharded else self.loadings[self.partition.own]
 
     def share(self) -> None:
         """Collective. Call it when each rank has filled its `shard`."""

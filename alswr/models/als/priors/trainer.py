@@ -49,7 +49,7 @@ class PriorTrainer(Trainer):
         self._blocks: tuple[dict[str, Block], dict[str, Block]] = {}, {}
         if from_ratings or features is not None:
             counts = column_counts(group, rows)
-            self.item_counts = counts[items.start : items.stop]
+            self.item_counts = counts[items.own]
             self.used_items = int(np.count_nonzero(counts))
             cells = users.total * self.used_items
             self.usual_count = matrix.summary.ratings / max(cells, 1) ** 0.5
@@ -171,7 +171,7 @@ class PriorTrainer(Trainer):
         self._penalised = self.item_counts
         if self.objective.implicit:
             dislikes = column_counts(self.group, rows.where(rows.values <= 0))
-            self._penalised = self.item_counts - dislikes[items.start : items.stop]
+            self._penalised = self.item_counts - dislikes[items.own]
         return rows.counts, self._penalised
 
     def _other_penalties(self) -> float:
