@@ -12,7 +12,13 @@ from alswr.kernels.topk import Lists
 from alswr.models.hybrid.data import Activity
 from alswr.models.hybrid.judging import Judge, history_axes
 from alswr.models.hybrid.scoring import length_scales
-from alswr.models.hybrid.search import Axis, Walk, climb, exact_sum, is_clearly_better
+from alswr.models.hybrid.search import (
+    Axis,
+    CoordinateSearch,
+    exact_sum,
+    gradient_ascent,
+    is_clearly_better,
+)
 from alswr.models.hybrid.shortlists import Scaled, Shortlists
 from alswr.models.hybrid.terms import Term, TermSettings
 from alswr.models.hybrid.timelines import Recency, compacted
@@ -44,16 +50,16 @@ class Blend:
         self._judge, self._lists, self._activity = judge, shortlists, activity
         self._group, self._has_base = activity.group, base is not None
         self._base = np.zeros(len(shortlists.pairs[0]), np.float32) if base is None else base
-        self._terms = [_Weighed(judge, shortlists, term) for term in offered]
+        self._terms = [_BlendedTerm(judge, shortlists, term) for term in offered]
         features = [judge.counts.features[axis.name] for axis in _AXES[1:-1]]
         self._features = np.column_stack([np.ones_like(features[0]), *features]).astype("f4")
         for number, term in enumerate(self._terms):
             self._start(term, self._terms[:number])
-        self._climb(self._terms)
+        self._ascend(self._terms)
 
     def gains(self) -> np.ndarray:
-        """The NDCG of each of the trial's queries."""
-        gains = np.zeros(self._judge.trial.size)
+        """The NDCG of each of the held-out queries."""
+        gains = np.zeros(self._judge.held_out.size)
         gains[self._lists.queries] = self._gains(self._terms)
         return gains
 
@@ -61,27 +67,29 @@ class Blend:
         """The offered terms with their weights, which are 0 for those that do not help."""
         used = list(self._terms)
         for term in used:
-            self._walk_history(term)
+            self._search_history(term)
         for term in used[::-1] if may_drop else ():
             others = [own for own in used if own is not term]
             if others or self._has_base:
                 gains = self._gains(used), self._gains(others)
                 used = used if is_clearly_better(self._group, *gains) else others
-        self._climb(used)
+        self._ascend(used)
         return [
             own.finished() if own in used else own.term.having(weight=0.0) for own in self._terms
         ]
 
-    def _sum(self, terms: Sequence[_Weighed]) -> np.ndarray:
+    def _sum(self, terms: Sequence[_BlendedTerm]) -> np.ndarray:
         return self._lists.summed(self._base, [own.scaled(own.settings) for own in terms])
 
-    def _gains(self, terms: Sequence[_Weighed]) -> np.ndarray:
+    def _gains(self, terms: Sequence[_BlendedTerm]) -> np.ndarray:
         return self._lists.gains(self._sum(terms))
 
-    def _gains_beside(self, rest: np.ndarray, term: _Weighed, settings: TermSettings) -> np.ndarray:
+    def _gains_beside(
+        self, rest: np.ndarray, term: _BlendedTerm, settings: TermSettings
+    ) -> np.ndarray:
         return self._lists.gains(self._lists.summed(rest, [term.scaled(settings)]))
 
-    def _start(self, term: _Weighed, used: list[_Weighed]) -> None:
+    def _start(self, term: _BlendedTerm, used: list[_BlendedTerm]) -> None:
         """At the best of a wide range of weights."""
         if not (used or self._has_base):
             return
@@ -94,7 +102,7 @@ class Blend:
             key=lambda own: exact_sum(self._group, self._gains_beside(rest, term, own)),
         )
 
-    def _climb(self, used: list[_Weighed]) -> None:
+    def _ascend(self, used: list[_BlendedTerm]) -> None:
         starts, before = [term.settings for term in used], self._gains(used)
 
         def move(steps: np.ndarray) -> None:
@@ -116,21 +124,23 @@ class Blend:
             return exact_sum(self._group, by_query, axis=1) * _UNITS
 
         if used:
-            move(climb(slopes, still := np.zeros((len(used), len(_AXES)))))
+            move(gradient_ascent(slopes, still := np.zeros((len(used), len(_AXES)))))
             if not is_clearly_better(self._group, self._gains(used), before, errors=0):
                 move(still)
 
-    def _walk_history(self, term: _Weighed) -> None:
+    def _search_history(self, term: _BlendedTerm) -> None:
         if term.term.links is None:
             return
         self._judge.observe()
         rest = self._sum([own for own in self._terms if own is not term])
-        walk = Walk(self._group, term.settings, lambda own: self._gains_beside(rest, term, own))
-        walk.along(history_axes(term.term.action, self._activity))
-        term.settings = walk.settings
+        search = CoordinateSearch(
+            self._group, term.settings, lambda own: self._gains_beside(rest, term, own)
+        )
+        search.along(history_axes(term.term.action, self._activity))
+        term.settings = search.settings
 
 
-class Beside:
+class MarginalGain:
     """Judges versions of one term by what they add to a rival. It is collective."""
 
     def __init__(
@@ -138,14 +148,14 @@ class Beside:
     ) -> None:
         """`lists` are those of one version alone, and `rival` has its own."""
         self._judge, self._activity = judge, activity
-        self._lists = Shortlists(judge.trial, [lists] if rival is None else [lists, rival[1]])
+        self._lists = Shortlists(judge.held_out, [lists] if rival is None else [lists, rival[1]])
         self._base = None if rival is None else judge.scorer(rival[0]).score(*self._lists.pairs)
 
     def gains(self, term: Term) -> np.ndarray:
         return Blend(self._judge, self._lists, self._activity, [term], self._base).gains()
 
 
-class _Weighed:
+class _BlendedTerm:
     """A term in a blend. Its weight is that for a typical history, so that the other settings can
     change without changing its size."""
 
@@ -173,17 +183,17 @@ class _Weighed:
 
     def _plain(self, settings: TermSettings) -> tuple[np.ndarray, np.ndarray, float]:
         """The scores before any scaling, the histories' lengths, and their mean logarithm."""
-        term, trial = self.term.having(**settings | _SCALING), self._judge.trial
+        term, held_out = self.term.having(**settings | _SCALING), self._judge.held_out
         if term.recency not in self._scored:
-            own = trial.timelines[term.action].take(self._lists.queries)
+            own = held_out.timelines[term.action].take(self._lists.queries)
             lengths: np.ndarray = own.counts
             if term.links is not None:
-                weighed = compacted(own.weighed(trial.group.threads, term.recency), own.width)
+                weighed = compacted(own.weighed(held_out.group.threads, term.recency), own.width)
                 lengths = np.bincount(weighed.entry_rows(), weighed.values, len(own))
             elif term.item_factors is None:  # the trend is the same for everybody
                 lengths = np.ones(len(own))
             scores = self._judge.scorer(term).score(*self._lists.pairs)
-            self._scored[term.recency] = scores, lengths, mean_logarithm(trial.group, lengths)
+            self._scored[term.recency] = scores, lengths, mean_logarithm(held_out.group, lengths)
         return self._scored[term.recency]
 
 

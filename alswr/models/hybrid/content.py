@@ -18,7 +18,7 @@ from alswr.linalg.dense_topk import Candidates
 from alswr.linalg.factors import Factors
 from alswr.models.als.priors.content import Loadings
 from alswr.models.hybrid.data import Activity
-from alswr.models.hybrid.hiding import JUDGED_TOP, Trial
+from alswr.models.hybrid.hiding import JUDGED_TOP, HeldOut
 from alswr.models.hybrid.judging import Judge
 from alswr.models.hybrid.scoring import length_scales
 from alswr.models.hybrid.search import exact_sum, is_clearly_better
@@ -75,31 +75,31 @@ def _best_weight(
     terms: Sequence[Term], factored: Term, visible: Activity, judge: Judge, seed: int
 ) -> float | None:
     """Collective. None if there is too little to tell."""
-    group, trial, own = visible.group, judge.trial, visible.items.partition.own
+    group, held_out, own = visible.group, judge.held_out, visible.items.partition.own
     is_used = judge.counts.users > 0
     is_cold = is_used & (uniform_draws(np.arange(len(is_used)), seed ^ 1) < _COLD_SHARE)
-    if group.sum(trial.among(is_cold).size) < _LEAST_QUERIES:
+    if group.sum(held_out.among(is_cold).size) < _LEAST_QUERIES:
         return None
     found = _predicted(factored, visible, is_cold[own]).gathered(group)
     vectors = np.zeros((len(is_cold), found.count), np.float32)
     vectors[is_cold] = found.unpadded
     assert factored.user_factors is not None
-    scales = length_scales(trial.timelines[visible.primary].counts, factored.settings)
-    queries = factored.user_factors.take(trial.users).unpadded * scales[:, None]
-    limits = CandidateFilter(min(JUDGED_TOP, len(is_cold)), trial.left_out, is_used & ~is_cold)
+    scales = length_scales(held_out.timelines[visible.primary].counts, factored.settings)
+    queries = factored.user_factors.take(held_out.users).unpadded * scales[:, None]
+    limits = CandidateFilter(min(JUDGED_TOP, len(is_cold)), held_out.left_out, is_used & ~is_cold)
     scorer = judge.scorer(*(term for term in terms if term.weight and term.part != "repeat"))
     old = new = Lists.empty(0, limits.top)
-    if trial.size:
-        old = scorer.top_k(slice(0, trial.size), limits)
+    if held_out.size:
+        old = scorer.top_k(slice(0, held_out.size), limits)
         new = Candidates(vectors).best(group.threads, queries, replace(limits, allowed=is_cold))
-    return _weight_between(trial, old, new)
+    return _weight_between(held_out, old, new)
 
 
-def _weight_between(trial: Trial, old: Lists, new: Lists) -> float | None:
+def _weight_between(held_out: HeldOut, old: Lists, new: Lists) -> float | None:
     """Collective. It stays slight unless new items clearly earn their places."""
     (old_ids, old_scores), (new_ids, new_scores) = old.best_first(), new.best_first()
     sizes = [
-        trial.group.sum(own[:, 0].clip(0).sum(dtype=float)) for own in (old_scores, new_scores)
+        held_out.group.sum(own[:, 0].clip(0).sum(dtype=float)) for own in (old_scores, new_scores)
     ]
     if not min(sizes) > 0:
         return None
@@ -108,12 +108,13 @@ def _weight_between(trial: Trial, old: Lists, new: Lists) -> float | None:
     def gains(weight: float) -> np.ndarray:
         scores = np.hstack([old_scores, new_scores * np.float32(weight)])
         order = np.argsort(-scores, axis=1, kind="stable")[:, : old_ids.shape[1]]
-        return trial.gains(Lists.of(*(np.take_along_axis(own, order, 1) for own in (ids, scores))))
+        lists = Lists.of(*(np.take_along_axis(own, order, 1) for own in (ids, scores)))
+        return held_out.gains(lists)
 
     found = [gains(weight) for weight in weights]
-    best = int(np.argmax([exact_sum(trial.group, own) for own in found]))
-    if not is_clearly_better(trial.group, found[best], found[0], 1):
+    best = int(np.argmax([exact_sum(held_out.group, own) for own in found]))
+    if not is_clearly_better(held_out.group, found[best], found[0], 1):
         return float(weights[0])
     # Too much weight costs far more than too little, so take the least that is nearly as good.
-    is_worse = [is_clearly_better(trial.group, found[best], own, 1) for own in found]
+    is_worse = [is_clearly_better(held_out.group, found[best], own, 1) for own in found]
     return float(weights[is_worse.index(False)])

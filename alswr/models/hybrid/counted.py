@@ -7,8 +7,8 @@ import numpy as np
 
 from alswr.data.cells import marked
 from alswr.models.hybrid.data import Activity
-from alswr.models.hybrid.judging import Judge, walk_history
-from alswr.models.hybrid.search import Axis, Walk
+from alswr.models.hybrid.judging import Judge, search_history
+from alswr.models.hybrid.search import Axis, CoordinateSearch
 from alswr.models.hybrid.terms import Term, TermSettings
 
 _TREND = {"damping": -1.0, "momentum": 1.0}
@@ -28,11 +28,12 @@ def tuned_trend(term: Term, activity: Activity, judge: Judge) -> Term:
     def gains(settings: TermSettings) -> np.ndarray:
         return replace(judge, counts=activity.item_counts(settings["half_life"])).gains(term)
 
-    walk, span = Walk(activity.group, term.settings, gains), max(activity.span(), _HOUR)
+    search = CoordinateSearch(activity.group, term.settings, gains)
+    span = max(activity.span(), _HOUR)
     axis = Axis("half_life", 3, min(_HOUR, span / 100), 3 * span, is_factor=True)
-    walk.along([axis])
-    walk.along([axis], 0.5)
-    return term.having(**walk.settings)
+    search.along([axis])
+    search.along([axis], 0.5)
+    return term.having(**search.settings)
 
 
 def to_itself(
@@ -47,9 +48,9 @@ def to_itself(
 
 def tuned_history(term: Term, activity: Activity, judge: Judge) -> Term:
     """Collective. With the decays that find the hidden rows best."""
-    walk = Walk(
+    search = CoordinateSearch(
         activity.group, term.settings, lambda settings: judge.gains(term.having(**settings))
     )
-    walk_history(walk, term.action, activity)
-    walk.along([Axis("damping", 0.15, -1, 1)])
-    return term.having(**walk.settings)
+    search_history(search, term.action, activity)
+    search.along([Axis("damping", 0.15, -1, 1)])
+    return term.having(**search.settings)

@@ -8,6 +8,7 @@ import numpy as np
 from alswr.data.draws import uniform_draws
 from alswr.data.ids import Ids
 from alswr.data.sparse import SparseRows
+from alswr.kernels.product import Runs
 from alswr.linalg.sparse_ridge import column_sums
 from alswr.models.hybrid.terms import ItemCounts
 from alswr.models.hybrid.timelines import Recency, Timelines
@@ -75,14 +76,16 @@ class Activity:
 
     def item_counts(self, half_life: float = math.inf) -> ItemCounts:
         """Collective. Each item's users, and the same with their latest events' decay by age."""
-        own = self.timelines[self.primary]
-        counts = []
-        for is_recent in (False, True)[: 1 + (half_life < math.inf)]:
-            rows = own.weighed(
-                self.group.threads, Recency(half_life=half_life if is_recent else math.inf)
-            )
-            if is_recent:  # from 1 / (1 + x) to 2^−x, whose tail is short enough for a trend
-                with np.errstate(all="ignore"):  # the gaps between rows hold anything
-                    np.exp2(1 - 1 / rows.values, out=rows.values)
-            counts.append(self.group.sum(column_sums(rows, own.width)).astype(np.float32))
-        return ItemCounts(counts[0], counts[-1])
+        own, threads = self.timelines[self.primary], self.group.threads
+
+        def by_item(rows: Runs) -> np.ndarray:
+            return self.group.sum(column_sums(rows, own.width)).astype(np.float32)
+
+        users = by_item(own.weighed(threads, Recency()))
+        if half_life == math.inf:
+            return ItemCounts(users, users)
+        rows = own.weighed(threads, Recency(half_life=half_life))
+        # From 1 / (1 + x) to 2^−x, whose tail is short enough for a trend.
+        with np.errstate(all="ignore"):  # the gaps between rows hold anything
+            np.exp2(1 - 1 / rows.values, out=rows.values)
+        return ItemCounts(users, by_item(rows))

@@ -11,11 +11,11 @@ from alswr.models.als.initialization import SearchSpace
 from alswr.models.als.objective import Objective
 from alswr.models.als.options import TrainOptions
 from alswr.models.als.priors.trainer import PriorTrainer
-from alswr.models.hybrid.blending import Beside
+from alswr.models.hybrid.blending import MarginalGain
 from alswr.models.hybrid.data import Activity
 from alswr.models.hybrid.judging import Judge
 from alswr.models.hybrid.scoring import confidences
-from alswr.models.hybrid.search import Axis, Walk, is_clearly_better
+from alswr.models.hybrid.search import Axis, CoordinateSearch, is_clearly_better
 from alswr.models.hybrid.terms import Term, TermSettings
 
 _FACTOR_COUNTS = (256, 128, 64)
@@ -39,30 +39,32 @@ def tuned_factors(
     trainer, space = _started(term, visible)
     first = _finished(term, trainer, space.at(_FIRST_GUESS), _ITERATIONS, judge.observe)
     start, lists = _FIRST_GUESS, judge.lists(first)
-    beside = Beside(judge, visible, lists, rival)
+    marginal = MarginalGain(judge, visible, lists, rival)
+    first_gains = None
     if visible.features is not None:
         # Features must beat a fit that has run as long. If they fail, they leave no trace.
         own = start | {"feature_reg": 1.0}
         described = _continued(first, trainer, space.at(own), judge.observe, 2 * _WARM_ITERATIONS)
         plain = _continued(described, trainer, space.at(start), judge.observe)
-        if is_clearly_better(visible.group, beside.gains(described), beside.gains(plain), 1):
-            start, first, lists = own, described, judge.lists(described)
+        found = marginal.gains(described)
+        if is_clearly_better(visible.group, found, marginal.gains(plain), 1):
+            start, first, lists, first_gains = own, described, judge.lists(described), found
     fits = [(start, first)]
     is_minor = rival is not None and judge.mean(lists) < _WELL_BEHIND * judge.mean(rival[1])
 
     def gains(multipliers: TermSettings) -> np.ndarray:
         if multipliers is not start:
-            fits[:] = [own for own in fits if own[0] is walk.settings]
+            fits[:] = [own for own in fits if own[0] is search.settings]
             fitted = _continued(fits[0][1], trainer, space.at(multipliers), judge.observe)
             fits.append((multipliers, fitted))
-        return beside.gains(fits[-1][1])
+        return marginal.gains(fits[-1][1])
 
-    walk = Walk(visible.group, start, gains)
-    walk.along([_ALPHA])
+    search = CoordinateSearch(visible.group, start, gains, first_gains)
+    search.along([_ALPHA])
     if not is_minor:
-        walk.along([_REG])
-        walk.attempt(reg_power=1.0)
-    best = next(own for multipliers, own in fits if multipliers is walk.settings)
+        search.along([_REG])
+        search.attempt(reg_power=1.0)
+    best = next(own for multipliers, own in fits if multipliers is search.settings)
     return best, lists if best is first else judge.lists(best)
 
 

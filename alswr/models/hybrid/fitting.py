@@ -16,9 +16,9 @@ from alswr.errors import InputError
 from alswr.kernels.topk import Lists
 from alswr.models.als.hyperparameters import TOO_FEW
 from alswr.models.hybrid import content, counted, factors, links
-from alswr.models.hybrid.blending import Beside, Blend
+from alswr.models.hybrid.blending import Blend, MarginalGain
 from alswr.models.hybrid.data import Activity
-from alswr.models.hybrid.hiding import JUDGED_TOP, beside, hide
+from alswr.models.hybrid.hiding import JUDGED_TOP, hide, with_validation
 from alswr.models.hybrid.judging import Judge
 from alswr.models.hybrid.options import HybridOptions
 from alswr.models.hybrid.shortlists import Shortlists
@@ -48,9 +48,8 @@ class HybridFit:
         if validation is None:
             self._hiding = hide(activity, seconds or self.horizon, options.seed)
         else:
-            self._hiding = replace(
-                beside(activity, validation, options.seed), is_next=self.horizon == "next"
-            )
+            given = with_validation(activity, validation, options.seed)
+            self._hiding = replace(given, is_next=self.horizon == "next")
         self.queries = self._group.sum(self._hiding.new.size)
         self._is_tuned = self.queries >= _LEAST_QUERIES
         self.terms: list[Term] = []
@@ -100,7 +99,7 @@ class HybridFit:
 
     def _tune(self, term: Term) -> None:
         judge, visible = self._judge(again=term.part == "repeat"), self._hiding.visible
-        if self._group.sum(judge.trial.size) < _LEAST_QUERIES:
+        if self._group.sum(judge.held_out.size) < _LEAST_QUERIES:
             self.terms = [*self.terms, term.having(weight=_UNTUNED_WEIGHTS.get(term.part, 1.0))]
             return
         name = name_of(term, visible.primary)
@@ -126,8 +125,8 @@ class HybridFit:
             name, rival = name_of(best, visible.primary), ordered[1]
             with task(f"Tuning {name} for the sum"):
                 lists = self._lists_of(best, judge), self._lists_of(rival, judge)
-                beside = Beside(judge, visible, lists[0], (rival, lists[1]))
-                term = links.refined(best, visible, beside, self._observe)
+                marginal = MarginalGain(judge, visible, lists[0], (rival, lists[1]))
+                term = links.refined(best, visible, marginal, self._observe)
             if term.settings != best.settings:
                 self._lists[name] = judge.lists(term)
                 term = term.having(alone=judge.mean(self._lists[name]))
@@ -162,11 +161,12 @@ class HybridFit:
     def _weigh(self, figure: str, judge: Judge, kept: list[Term], ordered: list[Term]) -> None:
         with task("Weighing the parts"):
             lists = [self._lists_of(term, judge) for term in ordered]
-            shortlists = Shortlists(judge.trial, [*lists, judge.lists(*kept)] if kept else lists)
+            shortlists = Shortlists(judge.held_out, [*lists, judge.lists(*kept)] if kept else lists)
             base = judge.scorer(*kept).score(*shortlists.pairs) if kept else None
             blend = Blend(judge, shortlists, self._hiding.visible, ordered, base)
             chosen = blend.chosen(may_drop=self._options.parts is None)
-            score = judge.trial.mean(judge.gains(*kept, *(term for term in chosen if term.weight)))
+            used = [term for term in chosen if term.weight]
+            score = judge.held_out.mean(judge.gains(*kept, *used))
         # The blend saw only candidates, and whole lists have the last word.
         if score < ordered[0].settings["alone"] and not kept and self._options.parts is None:
             score = ordered[0].settings["alone"]
@@ -194,8 +194,8 @@ class HybridFit:
         return self._lists[name]
 
     def _judge(self, *, again: bool = False) -> Judge:
-        trial = self._hiding.again if again else self._hiding.new
-        return Judge(trial, item_counts(self._hiding.visible, self.terms), self._observe)
+        held_out = self._hiding.again if again else self._hiding.new
+        return Judge(held_out, item_counts(self._hiding.visible, self.terms), self._observe)
 
 
 def item_counts(activity: Activity, terms: Sequence[Term]) -> ItemCounts:

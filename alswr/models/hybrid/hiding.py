@@ -27,7 +27,7 @@ _MOST_NEXT_EVENTS = 10
 
 
 @dataclass(frozen=True)
-class Trial:
+class HeldOut:
     """Queries, and the items that each should find among those that it may get."""
 
     group: Group
@@ -41,15 +41,15 @@ class Trial:
     def size(self) -> int:
         return len(self.users)
 
-    def among(self, items: np.ndarray) -> Trial:
+    def among(self, items: np.ndarray) -> HeldOut:
         """With only the items of this mask to find."""
         wanted = self.wanted.where(items[self.wanted.columns])
         return replace(self, wanted=wanted).take(np.flatnonzero(wanted.counts))
 
-    def take(self, rows: np.ndarray) -> Trial:
+    def take(self, rows: np.ndarray) -> HeldOut:
         timelines = {name: own.take(rows) for name, own in self.timelines.items()}
         parts = self.users[rows], self.wanted.take(rows), self.left_out.take(rows)
-        return Trial(self.group, timelines, *parts)
+        return HeldOut(self.group, timelines, *parts)
 
     def lists(self, scorer: Scorer, top: int = JUDGED_TOP) -> Lists:
         allowed = CandidateFilter(min(top, self.wanted.width), self.left_out)
@@ -68,9 +68,9 @@ class Trial:
 @dataclass(frozen=True)
 class Hiding:
     visible: Activity
-    new: Trial
+    new: HeldOut
     """For items that the user does not have yet."""
-    again: Trial
+    again: HeldOut
     """For all items, as under --include-seen."""
     repeats: int
     """How many of the items to find the users already have, on all ranks."""
@@ -93,7 +93,7 @@ def hide(activity: Activity, horizon: str | float, seed: int) -> Hiding:
     )
 
 
-def beside(activity: Activity, wanted: SparseRows, seed: int) -> Hiding:
+def with_validation(activity: Activity, wanted: SparseRows, seed: int) -> Hiding:
     """Collective. Nothing is hidden, as `wanted` has each user's items from another input."""
     users = _sampled(activity, (wanted.counts > 0), seed)
     queries = {name: own.take(users) for name, own in activity.timelines.items()}
@@ -106,9 +106,8 @@ def _hide_any(activity: Activity, seed: int) -> Hiding:
     events = compacted(own.events, own.width)
     users = _sampled(activity, own.counts > 1, seed, _MOST_HIDDEN / _HIDDEN_OF_A_USER)
     chosen = events.take(users)
-    keys = np.repeat(
-        (activity.user_draws(seed, 1)[users] * 2.0**62).astype(np.int64), chosen.counts
-    )
+    draws = activity.user_draws(seed, 1)[users]
+    keys = np.repeat((draws * 2.0**62).astype(np.int64), chosen.counts)
     mix_into(keys, activity.used_numbers()[chosen.columns])
     is_hidden = keys < _HIDDEN_OF_A_USER * 2.0**63
     places = np.repeat(events.starts[users] - chosen.starts[:-1], chosen.counts) + np.arange(
@@ -200,13 +199,13 @@ def _hiding(
     is_repeat = holds(seen, wanted.entry_rows(), wanted.columns)
     has_history = sum(own.counts for own in queries.values()) > 0
 
-    def trial(found: SparseRows, left_out: SparseRows) -> Trial:
-        return Trial(group, queries, users, found, left_out).take(
+    def held_out(found: SparseRows, left_out: SparseRows) -> HeldOut:
+        return HeldOut(group, queries, users, found, left_out).take(
             np.flatnonzero(has_history & (found.counts > 0))
         )
 
     new, again = (
-        trial(wanted.where(~is_repeat), seen),
-        trial(wanted, SparseRows.empty(len(seen), width)),
+        held_out(wanted.where(~is_repeat), seen),
+        held_out(wanted, SparseRows.empty(len(seen), width)),
     )
     return Hiding(visible, new, again, group.sum(int(is_repeat.sum())))

@@ -7,10 +7,12 @@ import numpy as np
 
 from alswr.data.building import summarised
 from alswr.data.matrix import Matrix
+from alswr.data.sparse import SparseRows
 from alswr.datasets.dataset import Dataset, load_dataset
 from alswr.errors import InputError
+from alswr.inputs import Table
 from alswr.io.columns.choice import Known
-from alswr.io.options import ReadOptions
+from alswr.io.options import Duplicates, ReadOptions
 from alswr.models.checkpoint import CheckpointFile
 from alswr.models.cooccurrence.indicators import ActionHistory, same_items_of
 from alswr.models.features.encoder import Encoder, with_listed_items
@@ -24,6 +26,7 @@ from alswr.models.hybrid.model import HybridModel
 from alswr.models.hybrid.options import HybridFiles, HybridOptions
 from alswr.models.hybrid.terms import is_needed, name_of, term_facts
 from alswr.models.hybrid.timelines import Timelines, liked_events
+from alswr.parallel.group import Group
 from alswr.ranking.interactions import Interactions
 from alswr.ranking.recent import recent_counts
 
@@ -42,28 +45,10 @@ def fit_hybrid(
         dataset, details = with_listed_items(dataset, described, reading)
         features = Encoder.learned(dataset.items(), details, described)[1]
     recent = recent_counts(dataset)
-    timed = frozenset(filter(dataset.has_times, dataset.actions))
+    liked, matrices, end = _liked_and_merged(dataset, duplicates)
     ids = {name: dataset.items(name) for name in dataset.actions}
-    events = {name: dataset.events(name) for name in ids}
-    end = max(
-        group.gather_all(max(int(own.times.max(initial=-(2**62))) for own in events.values()))
-    )
-    end = end if timed else 0
-    liked, matrices = {}, {}
-    for name in ids:
-        own = events.pop(name)
-        rows, repeat = own.merged(group, duplicates)
-        matrices[name] = summarised(
-            dataset.users, ids[name], rows, len(own.rows.columns), repeat, duplicates
-        )
-        liked[name] = liked_events(own, rows, end)
-        group.say(
-            f"{name}: {group.sum(len(liked[name].columns)):,} likes of {ids[name].total:,} ids"
-        )
-        del own
-    activity = Activity(
-        dataset.users, ids, {name: Timelines.of(own) for name, own in liked.items()}, timed
-    )
+    timelines = {name: Timelines.of(own) for name, own in liked.items()}
+    activity = Activity(dataset.users, ids, timelines, frozenset(filter(dataset.has_times, ids)))
     if not activity.size():
         raise InputError("no value is above 0, so nothing is liked; --value-col none ignores them")
     primary = matrices.pop(dataset.primary).without_zeros()
@@ -74,15 +59,7 @@ def fit_hybrid(
         activity, cold["cold_items"] = with_features(activity, features, primary)
     validation = None
     if files.validation is not None:
-        numbers = {"user": primary.users.numbers, "item": primary.items.numbers}
-        trained = Known(numbers, tuple(ids), dataset.action_col)
-        held_out = load_dataset(
-            group, files.validation, reading, primary=dataset.primary, known=trained
-        )
-        validation = held_out.within(primary.users, primary.items).matrix(duplicates).by_user
-        validation = validation.where(validation.values > 0)
-        if not group.sum(len(validation.columns)):
-            raise InputError("no row of --validation has both a user and an item that are trained")
+        validation = _validation_likes(files.validation, dataset, primary, reading, duplicates)
 
     fit = HybridFit(activity, same, options, validation)
     checkpoint = CheckpointFile(
@@ -106,14 +83,51 @@ def fit_hybrid(
     model = HybridModel(known, ids, liked, terms, item_counts(activity, fit.terms), training)
     model.remember(dataset)
     model.after_save = checkpoint.remove
+    _say_weights(group, fit, dataset.primary)
+    return model
+
+
+def _liked_and_merged(
+    dataset: Dataset, duplicates: Duplicates
+) -> tuple[dict[str, SparseRows], dict[str, Matrix], int]:
+    """Collective. Each action's liked events and its matrix, and the time that ages count from."""
+    group, end = dataset.group, 0
+    events = {name: dataset.events(name) for name in dataset.actions}
+    if any(map(dataset.has_times, events)):
+        latest = max(int(own.times.max(initial=-(2**62))) for own in events.values())
+        end = max(group.gather_all(latest))
+    liked, matrices = {}, {}
+    for name in dataset.actions:
+        own, ids = events.pop(name), dataset.items(name)
+        rows, repeat = own.merged(group, duplicates)
+        read = len(own.rows.columns)
+        matrices[name] = summarised(dataset.users, ids, rows, read, repeat, duplicates)
+        liked[name] = liked_events(own, rows, end)
+        group.say(f"{name}: {group.sum(len(liked[name].columns)):,} likes of {ids.total:,} ids")
+    return liked, matrices, end
+
+
+def _validation_likes(
+    table: Table, dataset: Dataset, primary: Matrix, reading: ReadOptions, duplicates: Duplicates
+) -> SparseRows:
+    """Collective. For this rank's trained users, the trained items that they like in the table."""
+    group, numbers = dataset.group, {"user": primary.users.numbers, "item": primary.items.numbers}
+    trained = Known(numbers, tuple(dataset.actions), dataset.action_col)
+    held_out = load_dataset(group, table, reading, primary=dataset.primary, known=trained)
+    rows = held_out.within(primary.users, primary.items).matrix(duplicates).by_user
+    rows = rows.where(rows.values > 0)
+    if not group.sum(len(rows.columns)):
+        raise InputError("no row of --validation has both a user and an item that are trained")
+    return rows
+
+
+def _say_weights(group: Group, fit: HybridFit, primary: str) -> None:
     for term in fit.terms:
         verdict = f"weight {term.weight:.3g}" if term.weight else "dropped, as it does not help"
-        group.say(f"{name_of(term, dataset.primary)}: {verdict}")
+        group.say(f"{name_of(term, primary)}: {verdict}")
     for figure, score in fit.scores.items():
-        group.say(
-            f"The sum{', with seen items' * (figure != 'ndcg')}: NDCG@{JUDGED_TOP} {score:.4f}"
-        )
-    return model
+        seen = ", with seen items" * (figure != "ndcg")
+        group.say(f"The sum{seen}: NDCG@{JUDGED_TOP} {score:.4f}")
 
 
 def _same_items(primary: Matrix, others: Mapping[str, Matrix]) -> dict[str, np.ndarray]:

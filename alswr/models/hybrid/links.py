@@ -19,11 +19,11 @@ from alswr.data.sampling import sampled
 from alswr.data.sparse import SparseRows
 from alswr.kernels.product import Runs
 from alswr.linalg.sparse_ridge import SparseRidge, Support
-from alswr.models.hybrid.blending import Beside
+from alswr.models.hybrid.blending import MarginalGain
 from alswr.models.hybrid.data import Activity
 from alswr.models.hybrid.hiding import Hiding
-from alswr.models.hybrid.judging import Judge, half_life_axis, walk_history
-from alswr.models.hybrid.search import Axis, Walk
+from alswr.models.hybrid.judging import Judge, half_life_axis, search_history
+from alswr.models.hybrid.search import Axis, CoordinateSearch
 from alswr.models.hybrid.terms import Term, TermSettings
 from alswr.models.hybrid.timelines import Recency, as_matrix
 from alswr.neighbors.options import NeighborOptions
@@ -72,16 +72,16 @@ def tuned(term: Term, hiding: Hiding, judge: Judge) -> Term:
     support = _support(term, visible)
     searched, sample, judge = _cheaper(term, support, visible, judge)
     fits = _Fits(term, searched, sample, judge.observe)
-    walk = Walk(group, term.settings, lambda settings: judge.gains(fits.at(settings)))
-    walk_history(walk, term.action, visible)
-    walk.along([*_SHAPES, *_PENALTIES])
+    search = CoordinateSearch(group, term.settings, lambda settings: judge.gains(fits.at(settings)))
+    search_history(search, term.action, visible)
+    search.along([*_SHAPES, *_PENALTIES])
     if term.action in visible.timed and visible.primary in visible.timed:
         fit_half_life = half_life_axis("fit_half_life", visible)
-        walk.along([fit_half_life])
+        search.along([fit_half_life])
     if term.part != "next":
-        walk.along([Axis("fit_length_power", 0.125, -0.5, 0)])
-    walk.along(_SHAPES, 0.5)
-    best = fits.at(walk.settings)
+        search.along([Axis("fit_length_power", 0.125, -0.5, 0)])
+    search.along(_SHAPES, 0.5)
+    best = fits.at(search.settings)
     if searched is support and sample is visible:
         return best
     return _Fits(best, support, visible, judge.observe).at(best.settings)
@@ -92,14 +92,18 @@ def is_worth_refining(term: Term, visible: Activity) -> bool:
     return "penalty" in term.settings and _work(term, visible) <= _MOST_REFINED_WORK
 
 
-def refined(term: Term, visible: Activity, beside: Beside, observe: Callable[[], None]) -> Term:
+def refined(
+    term: Term, visible: Activity, marginal: MarginalGain, observe: Callable[[], None]
+) -> Term:
     """Collective. Links that suit a sum are less smooth than those that are best alone."""
     assert term.links is not None
     fits = _Fits(term, _support_of(term.links, term, visible), visible, observe, is_fitted=True)
-    walk = Walk(visible.group, term.settings, lambda settings: beside.gains(fits.at(settings)))
-    walk.onward(_PENALTIES[1], -1)
-    walk.onward(_SHAPES[1], 1)
-    return fits.at(walk.settings)
+    search = CoordinateSearch(
+        visible.group, term.settings, lambda settings: marginal.gains(fits.at(settings))
+    )
+    search.onward(_PENALTIES[1], -1)
+    search.onward(_SHAPES[1], 1)
+    return fits.at(search.settings)
 
 
 def _cheaper(
@@ -111,14 +115,14 @@ def _cheaper(
     the users, from whom penalties carry over as priors do.
     """
     group, work = visible.group, _work(term, visible)
-    hidden = group.sum(len(judge.trial.wanted.columns))
+    hidden = group.sum(len(judge.held_out.wanted.columns))
     share = max(_WORK_FOR_ALL_ITEMS / work, _LEAST_HIDDEN / hidden, _LEAST_SHARE_OF_ITEMS)
     if share < _WORTH_SAMPLING:
         group.detail(f"  Searching on {share:.0%} of the items")
         items = uniform_draws(visible.used_numbers(), 0, 3) < share
         kept = support.own.where(items[support.own.columns])
         support, work = _support_of(kept, term, visible), int(work * share)
-        judge = replace(judge, trial=judge.trial.among(items))
+        judge = replace(judge, held_out=judge.held_out.among(items))
     if (share := _WORK_FOR_ALL_USERS / work) < _WORTH_SAMPLING:
         group.detail(f"  Searching on {share:.0%} of the users")
         visible = visible.of_users(visible.user_draws(0, 2) < share)
@@ -172,7 +176,7 @@ class _Fits:
             ridge = self._problem[1]
             penalties = ridge.masses * np.float32(key[0]) + np.float32(key[1])
             self._fitted[key] = ridge.solve(penalties, self._weights, self._observe)
-        # A walk goes at most two steps from its best before it comes back to that.
+        # A search goes at most two steps from its best before it comes back to that.
         self._weights = self._fitted[key] = self._fitted.pop(key)
         self._fitted = dict(list(self._fitted.items())[-3:])
         return replace(term, links=replace(self._support.own, values=self._weights))

@@ -21,7 +21,7 @@ from alswr.kernels.topk import Lists
 from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.models.base import Model
 from alswr.models.hybrid.explaining import shares_of
-from alswr.models.hybrid.scoring import Sum, SumScorer
+from alswr.models.hybrid.scoring import SumScorer, SumTables
 from alswr.models.hybrid.terms import ItemCounts, Term, is_needed, read_terms, term_shards
 from alswr.models.hybrid.timelines import Timelines, liked_events
 from alswr.models.search_votes import ActionVotes, SearchVotes
@@ -55,8 +55,8 @@ class HybridModel(Model):
         )
         self.ids, self.events, self.terms, self.counts = ids, events, terms, counts
         self.training = training
-        self._sum: Sum | None = None
-        self._related: Sum | None = None
+        self._sum: SumTables | None = None
+        self._related: SumTables | None = None
 
     @classmethod
     def read(cls, tables: Tables) -> Self:
@@ -144,7 +144,7 @@ class HybridModel(Model):
         if not terms:
             raise InputError("this hybrid has no part that relates one item to another")
         if self._related is None:
-            self._related = Sum(self.group, terms, self.counts)
+            self._related = SumTables(self.group, terms, self.counts)
         related, top = self._related, min(options.top, self.items.total)
 
         def best(numbers: np.ndarray) -> Lists:
@@ -201,9 +201,9 @@ class HybridModel(Model):
         )
         return SearchVotes(actions, 0, left_out)
 
-    def _summed(self) -> Sum:
+    def _summed(self) -> SumTables:
         if self._sum is None:
-            self._sum = Sum(self.group, self.terms, self.counts)
+            self._sum = SumTables(self.group, self.terms, self.counts)
         return self._sum
 
     def _events_of(self, queries: Queries, action: str) -> SparseRows:

@@ -33,7 +33,7 @@ _TASK_EVENTS, _CACHED_LINKS = 1 << 14, 1 << 17
 _SEEDS_PER_PLACE, _MORE_SEEDS = 2, 12
 
 
-class Sum:
+class SumTables:
     """Some terms' tables for all items, on every rank. Creating it is collective."""
 
     def __init__(self, group: Group, terms: Sequence[Term], counts: ItemCounts) -> None:
@@ -96,7 +96,7 @@ class Sum:
 
 @dataclass(frozen=True)
 class SumScorer(Scorer):
-    tables: Sum
+    tables: SumTables
     timelines: Mapping[str, Timelines]
     users: Factors | None
 

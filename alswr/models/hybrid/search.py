@@ -1,4 +1,4 @@
-"""Two searches from a good first guess: a walk, one setting at a time, and a climb by slopes."""
+"""Two searches from a good first guess: one setting at a time, and all by gradient ascent."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -10,7 +10,7 @@ from alswr.models.hybrid.terms import TermSettings
 from alswr.parallel.group import Group
 
 _MOST_STEPS = 8
-_CLIMBS, _FIRST_STRIDE, _MOMENTUM = 24, 0.4, 0.6
+_ASCENT_STEPS, _FIRST_STRIDE, _MOMENTUM = 24, 0.4, 0.6
 _PULL = 0.25
 """Back to the first guess, in NDCG summed over queries, so that few queries move little."""
 
@@ -37,14 +37,19 @@ class Axis(NamedTuple):
         )
 
 
-class Walk:
+class CoordinateSearch:
     """Keeps the best settings so far, and each query's gain under them. It is collective."""
 
     def __init__(
-        self, group: Group, settings: TermSettings, gains_of: Callable[[TermSettings], np.ndarray]
+        self,
+        group: Group,
+        settings: TermSettings,
+        gains_of: Callable[[TermSettings], np.ndarray],
+        gains: np.ndarray | None = None,
     ) -> None:
+        """`gains` are those of the first settings, if the caller has them already."""
         self._group, self._gains_of = group, gains_of
-        self.settings, self.gains = settings, gains_of(settings)
+        self.settings, self.gains = settings, gains_of(settings) if gains is None else gains
         self._tried = [settings]
 
     def attempt(self, **changes: Any) -> bool:
@@ -79,14 +84,16 @@ class Walk:
             self.attempt(**{name: value})
 
 
-def climb(slopes_at: Callable[[np.ndarray], np.ndarray], steps: np.ndarray) -> np.ndarray:
+def gradient_ascent(slopes_at: Callable[[np.ndarray], np.ndarray], steps: np.ndarray) -> np.ndarray:
     """Gradient ascent with momentum. Each slope is divided by its own typical size, as in Adam."""
     heading, squares = np.zeros_like(steps), np.zeros_like(steps)
-    for done in range(_CLIMBS):
+    for done in range(_ASCENT_STEPS):
         slopes = slopes_at(steps) - _PULL * steps
         heading = _MOMENTUM * heading + (1 - _MOMENTUM) * slopes
         squares += (slopes * slopes - squares) / min(done + 1, 5)
-        steps = steps + _FIRST_STRIDE * (1 - done / _CLIMBS) * heading / (np.sqrt(squares) + _PULL)
+        steps = steps + _FIRST_STRIDE * (1 - done / _ASCENT_STEPS) * heading / (
+            np.sqrt(squares) + _PULL
+        )
     return steps
 
 

@@ -11,7 +11,7 @@ from alswr.kernels import blending
 from alswr.kernels.product import Runs
 from alswr.kernels.topk import Lists
 from alswr.linalg.postings import runs
-from alswr.models.hybrid.hiding import JUDGED_TOP, Trial
+from alswr.models.hybrid.hiding import JUDGED_TOP, HeldOut
 from alswr.parallel.partition import spans_by_work
 
 SHORTLISTED = 3 * JUDGED_TOP
@@ -37,20 +37,20 @@ class Scaled(NamedTuple):
 class Shortlists:
     """The union of some lists. It leaves out the queries that no blend of them could answer."""
 
-    def __init__(self, trial: Trial, lists: Sequence[Lists]) -> None:
+    def __init__(self, held_out: HeldOut, lists: Sequence[Lists]) -> None:
         found = [own.entries() for own in lists]
         rows, items = (
             np.concatenate([getattr(own, name) for own in found]) for name in ("rows", "ids")
         )
-        cells = marked(rows, items, trial.size, trial.wanted.width)
+        cells = marked(rows, items, held_out.size, held_out.wanted.width)
         places = np.arange(len(cells.columns)) - np.repeat(cells.starts[:-1], cells.counts)
-        is_hit = holds(trial.wanted, cells.entry_rows(), cells.columns)
+        is_hit = holds(held_out.wanted, cells.entry_rows(), cells.columns)
         hits = replace(cells, columns=places.astype(np.int32)).where(is_hit)
         self.queries = np.flatnonzero(hits.counts)
         self._cells, self._hits = cells.take(self.queries), hits.take(self.queries)
         self.pairs = self.queries[self._cells.entry_rows()], self._cells.columns
-        wanted = np.minimum(trial.wanted.counts[self.queries], JUDGED_TOP)
-        self._ideal, self._threads = _DISCOUNTS.cumsum()[wanted - 1], trial.group.threads
+        wanted = np.minimum(held_out.wanted.counts[self.queries], JUDGED_TOP)
+        self._ideal, self._threads = _DISCOUNTS.cumsum()[wanted - 1], held_out.group.threads
 
     def summed(self, rest: np.ndarray, terms: Sequence[Scaled]) -> np.ndarray:
         totals = rest.copy()

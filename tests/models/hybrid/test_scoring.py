@@ -8,7 +8,7 @@ from alswr.data.conversions import from_scipy
 from alswr.data.sparse import SparseRows
 from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.linalg.factors import Factors
-from alswr.models.hybrid.scoring import Sum
+from alswr.models.hybrid.scoring import SumTables
 from alswr.models.hybrid.terms import ItemCounts, Term
 from alswr.models.hybrid.timelines import Recency, Timelines, compacted
 from alswr.parallel.partition import offsets
@@ -69,7 +69,7 @@ def test_lists_are_the_exact_top_of_the_sum(group, seed):
         users, items = (Factors.of(random.normal(size=(n, 5)), np.zeros(n)) for n in (USERS, ITEMS))
         terms.append(Term("als", "buy", {"reg": 1, "reg_power": 0, "alpha": 1}, None, users, items))
         right += users.unpadded @ items.unpadded.T
-    scorer = Sum(group, terms, counts).scorer({"buy": Timelines.of(events)}, users)
+    scorer = SumTables(group, terms, counts).scorer({"buy": Timelines.of(events)}, users)
     rows, columns = np.divmod(random.permutation(USERS * ITEMS), ITEMS)
     np.testing.assert_allclose(scorer.score(rows, columns), right[rows, columns], atol=2e-4)
 
