@@ -31,31 +31,30 @@ def weigh_gaps(
 
 @kernel
 def precondition(
-    table: np.ndarray, loadings: np.ndarray, mass: np.ndarray, ridge: np.ndarray, sums: np.ndarray
+    table: np.ndarray,
+    earlier: np.ndarray,
+    loadings: np.ndarray,
+    mass: np.ndarray,
+    ridge: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
-    """With r = table − ridge·loadings, the table becomes z = r / (mass + ridge). Sums r·z."""
+    """With r = table − ridge·loadings, the table becomes z = r / (mass + ridge).
+
+    The first row of `sums` gets r·z, and the second r·earlier, unless `earlier` is empty.
+    """
     width = table.shape[1]
-    ridges, totals = at(ridge, 0), at(sums, 0)
+    ridges, sizes, overlaps = at(ridge, 0), at(sums, 0), at(sums, width)
     for row in range(len(table)):
         cells, own, heft = at(table, row * width), at(loadings, row * width), mass[row]
+        along = at(earlier, row * width)
         for j in range(width):
-            residual = cells[j] - ridges[j] * own[j]
-            scaled = residual / (heft + ridges[j])
-            cells[j] = scaled
-            totals[j] += np.float64(residual * scaled)
-
-
-@kernel
-def add_overlaps(
-    table: np.ndarray, earlier: np.ndarray, mass: np.ndarray, ridge: np.ndarray, sums: np.ndarray
-) -> None:
-    """Sums r·earlier, given the z that `precondition` left in the table."""
-    width = table.shape[1]
-    ridges, totals = at(ridge, 0), at(sums, 0)
-    for row in range(len(table)):
-        cells, along, heft = at(table, row * width), at(earlier, row * width), mass[row]
+            cells[j] -= ridges[j] * own[j]
+        for j in range(width if len(earlier) else 0):
+            overlaps[j] += np.float64(cells[j] * along[j])
         for j in range(width):
-            totals[j] += np.float64(cells[j] * (heft + ridges[j]) * along[j])
+            residual = cells[j]
+            cells[j] = scaled = residual / (heft + ridges[j])
+            sizes[j] += np.float64(residual * scaled)
 
 
 @kernel

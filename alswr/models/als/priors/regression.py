@@ -102,19 +102,22 @@ class Regression:
         """Move the loadings, and so `fitted`, towards these vectors."""
         blocks, gaps = self.used, aligned_zeros(*self.fitted.shape)
         bias = side.bias if self.has_bias else _NOTHING
-        before: tuple[list[np.ndarray], np.ndarray] | None = None
+        earlier, earlier_size = [gaps[:0]] * len(blocks), None
+
+        def weigh_gaps(own: slice) -> None:
+            by_row = side.vectors[own], bias[own], self.fitted[own], self._weights[own]
+            kernels.weigh_gaps(*by_row, self.count, gaps[own])
+
         for _ in range(steps):
-            self._by_rows(
-                kernels.weigh_gaps, [side.vectors, bias, self.fitted, self._weights], gaps
-            )
+            self._in_parts(len(gaps), weigh_gaps)
             directions = [own.transposed_times(own.matrix, gaps) for own in blocks]
-            slope = size = sum(map(self._precondition, blocks, directions), np.float64(0))
-            if before is not None:
+            size, overlap = np.sum([*map(self._precondition, blocks, directions, earlier)], 0)
+            slope = size
+            if earlier_size is not None:
                 # In theory the overlap is 0. Once a column has converged, rounding is all there is.
-                overlap = sum(map(self._overlap, blocks, directions, before[0]))
-                slope = size + size / before[1] * overlap
-                for direction, earlier in zip(directions, before[0], strict=True):
-                    self._advance(direction, earlier, size / before[1])
+                slope = size + size / earlier_size * overlap
+                for direction, before in zip(directions, earlier, strict=True):
+                    self._advance(direction, before, size / earlier_size)
             images = (own.times(own.matrix, d) for own, d in zip(blocks, directions, strict=True))
             image = next(images)
             for more in images:
@@ -125,7 +128,7 @@ class Regression:
             for own, direction in zip(blocks, directions, strict=True):
                 self._advance(own.loadings, direction, strides)
             self._advance(self.fitted, image, strides)
-            before = directions, np.maximum(size, 1e-30)
+            earlier, earlier_size = directions, np.maximum(size, 1e-30)
 
     def ridges(self) -> tuple[float, float]:
         """Σ ridge·|loadings|², of the factors and of the biases."""
@@ -152,13 +155,9 @@ class Regression:
         ridge[: self.count] = block.ridge[0]
         return ridge
 
-    def _precondition(self, block: Block, table: np.ndarray) -> np.ndarray:
-        by_row = [table, block.loadings, block.mass]
-        sums = self._summed(kernels.precondition, by_row, self._ridge(block))
-        return self.group.sum(sums) if block.is_sharded else sums
-
-    def _overlap(self, block: Block, table: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-        sums = self._summed(kernels.add_overlaps, [table, earlier, block.mass], self._ridge(block))
+    def _precondition(self, block: Block, table: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+        by_row = [table, earlier, block.loadings, block.mass]
+        sums = self._summed(kernels.precondition, by_row, self._ridge(block), 2)
         return self.group.sum(sums) if block.is_sharded else sums
 
     def _ridged(self, block: Block, table: np.ndarray) -> np.ndarray:
@@ -172,18 +171,17 @@ class Regression:
         strides = strides.astype(np.float32)
         self._in_parts(len(table), lambda own: kernels.advance(table[own], direction[own], strides))
 
-    def _by_rows(self, kernel: Callable[..., None], tables: list, out: np.ndarray) -> None:
-        self._in_parts(
-            len(out), lambda own: kernel(*(t[own] for t in tables), self.count, out[own])
-        )
+    def _summed(
+        self, kernel: Callable[..., None], tables: Sequence, other: object, *rows: int
+    ) -> np.ndarray:
+        """A kernel's sums by column: one row of them, or so many."""
 
-    def _summed(self, kernel: Callable[..., None], tables: Sequence, other: object) -> np.ndarray:
         def of_part(part: slice) -> np.ndarray:
-            kernel(*(own[part] for own in tables), other, sums := np.zeros(width))
+            kernel(*(own[part] for own in tables), other, sums := np.zeros(shape))
             return sums
 
-        width = self.fitted.shape[1]
-        return sum(self._in_parts(len(tables[0]), of_part), np.zeros(width))
+        shape = *rows, self.fitted.shape[1]
+        return sum(self._in_parts(len(tables[0]), of_part), np.zeros(shape))
 
     def _in_parts(self, rows: int, work: Callable[[slice], object]) -> list:
         return self.group.threads.map(work, [slice(*span) for span in spans(rows, _TASK_ROWS)])
