@@ -13,8 +13,8 @@ from alswr.data.sparse import SparseRows
 from alswr.datasets.options import Side
 from alswr.evaluation.page_options import PageOptions
 from alswr.evaluation.report.components import PICTURED
-from alswr.evaluation.report.names import Titles
-from alswr.evaluation.report.page import save_page, template
+from alswr.evaluation.report.saving import save_page, template
+from alswr.evaluation.report.titles import Titles
 from alswr.io.options import ReadOptions
 from alswr.linalg.centred import CentredMatrix
 from alswr.linalg.rows import square_lengths

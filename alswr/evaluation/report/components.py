@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from alswr.evaluation.page_options import PageOptions
-from alswr.evaluation.report.names import Titles
-from alswr.evaluation.report.page import save_page, template
+from alswr.evaluation.report.saving import save_page, template
+from alswr.evaluation.report.titles import Titles
 from alswr.io.options import ReadOptions
 from alswr.linalg.rows import shared_rows
 from alswr.models.svd.model import SvdModel

@@ -1,15 +1,13 @@
-"""Gathers what the page shows, and fills in its template."""
+"""The page of a model: its settings, its figures and some of its lists."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from alswr.errors import import_extra
 from alswr.evaluation.options import ReportOptions
 from alswr.evaluation.report.samples import sample_lists
+from alswr.evaluation.report.saving import check_report, save_page, template
 from alswr.inputs import Place
-from alswr.io.files import check_page_output, replacing
 from alswr.io.options import ReadOptions
-from alswr.io.places import shown
 from alswr.io.tables import read_items
 from alswr.parallel.group import Group
 
@@ -46,25 +44,10 @@ def reporting(
     path, items = options.report, options.items
     if path is None:
         return lambda model, evaluation: None
-    check_report(group, path, inputs, items, reading)
-    return lambda model, evaluation: write_report(group, path, model, evaluation, items, reading)
-
-
-def check_report(
-    group: Group,
-    path: Place,
-    inputs: Iterable[object] = (),
-    items: Any = None,
-    reading: ReadOptions | None = None,
-) -> None:
-    """Collective. Before the work, refuse a page that could not be written after it."""
-    with group.agreed():
-        if group.is_root:
-            import_extra("jinja2", "report")
-            import_extra("matplotlib", "report")
-            check_page_output(path, [*inputs, items])
+    check_report(group, path, [*inputs, items])
     if items is not None:
-        read_items(group, items, reading or ReadOptions())
+        read_items(group, items, reading)  # so that a bad table is refused before the work
+    return lambda model, evaluation: write_report(group, path, model, evaluation, items, reading)
 
 
 def write_report(
@@ -80,16 +63,6 @@ def write_report(
     save_page(group, path, lambda: render(facts, evaluation, samples))
 
 
-def save_page(group: Group, path: Place, make: Callable[[], str]) -> None:
-    """Collective. Only the root makes the page."""
-    with group.agreed():
-        if group.is_root:
-            page = make()
-            with replacing(path) as temporary:
-                temporary.write_text(page, "utf-8")
-    group.say(f"Saved the report {shown(path)}")
-
-
 def render(facts: dict[str, Any], evaluation: dict[str, Any] | None, samples: list[dict]) -> str:
     from alswr.evaluation.report import charts
 
@@ -103,22 +76,3 @@ def render(facts: dict[str, Any], evaluation: dict[str, Any] | None, samples: li
         settings=_SETTINGS,
         error=error,
     )
-
-
-def template(name: str) -> Any:
-    """Users' text reaches only the template, which escapes it. The charts hold numbers alone."""
-    jinja2 = import_extra("jinja2", "report")
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, ""),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["number"] = _number
-    return environment.get_template(name)
-
-
-def _number(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
-    return f"{value:,}" if type(value) is int else str(value)

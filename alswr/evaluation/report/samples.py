@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from alswr.io.columns.names import plain
+from alswr.evaluation.report.titles import NO_TITLES, titles_of
 from alswr.io.options import ReadOptions
 from alswr.io.tables import read_items
 from alswr.parallel.frames import gather_frame
@@ -14,13 +14,12 @@ from alswr.ranking.recommender import Recommender
 _USERS = 4
 _CANDIDATES = 200
 _SHOWN = 5
-_NO_TITLES = pl.DataFrame(schema={"item": pl.String, "title": pl.String})
 
 
 def sample_lists(model: Recommender, items: Any, reading: ReadOptions) -> list[dict[str, Any]]:
     """Collective. For each user, `has` and `gets` are rows of item, title and a number."""
     group, item_ids = model.group, model.all_item_ids()
-    titles = titles_of(_NO_TITLES if items is None else read_items(group, items, reading, item_ids))
+    titles = NO_TITLES if items is None else titles_of(read_items(group, items, reading, item_ids))
     # This is no error, which would throw away the work that the page is about.
     if items is not None and not titles["item"].is_in(item_ids.cast(pl.String).implode()).any():
         group.say(f"--items has no title for any of the model's items, such as {item_ids[0]}")
@@ -49,10 +48,3 @@ def sample_lists(model: Recommender, items: Any, reading: ReadOptions) -> list[d
             {"user": user, "count": len(columns), "has": titled(has), "gets": titled(gets)}
         )
     return samples
-
-
-def titles_of(details: pl.DataFrame) -> pl.DataFrame:
-    """The column that is called something like title or name, or else the first of text."""
-    texts = details.drop("item").select(pl.col(pl.String)).columns
-    named = [column for word in ("title", "name") for column in texts if word in plain(column)]
-    return details.select("item", title=details[(named or texts)[0]]) if texts else _NO_TITLES

@@ -21,7 +21,7 @@ from alswr.models.als.priors.learned import Priors, added, moved
 from alswr.models.als.trainer import Trainer
 from alswr.models.embeddings import Embeddings
 from alswr.models.factor_model import FactorModel
-from alswr.models.features.encoder import listed_ids, with_items
+from alswr.models.features.listed_items import listed_ids, with_items
 
 
 class _Folder(Trainer):

@@ -161,7 +161,7 @@ class AlsModel(FactorModel):
     def folded_in(self, data: Any, reading: ReadOptions, items: Any = None) -> Self:
         """`items` is a table of the features of new items. With it, `data` may be None."""
         from alswr.models.als.folding import fold_in
-        from alswr.models.features.encoder import read_details
+        from alswr.models.features.listed_items import read_details
 
         group, details, origin = self.group, None, self.origin
         if items is not None:

@@ -16,7 +16,8 @@ from alswr.models.als.feeding import Feed, check_weighting
 from alswr.models.als.holdout import Holdout
 from alswr.models.als.options import TrainOptions
 from alswr.models.als.planning import while_they_fit
-from alswr.models.features.encoder import Encoder, with_listed_items
+from alswr.models.features.encoder import Encoder
+from alswr.models.features.listed_items import with_listed_items
 from alswr.models.features.options import FeatureOptions
 from alswr.parallel.group import Group
 from alswr.parallel.phases import Phases

@@ -15,7 +15,8 @@ from alswr.io.columns.choice import Known
 from alswr.io.options import Duplicates, ReadOptions
 from alswr.models.checkpoint import CheckpointFile
 from alswr.models.cooccurrence.indicators import ActionHistory, same_items_of
-from alswr.models.features.encoder import Encoder, with_listed_items
+from alswr.models.features.encoder import Encoder
+from alswr.models.features.listed_items import with_listed_items
 from alswr.models.features.options import FeatureOptions
 from alswr.models.hybrid.checkpoint import identity, run_with
 from alswr.models.hybrid.content import with_features
