@@ -13,7 +13,9 @@ from alswr.parallel.threads import Threads, serial_blas
 _MOST_GROUPS = 32
 
 
-class AmongFew:
+class HamerlyAssigner:
+    """For few centroids. A row has one bound, and meets them all when that fails."""
+
     def __init__(self, threads: Threads, rows: np.ndarray) -> None:
         self._threads, self._rows, self._before = threads, rows, np.zeros(0)
         self._labels, self._leads = np.zeros(len(rows), np.int32), np.zeros(len(rows), np.float32)
@@ -35,7 +37,9 @@ class AmongFew:
         return self._labels.copy()
 
 
-class AmongMany:
+class YinyangAssigner:
+    """For many centroids. A row has a bound for each group of them."""
+
     def __init__(self, screened: Screen) -> None:
         self._screen, self._before = screened, np.zeros(0)
 

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from alswr.clustering.assigning import AmongFew, AmongMany
-from alswr.clustering.points import Frame, Pairs, Points
+from alswr.clustering.assigning import HamerlyAssigner, YinyangAssigner
+from alswr.clustering.points import Pairs, Points, Scaling
 from alswr.clustering.screening import Screen, read_only, row_tasks
 from alswr.data.routing import fetch_rows
 from alswr.kernels.kmeans import nearest
@@ -31,33 +31,33 @@ class DensePoints(Points):
             shards = group.partition(len(rows))
             some = np.arange(0, shards.total, shards.total // _ORIGIN_ROWS + 1)
             origin = np.median(fetch_rows(group, shards, rows, some), axis=0)
-        frame = Frame.of(origin, largest_value(group, rows, origin), is_spherical)
-        if rows.dtype != np.float32 or frame.unit != 1:
+        scaling = Scaling.of(origin, largest_value(group, rows, origin), is_spherical)
+        if rows.dtype != np.float32 or scaling.unit != 1:
             source, rows = rows, np.empty(rows.shape, np.float32)
 
             def convert(own: slice) -> None:
-                rows[own] = np.subtract(source[own], origin, dtype=np.float64) / frame.unit
+                rows[own] = np.subtract(source[own], origin, dtype=np.float64) / scaling.unit
 
             group.threads.map(convert, block_slices(rows))
-        return cls(group, read_only(rows), rows.shape[1], weights, frame)
+        return cls(group, read_only(rows), rows.shape[1], weights, scaling)
 
     @cached_property
     def _screen(self) -> Screen:
         return Screen(self.group.threads, self.rows)
 
     def sample(self, rows: np.ndarray) -> Points:
-        return DensePoints(self.group, read_only(self.rows[rows]), self.width, None, self.frame)
+        return DensePoints(self.group, read_only(self.rows[rows]), self.width, None, self.scaling)
 
     def at(self, numbers: np.ndarray) -> np.ndarray:
         return shared_rows(self.group, self.shards, self.rows, numbers)
 
     def centroids(self, matrix: np.ndarray) -> np.ndarray:
-        return self.frame.entered(matrix).astype(np.float32)
+        return self.scaling.applied(matrix).astype(np.float32)
 
     def matrix(self, centroids: np.ndarray) -> np.ndarray:
-        if isinstance(self.frame.origin, float) and self.frame.unit == 1:
+        if isinstance(self.scaling.origin, float) and self.scaling.unit == 1:
             return centroids
-        return centroids.astype(np.float64) * self.frame.unit + self.frame.origin
+        return centroids.astype(np.float64) * self.scaling.unit + self.scaling.origin
 
     def replaced(self, centroids: np.ndarray, which: np.ndarray, others: np.ndarray) -> np.ndarray:
         centroids = centroids.copy()
@@ -66,8 +66,8 @@ class DensePoints(Points):
 
     def assigner(self, count: int) -> Callable[[np.ndarray], np.ndarray]:
         if count <= _FEW or padded(count, _FEW) * (self.width + 4) <= _FEW_FLOATS:
-            return AmongFew(self.group.threads, self.rows)
-        return AmongMany(self._screen)
+            return HamerlyAssigner(self.group.threads, self.rows)
+        return YinyangAssigner(self._screen)
 
     def squares(self, centroids: np.ndarray, labels: np.ndarray) -> np.ndarray:
         out, table = np.empty(len(self)), read_only(centroids)

@@ -30,12 +30,12 @@ class Solution:
         cls, points: Points, centroids: Centroids, labels: np.ndarray, iterations: int
     ) -> Solution:
         """Collective."""
-        squares = points.squares(centroids, labels) * points.frame.unit**2
+        squares = points.squares(centroids, labels) * points.scaling.unit**2
         inertia = points.group.sum((squares * points.weights).sum())
         return cls(centroids, labels, squares, inertia, iterations)
 
 
-class Tally:
+class ClusterSums:
     """The clusters' sums, which follow the rows that change. Its methods are collective."""
 
     def __init__(self, points: Points, count: int) -> None:
@@ -58,7 +58,7 @@ class Tally:
         """Under the cosine they are scaled to length 1, unless they are wanted `as_they_are`."""
         points = self._points
         sums = points.group.sum(self._sums) if points.group.size > 1 else self._sums
-        return points.means(sums, self.masses, points.frame.is_spherical and not as_they_are)
+        return points.means(sums, self.masses, points.scaling.is_spherical and not as_they_are)
 
 
 def lloyd(
@@ -73,24 +73,24 @@ def lloyd(
     `trimmed` gives the labels with -1 for the rows that are to have no say in the means.
     """
     group, count = points.group, len(centroids)
-    assign, tally = points.assigner(count), Tally(points, count)
+    assign, totals = points.assigner(count), ClusterSums(points, count)
     limit, spoke = MOST_ITERATIONS if iterations is None else iterations, time.monotonic()
     with progress.task("Clustering", iterations) as advance:
         for done in range(limit + 1):
             moved = 0
             while True:
                 labels = assign(centroids)
-                moved += tally.follow(trimmed(centroids, labels) if trimmed else labels)
-                if tally.masses.all():
+                moved += totals.follow(trimmed(centroids, labels) if trimmed else labels)
+                if totals.masses.all():
                     break
-                centroids = _relocated(points, centroids, labels, tally.masses)
+                centroids = _relocated(points, centroids, labels, totals.masses)
             if time.monotonic() > spoke + _QUIET_SECONDS:
                 group.say(f"Iteration {done}: {moved / points.mass:.2%} of the rows moved")
                 spoke = time.monotonic()
             if done == limit or (iterations is None and done and moved <= tolerance * points.mass):
                 break
             if moved:
-                centroids = tally.means()
+                centroids = totals.means()
             advance(1)
     if iterations is None and done == limit:
         group.say(f"Stopped after {done} iterations, with {moved:,} rows still moving")

@@ -23,7 +23,7 @@ class Pairs(NamedTuple):
     squares: np.ndarray
 
 
-class Frame(NamedTuple):
+class Scaling(NamedTuple):
     """Points are (row − origin) / unit, so that float32 holds them and their squares well."""
 
     origin: np.ndarray | float
@@ -39,8 +39,8 @@ class Frame(NamedTuple):
         unit = 1.0 if is_usual else 2.0 ** math.floor(math.log2(largest))
         return cls(origin, unit, largest / unit or 1.0, is_spherical)
 
-    def entered(self, matrix: np.ndarray) -> np.ndarray:
-        """Centroids in the data's coordinates, in this frame's."""
+    def applied(self, matrix: np.ndarray) -> np.ndarray:
+        """Centroids in the data's coordinates, in those of the points."""
         moved = np.subtract(matrix, self.origin, dtype=np.float64) / self.unit
         if np.abs(moved).max(initial=0) > 2.0**50:
             raise InputError("the centroids are of a far larger scale than the rows")
@@ -54,9 +54,9 @@ class Points(ABC):
     """
 
     def __init__(
-        self, group: Group, rows: Any, width: int, weights: np.ndarray | None, frame: Frame
+        self, group: Group, rows: Any, width: int, weights: np.ndarray | None, scaling: Scaling
     ) -> None:
-        self.group, self.rows, self.width, self.frame = group, rows, width, frame
+        self.group, self.rows, self.width, self.scaling = group, rows, width, scaling
         self.weights = np.ones(len(rows), np.int64) if weights is None else weights
         self.shards = group.partition(len(rows))
         self.mass = int(group.sum(self.weights.sum()))
@@ -67,7 +67,7 @@ class Points(ABC):
     @cached_property
     def scale(self) -> float:
         """The finest steps in which all rows add up within an int64."""
-        return 2.0 ** math.floor(61 - math.log2(self.frame.largest * max(self.mass, 1)))
+        return 2.0 ** math.floor(61 - math.log2(self.scaling.largest * max(self.mass, 1)))
 
     def check_memory(self, count: int) -> None:  # noqa: B027
         """Collective. Refuse more centroids than a rank can hold, if they can outweigh the rows."""

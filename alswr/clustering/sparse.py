@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from alswr.clustering.points import Frame, Pairs, Points
+from alswr.clustering.points import Pairs, Points, Scaling
 from alswr.data.sparse import SparseRows
 from alswr.errors import InputError
 from alswr.kernels.kmeans import sparse
@@ -41,10 +41,10 @@ class SparsePoints(Points):
         cls, group: Group, rows: SparseRows, weights: np.ndarray | None, is_spherical: bool
     ) -> SparsePoints:
         """Collective."""
-        frame = Frame.of(0.0, largest_value(group, rows), is_spherical)
-        if frame.unit != 1:
-            rows = replace(rows, values=(rows.values / np.float64(frame.unit)).astype(np.float32))
-        return cls(group, rows, rows.width, weights, frame)
+        scaling = Scaling.of(0.0, largest_value(group, rows), is_spherical)
+        if scaling.unit != 1:
+            rows = replace(rows, values=(rows.values / np.float64(scaling.unit)).astype(np.float32))
+        return cls(group, rows, rows.width, weights, scaling)
 
     def check_memory(self, count: int) -> None:
         needed, held = _CELL_BYTES * count * self.width, memory_per_rank(self.group)
@@ -59,7 +59,7 @@ class SparsePoints(Points):
         return self._lengths * (self.rows.counts + 4) * 2.0**-22
 
     def sample(self, rows: np.ndarray) -> Points:
-        return SparsePoints(self.group, self.rows.take(rows), self.width, None, self.frame)
+        return SparsePoints(self.group, self.rows.take(rows), self.width, None, self.scaling)
 
     def at(self, numbers: np.ndarray) -> Columns:
         rows = shared_rows(self.group, self.shards, self.rows, numbers)
@@ -68,10 +68,10 @@ class SparsePoints(Points):
         return Columns(table, square_lengths(rows))
 
     def centroids(self, matrix: np.ndarray) -> Columns:
-        return _scaled(np.ascontiguousarray(self.frame.entered(matrix).T), np.ones(len(matrix)))
+        return _scaled(np.ascontiguousarray(self.scaling.applied(matrix).T), np.ones(len(matrix)))
 
     def matrix(self, centroids: Columns) -> np.ndarray:
-        return centroids.table[:, : len(centroids)].T * np.float32(self.frame.unit)
+        return centroids.table[:, : len(centroids)].T * np.float32(self.scaling.unit)
 
     def replaced(self, centroids: Columns, which: np.ndarray, others: Columns) -> Columns:
         table, squares = padded_rows(centroids.table), centroids.squares.copy()

@@ -12,7 +12,7 @@ import numpy as np
 from alswr.clustering.coarsening import coarsened
 from alswr.clustering.graph import Graph
 from alswr.clustering.kmeans import Assigned, Found, assigned, check_count, kmeans, weighted_points
-from alswr.clustering.lloyd import Tally
+from alswr.clustering.lloyd import ClusterSums
 from alswr.clustering.options import ClusterOptions
 from alswr.clustering.points import Points
 from alswr.data.conversions import from_scipy, to_scipy
@@ -100,9 +100,9 @@ def _solved(
 
 
 def _means(points: Points, labels: np.ndarray, count: int) -> object:
-    tally = Tally(points, count)
-    tally.follow(labels)
-    return tally.means()
+    totals = ClusterSums(points, count)
+    totals.follow(labels)
+    return totals.means()
 
 
 def _homes(

@@ -20,7 +20,7 @@ from alswr.clustering.kmeans import (
     points_of,
     weighted_points,
 )
-from alswr.clustering.lloyd import Tally
+from alswr.clustering.lloyd import ClusterSums
 from alswr.clustering.options import ClusterOptions
 from alswr.clustering.points import Centroids, Points
 from alswr.clustering.seeding import cover
@@ -54,10 +54,10 @@ def sketch_of(points: Points, size: int, seed: int, node: tuple[int, int] = (0, 
         labels = cover(points, size, _ROUNDS, np.random.default_rng([seed, *node])).labels
     if isinstance(points.rows, SparseRows):
         return _sparse_means(points, labels, size)
-    tally = Tally(points, size)
-    tally.follow(labels)
-    kept = tally.masses > 0
-    return Sketch(points.matrix(tally.means(as_they_are=True))[kept], tally.masses[kept])
+    totals = ClusterSums(points, size)
+    totals.follow(labels)
+    kept = totals.masses > 0
+    return Sketch(points.matrix(totals.means(as_they_are=True))[kept], totals.masses[kept])
 
 
 def sketch_of_blocks(group: Group, blocks: VectorBlocks, options: ClusterOptions) -> Sketch:
@@ -130,7 +130,7 @@ def _sparse_means(points: Points, labels: np.ndarray, size: int) -> Sketch:
     sums = sum(points.group.gather_all(members @ to_scipy(points.rows)))
     masses = points.group.sum(members.sum(1))
     kept = np.flatnonzero(masses)
-    means = sums[kept] * (points.frame.unit / masses[kept, None])  # type: ignore[index]
+    means = sums[kept] * (points.scaling.unit / masses[kept, None])  # type: ignore[index]
     return Sketch(from_scipy(means), masses[kept].astype(np.int64))
 
 
@@ -140,7 +140,7 @@ def _in_balls(points: Points, trim: float, centroids: Centroids, labels: np.ndar
     In many dimensions a ball may hold few of its cluster's rows. Then they all count.
     """
     matrix = points.matrix(centroids).astype(np.float64)
-    matrix = (matrix - matrix.mean(0)) / points.frame.unit
+    matrix = (matrix - matrix.mean(0)) / points.scaling.unit
     lengths, gaps = square_lengths(matrix), np.empty(len(matrix))
     with serial_blas():
         for own in block_slices(np.broadcast_to(0, (len(matrix),) * 2)):
