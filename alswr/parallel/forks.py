@@ -85,10 +85,14 @@ class _StandIn:
                 self._process.kill()
                 _stand_in_of.cache_clear()
                 raise
-            self._held = alive
-        if isinstance(answer, Exception):
-            raise answer
-        return answer
+            if not isinstance(answer, Exception):
+                self._held = alive
+                return answer
+            # The request may not even have been unpickled, so its models are sent again.
+            self._held |= alive
+            for model in new.values():
+                self._sent.pop(model, None)
+        raise answer
 
     def _by_key(self, value: Any, new: dict[int, Any]) -> Any:
         if not isinstance(value, FittedModel):

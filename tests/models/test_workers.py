@@ -56,3 +56,21 @@ def test_threads(models, name):
     right = answers(name)
     for own in found:
         assert_same(own, right)
+
+
+class Unloadable(list):
+    def __reduce__(self):
+        return int, ("not a number",)
+
+
+def answers_after_a_failure(name):
+    with pytest.raises(ValueError, match="not a number"):
+        INHERITED[name].recommend(users=Unloadable(["u3"]))
+    return answers(name)
+
+
+def test_a_forked_worker_outlives_a_call_that_could_not_be_passed_on(models):
+    name = next(iter(models))
+    right = answers(name)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_same(pool.apply_async(answers_after_a_failure, [name]).get(120), right)
