@@ -56,8 +56,8 @@ def peer_of(model):
     """It has no biases, so on an explicit model it does a little less work than we do."""
     warnings.filterwarnings("ignore", message=".*BLAS")
     peer = AlternatingLeastSquares(64, model.objective.reg, num_threads=CORES)
-    peer.user_factors = np.ascontiguousarray(model.user_factors)
-    peer.item_factors = np.ascontiguousarray(model.item_factors)
+    # Copies, as its solver refuses the model's read-only arrays.
+    peer.user_factors, peer.item_factors = model.user_factors.copy(), model.item_factors.copy()
     seen = model.seen
     confidences = 1 + model.objective.alpha * seen.values
     return peer, scipy.sparse.csr_matrix((confidences, seen.columns, seen.starts.astype("i4")))
