@@ -72,6 +72,10 @@ class Value:
     def __truediv__(self, other: Value | float) -> Value:
         return self._apply("div", other)
 
+    def __floordiv__(self, other: Value | int) -> Value:
+        """Of integers that are not negative."""
+        return self._apply("udiv", other)
+
     __radd__, __rmul__ = __add__, __mul__
 
     def __gt__(self, other: Value | float) -> Value:
@@ -176,6 +180,15 @@ def loop(start: Value | int, stop: Value | int, step: Value | int = 1) -> Iterat
         yield Value(at)
 
 
+def strips(width: Value, vectors: int) -> Iterator[tuple[Value, int]]:
+    """A loop over whole vectors: where each strip of so many starts, then each one left over."""
+    whole = width // (vectors * LANES) * (vectors * LANES)
+    for j in loop(0, whole, vectors * LANES):
+        yield j, vectors
+    for j in loop(whole, width, LANES):
+        yield j, 1
+
+
 def when(condition: Value, likely: bool | None = None) -> Any:
     """A `with` block that runs only if the condition holds at run time."""
     return _builder.if_then(condition.llvm, likely=likely)
@@ -233,10 +246,13 @@ Float = Annotated[Value, "float32"]
 Integer = Annotated[Value, "int64"]
 
 
-@unrolled
-def prefetch_row(row: Pointer, width: Value) -> None:
+def prefetch_lines(row: Pointer, width: Value) -> None:
     for j in loop(0, width, CACHE_LINE_BYTES // 4):
         row.prefetch(j)
+
+
+prefetch_row = unrolled(prefetch_lines)
+"""The same, for a kernel to call."""
 
 
 def _at(_: Any, array: Any, offset: Any) -> Any:

@@ -29,7 +29,9 @@ from alswr.kernels.vector import (
     Variable,
     at,
     loop,
+    prefetch_lines,
     splat,
+    strips,
     transposed,
     unrolled,
     when,
@@ -37,7 +39,7 @@ from alswr.kernels.vector import (
 
 # A tile of sums, its column vectors and one broadcast must fit the registers together.
 _TILE_ROWS, _TILE_VECTORS = {16: (8, 2), 8: (4, 3), 4: (4, 4)}[SHAPE.lanes]
-_PANEL_ROWS = LOOKAHEAD
+_PANEL_ROWS, _STRIP_VECTORS = LOOKAHEAD, 4
 
 # Rows of `Scratch.lanes`, which has a number for each system.
 PENALTY, BIAS_DIAGONAL, TARGET_SUM, BIAS, GAIN = range(5)
@@ -136,23 +138,33 @@ def _gather(
     adding: Value,
 ) -> None:
     """Copy the entries' vectors into a panel that stays in L1, summing b·y and w·y on the way."""
-    for j in loop(0, width, LANES):
-        # Four of each sum hide the latency of an addition. RowData past `count` weigh nothing.
-        totals = [[Variable(splat(0.0)) for _ in range(4)] for _ in range(2)]
-        for first in loop(0, count, 4):
-            for r in range(4):
-                t = first + r
-                y, cell = table.load(offsets[t] + j), t * (width + LANES) + j
-                scaled = y * weights[t]
-                # Explicit weights are 1, or 0 if held out, so one panel serves as both.
-                weighted.store(cell, scaled)
+
+    def copy_strip(j: Value, vectors: int) -> None:
+        # Each sum comes in parts, so that eight are under way and hide the latency of an addition.
+        parts = _STRIP_VECTORS // vectors
+        totals = [[Variable(splat(0.0)) for _ in range(_STRIP_VECTORS)] for _ in range(2)]
+        for first in loop(0, count, parts):  # entries past `count` weigh nothing
+            for part in range(parts):
+                t = first + part
+                source, weight, target = table + offsets[t], splat(weights[t]), splat(targets[t])
+                cell = t * (width + LANES) + j
+                ys = [source.load(j + c * LANES) for c in range(vectors)]
                 with when(needs_plain):
-                    panel.store(cell, y)
-                totals[0][r].value += y * targets[t]
-                totals[1][r].value += scaled
-        for border, (a, b, c, d) in zip((borders, borders + width), totals, strict=True):
-            before = adding.choose(border.load(j), 0.0)
-            border.store(j, before + ((a.value + b.value) + (c.value + d.value)))
+                    for c, y in enumerate(ys):
+                        panel.store(cell + c * LANES, y)
+                for c, y in enumerate(ys):
+                    # Explicit weights are 1, or 0 if held out, so one panel serves as both.
+                    weighted.store(cell + c * LANES, scaled := y * weight)
+                    totals[0][c * parts + part].value += y * target
+                    totals[1][c * parts + part].value += scaled
+        for border, own in zip((borders + j, borders + width + j), totals, strict=True):
+            for c in range(vectors):
+                before = adding.choose(border.load(c * LANES), 0.0)
+                added = (total.value for total in own[c * parts : (c + 1) * parts])
+                border.store(c * LANES, sum(added, before))
+
+    for j, vectors in strips(width, _STRIP_VECTORS):
+        copy_strip(j, vectors)
 
 
 @unrolled
@@ -169,11 +181,17 @@ def _add_gram(
     upcoming: Pointer,
 ) -> None:
     """Add the lower half of leftᵀ·right, while prefetching the vectors of the next panel."""
+    # Every tile fetches its share of the rows, so that the requests never queue up.
+    fetched, bands = Variable(count * 0), size // _TILE_ROWS
+    per_tile = count // (bands + bands * (size // (_TILE_VECTORS * LANES)) // 2) + 1
 
     def add_tile(i: Value, j: Value, vectors: int) -> None:
+        for _ in loop(0, per_tile):
+            with when(fetched.value < count):
+                prefetch_lines(table + upcoming[fetched.value], width)
+                fetched.value += 1
         totals = [[Variable(splat(0.0)) for _ in range(vectors)] for _ in range(_TILE_ROWS)]
         for t in loop(0, count):
-            table.prefetch(upcoming[t] + i)
             row = t * (width + LANES)
             ys = [right.load(row + j + c * LANES) for c in range(vectors)]
             for r, row_totals in enumerate(totals):
@@ -191,17 +209,16 @@ def _add_gram(
         for cell, total in cells:
             cell.store(0, total.value)
 
+    # The tiles of a band are about equally wide, as one of a single vector would wait on latency.
     for i in loop(0, size, _TILE_ROWS):
-        for j in loop(0, i + 1, _TILE_VECTORS * LANES):
-            beyond_first = i - j
-            with when(beyond_first >= (_TILE_VECTORS - 1) * LANES):
-                add_tile(i, j, _TILE_VECTORS)
-            for vectors in range(1, _TILE_VECTORS):
-                with (
-                    when(beyond_first >= (vectors - 1) * LANES),
-                    when(beyond_first < vectors * LANES),
-                ):
-                    add_tile(i, j, vectors)
+        across, done = i // LANES + 1, Variable(i * 0)
+        tiles = (across + (_TILE_VECTORS - 1)) // _TILE_VECTORS
+        for tile in loop(0, tiles):
+            wide = (across - done.value) // (tiles - tile)
+            for vectors in range(1, _TILE_VECTORS + 1):
+                with when(wide >= vectors), when(wide < vectors + 1):
+                    add_tile(i, done.value * LANES, vectors)
+            done.value += wide
 
 
 @unrolled

@@ -150,7 +150,7 @@ def may_use_gradient(factors: int, objective: Objective, solver: Solver) -> bool
     """With few factors an exact solve costs little more, so `auto` leaves gradients out."""
     if objective.nonnegative or solver == "cholesky":
         return False
-    return solver == "cg" or factors > (32 if objective.implicit else 64)
+    return solver == "cg" or factors > 32
 
 
 def _plan(
