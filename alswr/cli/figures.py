@@ -1,4 +1,4 @@
-"""The table that `evaluate` prints: a column for each model and baseline."""
+"""The tables of figures that `evaluate` and `demo` print."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -8,18 +8,30 @@ _OF_LISTS = ("precision", "recall", "hit_rate", "ndcg", "map", "mrr", "coverage"
 
 
 def table_of(figures: dict[str, Any]) -> Iterator[str]:
-    """Its lines, and then notes on how to read them."""
+    """Lines with a column for each model and baseline, and then notes on how to read them."""
     sections = list(_sections(figures, ""))
     for part in ("cold", "warm"):
         sections += _sections(figures[part], f" among {part} items") if part in figures else ()
     width = max(len(row[0]) for rows in sections for row in rows)
     for rows in sections:
-        widths = [width, *(max(map(len, column)) for column in list(zip(*rows, strict=True))[1:])]
-        for row in rows:
-            yield "  ".join(map(str.ljust, row, widths)).rstrip()
+        yield from _aligned(rows, width)
     yield f"{figures['pairs']:,} test pairs. After ± comes the standard error."
     if "recent_days" in figures:
         yield f"recent: the bestsellers of the last {figures['recent_days']:.3g} days of training."
+
+
+def summary_of(figures: dict[str, Any], names: tuple[str, ...]) -> Iterator[str]:
+    """A line for each model and baseline, so that many of them fit a narrow terminal."""
+    rows = [["", *(f" {name}" for name in names)]]
+    for own in figures["results"]:
+        rows.append([f"  {own['name']}", *(_figure(own, name) for name in names)])
+    return _aligned(rows)
+
+
+def _aligned(rows: list[list[str]], least_first_width: int = 0) -> Iterator[str]:
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for row in rows:
+        yield "  ".join(map(str.ljust, row, [max(first, least_first_width), *widths])).rstrip()
 
 
 def _sections(figures: dict[str, Any], among: str) -> Iterator[list[list[str]]]:
@@ -38,9 +50,12 @@ def _section(title: str, rivals: list[dict[str, Any]], names: tuple[str, ...]) -
     rows = [[title, *(f" {own['name']}" for own in rivals)]]
     for name in names:
         if rivals[0][name] is not None:
-            cells = (_cell(own[name], own["standard_error"].get(name)) for own in rivals)
-            rows.append([f"  {name}", *cells])
+            rows.append([f"  {name}", *(_figure(own, name) for own in rivals)])
     return rows
+
+
+def _figure(rival: dict[str, Any], name: str) -> str:
+    return _cell(rival[name], rival["standard_error"].get(name))
 
 
 def _cell(value: float, error: float | None) -> str:

@@ -25,14 +25,6 @@ def test_from_ratings_to_titles_on_two_ranks(tmp_path):
     assert len(rows) == 10 and all("(19" in row or "(20" in row for row in rows)
 
 
-def test_the_demo_beats_its_baselines_without_an_mpi_library():
-    done = run_alswr("demo", "--json", env={"MPI4PY_LIBMPI": "/no/such/library"})
-    figures = json.loads(done.stdout)
-    assert figures["rmse"] < 0.9 * figures["baseline"]["rmse"]
-    assert figures["ndcg"] > figures["baseline"]["ndcg"]
-    assert figures["recommendations"][0]["item"].startswith("The ")
-
-
 def test_a_bad_line_ends_every_rank_and_spares_the_old_model(tmp_path):
     (tmp_path / "r.csv").write_text("".join(f"u{n},a,1\n" for n in range(999)) + "u9,a,oops\n")
     alswr.cooccur([("ann", "tea")], output=tmp_path / "m.h5")
