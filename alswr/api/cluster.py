@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 
 from alswr.api.cluster_jobs import ClusterJob
-from alswr.api.load import group_of
 from alswr.api.outputs import TableOutput, in_slices, table_writer
-from alswr.api.rows import is_array, with_models
+from alswr.api.rows import group_for, is_array, with_models
 from alswr.calls import Call, function_of
 from alswr.clustering.centroids import CentroidTable, SavedCentroids
 from alswr.clustering.options import CentroidFiles, ClusterOptions
@@ -70,7 +69,7 @@ def cluster(call: Cluster) -> Clusters:
 
     The table also has the attributes `inertia`, `centroids` and `facts`.
     """
-    group = call.source.group if isinstance(call.source, Model) else group_of(call)
+    group = group_for(call.source, call)
     options, reading = call.part(ClusterOptions), call.part(ReadOptions)
     _check(group, call)
     (source,) = with_models(group, [call.source])
@@ -91,8 +90,7 @@ def cluster(call: Cluster) -> Clusters:
                 sizes[:] += np.bincount(part.labels, minlength=found.count)
                 inertias[:] += np.bincount(part.labels, part.squares, found.count)
                 page.note(part)
-                frame = part.frame()
-                yield from in_slices(frame, call)
+                yield from in_slices(part.frame(), call)
 
         result = Clusters(write(frames()))
     sizes, inertias = group.sum(sizes), group.sum(inertias)

@@ -78,10 +78,8 @@ class ClusterJob:
         if self.saved is not None and text.text_columns and not isinstance(source, Model):
             vocabulary = self.saved.vocabulary()
             return documents(group, [source], self.reading, layout, text, vocabulary)[0]
-        if is_whole_matrix(source, self.reading) and (layout, text) == (
-            TableOptions(),
-            TextOptions(),
-        ):
+        is_plain = layout == TableOptions() and text == TextOptions()
+        if is_whole_matrix(source, self.reading) and is_plain:
             return matrix_rows(group, source, self.options.of)
         return labeled_rows(group, [source], self.options.of, layout, text, self.reading)[0]
 
@@ -108,15 +106,16 @@ class ClusterJob:
             graph = neighbor_graph(ids, points, options.neighbors, options.measure or "euclidean")
             found, part = spectral(graph, count, options, points)
         else:
-            if named is not None:
-                best = continued(points, named.matrix, options)
-            elif options.method == "kmeans":
-                best = kmeans(points, count, options)
-            else:
+            if named is None and options.method == "streaming":
                 sketch = streaming.sketch_of(points, streaming.sketch_size(options), options.seed)
                 found = streaming.ball_kmeans(group, sketch, count, options)
                 best = assigned(points, points.centroids(found.centroids))  # type: ignore[arg-type]
-            if named is not None or options.method == "kmeans":
+            else:
+                best = (
+                    kmeans(points, count, options)
+                    if named is None
+                    else continued(points, named.matrix, options)
+                )
                 found = Found(count, best.iterations, points.matrix(best.centroids))
             part = Assigned(ids.as_given(ids.local), points.rows, best.labels, best.squares)
         assert found.centroids is not None
@@ -131,7 +130,7 @@ class ClusterJob:
         if is_array(source):
             least = _ROWS_PER_POINT * streaming.sketch_size(self.options)
             return stack.enter_context(array_blocks(group, source, least))
-        is_file = _is_place(source) and not is_database(source) and not self._is_pipe()
+        is_file = _is_path(source) and not self._is_pipe()
         if is_file and is_dense(group, source, self.layout, self.reading):
             return table_blocks(group, source, self.reading, self.layout)
         return None
@@ -157,9 +156,9 @@ class ClusterJob:
             if asked == "given":
                 raise InputError("a given graph is a table of pairs, or a SciPy sparse matrix")
             return None
-        columns: list[str] = []
         if asked == "neighbors":
             return None
+        columns: list[str] = []
         if asked is None and self._is_pipe():
             source, reading = Part(read_table(group, source, reading, ["id"])), ReadOptions()
         if not is_sparse(source) and not (asked and self._is_pipe()):
@@ -176,9 +175,9 @@ class ClusterJob:
         return pair_rows(group, source, reading)[0]
 
     def _is_pipe(self) -> bool:
-        is_file = _is_place(self.source) and not is_database(self.source)
-        return self.group.broadcast(is_file and (self.source == "-" or is_stream(self.source)))
+        source = self.source
+        return self.group.broadcast(_is_path(source) and (source == "-" or is_stream(source)))
 
 
-def _is_place(source: object) -> bool:
-    return isinstance(source, str | os.PathLike)
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike) and not is_database(source)

@@ -45,13 +45,7 @@ def hybrid(call: Hybrid) -> HybridModel:
     features = call.part(FeatureColumns).of_table(call.items, call.report)
     primary = primary_name(call.primary, reading)
     with stopping.deferred(files.checkpoint is not None):
-        dataset = load_dataset(
-            group,
-            call.data,
-            reading,
-            primary=primary,
-            also=call.also,
-        )
+        dataset = load_dataset(group, call.data, reading, primary=primary, also=call.also)
         model = save(fit_hybrid(dataset, call.part(HybridOptions), files, reading, features))
     report(model, None)
     return model

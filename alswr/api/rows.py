@@ -1,4 +1,4 @@
-"""Any source of `similar` as labelled rows: a model, interactions, documents or embeddings."""
+"""The source of `similar`, `cluster` or `svd` as labelled rows."""
 
 import os
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from alswr.api.load import group_of
 from alswr.datasets.documents import documents
 from alswr.datasets.labeled_rows import LabeledRows
 from alswr.datasets.matrices import interactions
@@ -20,6 +21,12 @@ from alswr.models.base import Model
 from alswr.models.file import is_model_file
 from alswr.models.registry import load_model
 from alswr.parallel.group import Group
+from alswr.parallel.options import RankOptions
+
+
+def group_for(source: object, ranks: RankOptions) -> Group:
+    """Collective. A model's own ranks, and for any other source those that the call asks for."""
+    return source.group if isinstance(source, Model) else group_of(ranks)
 
 
 def with_models(group: Group, sources: Sequence[Any]) -> list[Any]:
@@ -49,9 +56,14 @@ def labeled_rows(
         return documents(group, given, reading, layout, text)
     if all(are_dense):
         return [_embeddings(group, own, of, layout, reading) for own in given]
+    refuse_id_col(layout)
+    return interactions(group, given, reading, of)
+
+
+def refuse_id_col(layout: TableOptions) -> None:
+    """For a source of interactions."""
     if layout.id_col is not None:
         raise InputError("--id-col names documents or embeddings; give --text-col or --vector-col")
-    return interactions(group, given, reading, of)
 
 
 def check_text_options(given: Sequence[Any], text: TextOptions) -> None:

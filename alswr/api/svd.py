@@ -1,14 +1,19 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from alswr.api.load import group_of
 from alswr.api.outputs import ModelOutput, model_writer
-from alswr.api.rows import check_text_options, is_dense, labeled_rows, with_models
+from alswr.api.rows import (
+    check_text_options,
+    group_for,
+    is_dense,
+    labeled_rows,
+    refuse_id_col,
+    with_models,
+)
 from alswr.calls import Call, function_of
 from alswr.datasets.matrices import pair_rows
 from alswr.datasets.options import TableOptions, TextOptions
 from alswr.datasets.origin import origin_of
-from alswr.errors import InputError
 from alswr.evaluation.page_options import PageOptions
 from alswr.evaluation.report.components import components_page
 from alswr.inputs import Table
@@ -32,7 +37,7 @@ class Svd(
 @function_of(Svd)
 def svd(call: Svd) -> SvdModel:
     """The largest singular values of a matrix and their vectors, as a model."""
-    group = call.source.group if isinstance(call.source, Model) else group_of(call)
+    group = group_for(call.source, call)
     layout, text, reading = call.part(TableOptions), call.part(TextOptions), call.part(ReadOptions)
     save = model_writer(group, call.output, [call.source, call.items, call.report])
     report = components_page(group, call.part(PageOptions), reading, [call.source, call.output])
@@ -44,9 +49,8 @@ def svd(call: Svd) -> SvdModel:
         described |= {"kind": "documents", "text": asdict(text) | {"text_col": text.text_columns}}
     if text.text_columns or is_dense(group, source, layout, reading):
         table = labeled_rows(group, given, "items", layout, text, reading)[0]
-    elif layout.id_col is not None:
-        raise InputError("--id-col names documents or embeddings; give --text-col or --vector-col")
     else:
+        refuse_id_col(layout)
         table, dataset = pair_rows(group, source, reading)
         merged_by = dataset.merged_by(reading.duplicates or "last") if dataset else "last"
         described = {"kind": "pairs", "merged_by": merged_by}

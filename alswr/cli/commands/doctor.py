@@ -12,7 +12,7 @@ def doctor(*, running: Running = RunOptions()) -> None:
 
         facts = run.call(alswr.doctor)
         if run.json:
-            run.print_facts(facts)
+            run.print_json(facts)
             return
         advice = facts.pop("advice") or ["Nothing to mend."]
         facts["memory_per_rank"] = readable_bytes(facts["memory_per_rank"])
