@@ -1,9 +1,12 @@
-"""The first arguments that functions share. Listed last among the bases, they come first."""
+"""What the functions' arguments share. A class listed last among the bases comes first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
+from alswr.errors import InputError
 from alswr.inputs import Place, Table
 from alswr.models.base import Model
+from alswr.settings import flag
 
 
 @dataclass(frozen=True)
@@ -16,3 +19,10 @@ class OnData:
 class OnModel:
     model: Model | Place
     """A model, or the path of one."""
+
+
+def refuse_given(settings: Any, why: str) -> None:
+    """For settings that would have no effect in this call, and so must keep their defaults."""
+    for own in fields(settings):
+        if getattr(settings, own.name) != own.default:
+            raise InputError(f"{flag(own.name)} {why}", option=own.name)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from alswr.api.rows import is_array, is_dense, labeled_rows
+from alswr.api.rows import check_layout, is_array, is_dense, labeled_rows
 from alswr.clustering import streaming
 from alswr.clustering.centroids import CentroidTable, SavedCentroids
 from alswr.clustering.graph import given_graph, neighbor_graph
@@ -66,6 +66,7 @@ class ClusterJob:
         """The outcome's parts can be read as long as the stack is open."""
         method = self.options.method
         if method == "streaming" and (blocks := self._blocks(stack)) is not None:
+            self.group.detail("The vectors are read a block at a time")
             return self._streamed(blocks)
         if method == "spectral" and (pairs := self._pairs()) is not None:
             found, part = spectral(given_graph(pairs), self.count, self.options, None)
@@ -90,6 +91,9 @@ class ClusterJob:
             options = replace(options, normalize=table.vocabulary is not None or None)
         if options.method == "spectral" and isinstance(rows, SparseRows):
             options = replace(options, measure=options.measure or "cosine")
+        scaled = "scaled to length 1" if options.normalize or options.is_cosine else "not scaled"
+        measure = options.measure or "euclidean"
+        group.detail(f"The rows are held in memory and {scaled}, and the measure is {measure}")
         if isinstance(rows, SparseRows) and not rows.width:
             raise InputError("the documents have no terms; check --text-col, --min-df and --max-df")
         if self.saved is not None:
@@ -128,6 +132,7 @@ class ClusterJob:
         if self.text != TextOptions() or self.options.of == "users":
             return None
         if is_array(source):
+            check_layout([source], self.layout)
             least = _ROWS_PER_POINT * streaming.sketch_size(self.options)
             return stack.enter_context(array_blocks(group, source, least))
         is_file = _is_path(source) and not self._is_pipe()

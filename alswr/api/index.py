@@ -3,7 +3,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from alswr.api.arguments import OnModel
+from alswr.api.arguments import OnModel, refuse_given
 from alswr.api.load import as_model
 from alswr.calls import Call, function_of
 from alswr.datasets.origin import with_origins
@@ -30,6 +30,7 @@ def index(call: Index) -> dict[str, Any]:
     model, to = as_model(call.model, call), os.fspath(call.to)
     group, started = model.group, time.perf_counter()
     if scheme(to) in ("http", "https"):
+        refuse_given(call.part(WriteOptions), "is for a file of documents, not for a server")
         with group.agreed():
             engine = engine_at(to, call.part(ConnectOptions))
             if group.is_root:
@@ -39,6 +40,8 @@ def index(call: Index) -> dict[str, Any]:
         publish(group, engine, documents, call.connections)
         group.say(f"{engine.title} serves {model.items.total:,} items at {shown(to)}")
     else:
+        for unused in call.part(ConnectOptions), IndexOptions(connections=call.connections):
+            refuse_given(unused, "is for a server, not for a file of documents")
         inputs = with_origins([call.model, model, call.items])
         output = open_output(group, to, call.part(WriteOptions), inputs)
         documents = Documents.of(model, call.items)

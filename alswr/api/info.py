@@ -1,6 +1,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from alswr.api.arguments import refuse_given
 from alswr.api.load import as_model, group_of
 from alswr.calls import Call, function_of
 from alswr.data.matrix import Matrix
@@ -30,13 +31,17 @@ def info(call: Info) -> dict[str, Any]:
     """
     group, reading = group_of(call), call.part(ReadOptions)
     source: Any = call.source
-    if call.link is not None and not call.plan:
-        raise InputError("--link describes a plan; add --plan")
+    if not call.plan:
+        for unused in call.part(LinkOptions), call.part(PlanOptions):
+            refuse_given(unused, "describes a plan; add --plan")
     link_speed = call.part(LinkOptions).link_bytes_per_second
     if isinstance(source, Model) or group.broadcast(is_model_file(source)):
         if call.plan:
             raise InputError("--plan needs the ratings to be trained on, and this is a model")
+        refuse_given(reading, "says how to read rows, and this is a model")
         return as_model(source, call, only_factors=True).facts()
+    if reading.names_actions:
+        raise InputError("info counts the rows of all actions alike; leave out --action-col")
     dataset = load_dataset(group, source, replace(reading, action_col="none"))
     options = TrainOptions(factors=call.factors)
     if call.plan and options.wants_implicit is None:

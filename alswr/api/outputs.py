@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from alswr.api.arguments import refuse_given
 from alswr.datasets.dataset import named_sources
 from alswr.datasets.origin import with_origins
 from alswr.errors import InputError
@@ -41,6 +42,7 @@ def table_writer(
     if options.output is None:
         if options.out_table is not None:
             raise InputError("--out-table needs a database URL as the output")
+        refuse_given(options, "is for a table that is written; add --output")
         return partial(_joined, group)
     inputs = [own.path if isinstance(own, Catalog) else own for own in inputs]
     sink, heights = open_output(group, options.output, options, with_origins(inputs)), []

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from alswr.api.arguments import refuse_given
 from alswr.api.load import group_of
 from alswr.datasets.documents import documents
 from alswr.datasets.labeled_rows import LabeledRows
@@ -52,9 +53,12 @@ def labeled_rows(
     has_model = any(isinstance(own, Model) for own in given)
     if of == "users" and not has_model and (text.text_columns or all(are_dense)):
         raise InputError("--of users needs a model or interactions")
+    kind = "documents" if text.text_columns else "vectors" if all(are_dense) else "interactions"
+    group.detail(f"The source is taken as {kind}")
     if text.text_columns:
         return documents(group, given, reading, layout, text)
     if all(are_dense):
+        check_layout(given, layout)
         return [_embeddings(group, own, of, layout, reading) for own in given]
     refuse_id_col(layout)
     return interactions(group, given, reading, of)
@@ -64,6 +68,11 @@ def refuse_id_col(layout: TableOptions) -> None:
     """For a source of interactions."""
     if layout.id_col is not None:
         raise InputError("--id-col names documents or embeddings; give --text-col or --vector-col")
+
+
+def check_layout(given: Sequence[Any], layout: TableOptions) -> None:
+    if all(isinstance(own, Model) or is_array(own) for own in given):
+        refuse_given(layout, "names a column, and a model or an array has none")
 
 
 def check_text_options(given: Sequence[Any], text: TextOptions) -> None:

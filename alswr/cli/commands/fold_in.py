@@ -16,12 +16,12 @@ def fold_in(
     reading: Reading = ReadOptions(),
     running: Running = RunOptions(),
 ) -> None:
-    """Add new users, items and ratings to an ALS model without training it again.
+    """Add new users, items and ratings to an ALS or SVD model without fitting it again.
 
     Example: alswr fold-in model.h5 today.csv -o updated.h5
 
     Args:
-        model: An ALS model.
+        model: A model from train, tune or svd.
         input: A file, folder, glob or URL of the new user, item[, value[, time]] rows.
             It may be left out beside --items.
     """

@@ -25,7 +25,7 @@ def index(
     Example: alswr index model.h5 --to http://localhost:8983/solr/films --items films.csv
 
     Args:
-        model: A model from cooccur, or one from train, whose nearest items are then indexed.
+        model: A model from cooccur or hybrid, or one of factors, whose nearest items are indexed.
         to: http(s)://HOST/solr/NAME for Solr, http(s)://HOST/NAME for OpenSearch, or a file for
             the documents, such as documents.jsonl.
     """

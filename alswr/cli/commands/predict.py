@@ -13,9 +13,9 @@ def predict(
     writing: Writing = WriteOptions(),
     running: Running = RunOptions(),
 ) -> None:
-    """Predict the rating of each user, item pair.
+    """Predict the rating, or give the score, of each user, item pair.
 
-    A pair with an unknown id falls back on the biases, and is marked in the column `known`.
+    A pair with an unknown id gets a fallback, such as the biases, and `known` is false for it.
 
     Example: alswr predict model.h5 pairs.csv -o predictions.csv
 
