@@ -1,32 +1,38 @@
 """Vectors coded as bytes with a scale, whose products are four times as quick as those of floats.
 
 Each keeps the length of what coding lost, so that a product of codes bounds the true one.
+
+AVX-512's VNNI adds four products to a 32-bit sum. AVX2 adds two to each 16-bit half of it. Those
+halves may wrap round on the way, so the codes are made small enough for their final values to fit.
 """
 
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, types
-from numba.core.codegen import get_host_cpu_features
+from numba import types
 
 from alswr.kernels import vector
 from alswr.kernels.compiling import kernel
-from alswr.kernels.shape import LANES
+from alswr.kernels.shape import LANES, cpu_features
 from alswr.kernels.tiles import PANEL
 from alswr.kernels.vector import Pointer, Value, Variable, at, loop, splat, unrolled
 
-_FEATURES = getattr(config, "CPU_FEATURES", None)
-HAS_BYTE_PRODUCT = LANES == 16 and "+avx512vnni" in (
-    get_host_cpu_features() if _FEATURES is None else _FEATURES
-)
+HAS_BYTE_PRODUCT = {16: "+avx512vnni", 8: "+avx2"}.get(LANES) in cpu_features()
+SUM_BITS = 32 if LANES == 16 else 16
 SQUARE, SCALE, LOSS, NORM, TERMS = range(5)
 """The terms of a coded vector. Its square is lowered by more than float32's sums can be off."""
 BYTE_ZERO = 128
 """Rows are coded as unsigned bytes, since the instruction takes one side so."""
+# Two products must not saturate 16 bits: 2·(128 + 79)·79 < 2¹⁵.
+_LARGEST_CODE = 127 if SUM_BITS == 32 else 79
+# By Cauchy and Schwarz, the product of two halves of this length is under 2¹⁵.
+_LONGEST_HALF = 180.9
 
 _VECTORS = range(0, PANEL, LANES)
 INTEGERS, _FLOATS = (ir.VectorType(kind, LANES) for kind in (ir.IntType(32), ir.FloatType()))
+_SUMS, _BYTES = (ir.VectorType(ir.IntType(bits), LANES * 32 // bits) for bits in (SUM_BITS, 8))
+_ONES = _SUMS([1] * _SUMS.count)
 
 
 @kernel
@@ -54,7 +60,9 @@ def _encode(row: Pointer, length: Value, codes: Pointer, words: Value, terms: Po
         for j in loop(0, words):
             codes[j] = row[j]
     else:
-        scale = across(larger, largest.value) / 127
+        scale = across(larger, largest.value) / _LARGEST_CODE
+        if SUM_BITS == 16:
+            scale = larger(scale, _scale_for_halves(squares.value, length))
         inverse, build = splat(1.0) / scale, vector._builder
         for word in loop(0, words, LANES // 4):
             steps = (row.load(word * 4) * inverse).call("rint")
@@ -64,6 +72,13 @@ def _encode(row: Pointer, length: Value, codes: Pointer, words: Value, terms: Po
             codes.store(word, Value(build.trunc(whole, ir.VectorType(ir.IntType(8), LANES))))
     terms[SQUARE], terms[SCALE] = squares.value.sum(), scale
     terms[LOSS], terms[NORM] = losses.value.sum().call("sqrt"), terms[SQUARE].call("sqrt")
+
+
+def _scale_for_halves(squares: Value, length: Value) -> Value:
+    """The least at which neither half is too long, if every code is rounded away from zero."""
+    halves = (squares.shuffle(squares, [n, n + 1, n + 4, n + 5]).sum() for n in (0, 2))
+    count = Value(vector._builder.sitofp(length.llvm, ir.FloatType())) / 2
+    return larger(*halves).call("sqrt") / (count.call("sqrt") * -0.5 + _LONGEST_HALF)
 
 
 def products(
@@ -76,7 +91,7 @@ def products(
     is_bytes = codes.dtype != types.float32
     starts = [edge.load(3 * PANEL + v) for v in _VECTORS]
     if is_bytes:
-        starts = [Value(vector._builder.bitcast(own.llvm, INTEGERS)) for own in starts]
+        starts = [Value(vector._builder.bitcast(own.llvm, _SUMS)) for own in starts]
     totals = [[Variable(own) for own in starts] for _ in numbers]
     sources = [codes + number * words for number in numbers]
     for d in loop(0, words):
@@ -85,20 +100,28 @@ def products(
             factor = integers(source[d]) if is_bytes else splat(source[d])
             for column, total in zip(columns, sums, strict=True):
                 if is_bytes:
-                    operands = [total.value.llvm, factor.llvm, column.llvm]
-                    name = "llvm.x86.avx512.vpdpbusd.512"
-                    total.value = Value(vector._call(name, INTEGERS, operands))
+                    total.value = _plus_products(total.value, factor, column)
                 else:
                     total.value += column * factor
 
     def scaled(total: Value, v: int) -> Value:
         if not is_bytes:
             return total
+        if SUM_BITS == 16:
+            total = Value(vector._call("llvm.x86.avx2.pmadd.wd", INTEGERS, [total.llvm, _ONES]))
         return Value(vector._builder.sitofp(total.llvm, _FLOATS)) * edge.load(PANEL + v)
 
     return [
         [scaled(own.value, v) for v, own in zip(_VECTORS, sums, strict=True)] for sums in totals
     ]
+
+
+def _plus_products(total: Value, unsigned: Value, signed: Value) -> Value:
+    if SUM_BITS == 32:
+        operands = [total.llvm, unsigned.llvm, signed.llvm]
+        return Value(vector._call("llvm.x86.avx512.vpdpbusd.512", INTEGERS, operands))
+    operands = [vector._builder.bitcast(own.llvm, _BYTES) for own in (unsigned, signed)]
+    return total + Value(vector._call("llvm.x86.avx2.pmadd.ub.sw", _SUMS, operands))
 
 
 def integers(number: Value) -> Value:

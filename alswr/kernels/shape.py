@@ -27,16 +27,19 @@ SHAPES = {
 }
 
 
+def cpu_features() -> list[str]:
+    """Those that Numba compiles for, such as "+avx2"."""
+    features = getattr(config, "CPU_FEATURES", None)
+    return (get_host_cpu_features() if features is None else features).split(",")
+
+
 def _chosen_shape() -> Shape:
     """ALSWR_SHAPE forces one: LLVM splits or widens any of them for the real registers."""
     if forced := os.environ.get("ALSWR_SHAPE"):
         if forced not in SHAPES:
             raise InputError(f"ALSWR_SHAPE must be one of {', '.join(SHAPES)}, not {forced!r}")
         return SHAPES[forced]
-    features = getattr(config, "CPU_FEATURES", None)
-    if features is None:
-        features = get_host_cpu_features()
-    if "+avx512f" in features.split(","):
+    if "+avx512f" in cpu_features():
         return SHAPES["avx512"]
     return SHAPES["neon" if platform.machine() in ("arm64", "aarch64") else "avx2"]
 

@@ -39,7 +39,9 @@ class Coded(NamedTuple):
         edges[:, 0], edges[:, 1:3] = first, terms[:, [codes.SCALE, codes.NORM]]
         if words.dtype == np.int32:
             signed = (words.view(np.uint8) ^ codes.BYTE_ZERO).view(np.int8)
-            edges.view(np.int32)[:, 3] = -codes.BYTE_ZERO * signed.sum(1, dtype=np.int32)
+            by_sum = signed.reshape(count, -1, 32 // codes.SUM_BITS, codes.SUM_BITS // 8)
+            starts = -codes.BYTE_ZERO * np.einsum("nwsb->ns", by_sum, dtype=np.int32)
+            edges.view(np.int32)[:, 3:] = starts.astype(f"i{codes.SUM_BITS // 8}").view(np.int32)
             words = signed.view(np.int32)
         edges = _in_panels(edges)
         edges[-1, 0, count % PANEL or PANEL :] = filler

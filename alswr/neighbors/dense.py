@@ -28,7 +28,8 @@ MEASURES = ("cosine", "dot", "pearson", "euclidean")
 _LARGEST_NORM = 1e18
 _ROUND_BYTES = 1 << 25
 _BLOCK_FLOATS = 1 << 17
-_WORTH_SCREENING = 6000
+# Fewer rows do not repay their coding, nor raise the floors above the error of wide codes.
+_SCREENED_ROWS, _SCREENED_ROWS_A_DIMENSION = 6000, 50
 
 
 def dense_neighbors(
@@ -213,7 +214,8 @@ def _meet(group: Group, left: _Block, right: _Block, advance: Callable[[float], 
 
     lefts, rights = cut(left), cut(right)
     screens: list[list[ScreenedPart]] = []
-    if longest >= _WORTH_SCREENING and can_screen(left.vectors) and can_screen(right.vectors):
+    is_large = longest >= max(_SCREENED_ROWS, _SCREENED_ROWS_A_DIMENSION * width)
+    if is_large and can_screen(left.vectors) and can_screen(right.vectors):
         sides = [lefts] if left is right else [lefts, rights]
         screens = [group.threads.map(ScreenedPart, parts) for parts in sides]
 

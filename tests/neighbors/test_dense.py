@@ -18,7 +18,7 @@ def test_all_pairs_equal_a_full_sort(rows, width):
 
 @pytest.mark.skipif(not HAS_BYTE_PRODUCT, reason="this processor has no product of bytes")
 @pytest.mark.parametrize("measure", ["cosine", "dot", "euclidean"])
-@pytest.mark.parametrize("kind", ["noise", "ties", "lengths", "crowded"])
+@pytest.mark.parametrize("kind", ["noise", "ties", "lengths", "crowded", "extreme"])
 def test_screening_by_bytes_changes_no_bit(kind, measure, monkeypatch):
     random = np.random.default_rng(0)
     noise = random.standard_normal((7001, 37))
@@ -27,6 +27,8 @@ def test_screening_by_bytes_changes_no_bit(kind, measure, monkeypatch):
         "ties": np.sign(noise),
         "lengths": noise * random.lognormal(0, 0.3, (7001, 1)) * random.lognormal(0, 1, 37),
         "crowded": noise + 300,
+        # Twins whose numbers are all of one size make the largest sums that codes can have.
+        "extreme": np.sign(noise[np.arange(7001) % 1750]),
     }[kind]
     screened, meets = [], ScreenedPart.meets
     monkeypatch.setattr(
