@@ -13,7 +13,7 @@ from alswr.linalg.factors import Factors
 from alswr.models.tables import Shard, Tables
 from alswr.parallel.partition import Partition, spans
 
-_FRAME_NUMBERS = 1 << 22
+_FRAME_NUMBERS, _CACHED_NUMBERS = 1 << 22, 1 << 18
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,13 @@ class Embeddings:
         numbers = self.ids.numbers(ids.local)
         known = numbers >= 0
         table, rows = self.factors.fetch(ids.group, self.ids.partition, numbers[known])
-        factors.vectors[known], factors.bias[known] = table.vectors[rows], table.bias[rows]
+        places = np.flatnonzero(known)
+
+        def copy(span: tuple[int, int]) -> None:
+            block, targets = table.take(rows[slice(*span)]), places[slice(*span)]
+            factors.vectors[targets], factors.bias[targets] = block.vectors, block.bias
+
+        ids.group.threads.map(copy, spans(len(rows), _CACHED_NUMBERS // table.count))
         return known
 
     @classmethod

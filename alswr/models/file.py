@@ -57,8 +57,8 @@ def write_model(
                 temporary = publishing.enter_context(replacing(path))
                 file = h5py.File(temporary, "w", locking=False)
                 closing.callback(_close_quietly, file)
-                _write_attributes(file, {"format_version": FORMAT_VERSION, **attributes}, sums)
-                stamp = _stamp(file)
+                versioned = {"format_version": FORMAT_VERSION, **attributes}
+                stamp = _stamp(_write_attributes(file.attrs, versioned, sums))
         for name, shard in shards.items():
             for part, rows in _plain_parts(group, name, shard).items():
                 if isinstance(rows, pl.Series):
@@ -86,7 +86,8 @@ def open_model(group: Group, path: Any) -> Iterator[ModelFile]:
             # Given a path, HDF5 would share any handle that this process has, and its settings.
             stream = stack.enter_context(stack.enter_context(local_copy(path)).open("rb"))
             file = stack.enter_context(_opened(stream))
-            version, stamp = file.attrs["format_version"], _stamp(file)
+            attributes = dict(file.attrs)
+            version, stamp = attributes["format_version"], _stamp(attributes)
             if version > FORMAT_VERSION:
                 raise InputError(
                     f"{shown(path)} has format version {version}, and this alswr reads up to "
@@ -98,7 +99,7 @@ def open_model(group: Group, path: Any) -> Iterator[ModelFile]:
                 f"the ranks see different files as {shown(path)}; was it being replaced?",
                 file=shown(path),
             )
-        yield ModelFile(group, path, file, stamp)
+        yield ModelFile(group, path, file, attributes, stamp)
 
 
 def check_model_output(path: Place, inputs: Iterable[object] = (), kind: str = "model") -> None:
@@ -119,7 +120,7 @@ def check_model_output(path: Place, inputs: Iterable[object] = (), kind: str = "
 
 def stamp_of(path: Place) -> str | None:
     """A text that changes with the model in a file. None if there is no model."""
-    return _from_header(path, _stamp) if first_bytes(path) else None
+    return _from_header(path, lambda file: _stamp(file.attrs)) if first_bytes(path) else None
 
 
 def is_model_file(source: Any) -> bool:
@@ -170,17 +171,22 @@ def _write_text(group: Group, path: Any, file: Any, name: str, rows: pl.Series) 
                 table[start:stop] = pl.concat(block).to_series().to_numpy()
 
 
-def _write_attributes(file: h5py.File, attributes: Mapping[str, Any], sums: dict[str, str]) -> None:
+def _write_attributes(
+    stored: h5py.AttributeManager, attributes: Mapping[str, Any], sums: dict[str, str]
+) -> dict[str, Any]:
+    """Returns them as the file gives them back, with their checksums."""
     for name, value in attributes.items():
         if value is not None:
             is_nested = isinstance(value, dict | list | tuple)
-            file.attrs[name] = json.dumps(value) if is_nested else value
-    own = {name: checksums.of_attribute(value) for name, value in file.attrs.items()}
-    file.attrs[checksums.ATTRIBUTE] = json.dumps({"attributes": own, "tables": sums})
+            stored[name] = json.dumps(value) if is_nested else value
+    written = dict(stored)
+    own = {name: checksums.of_attribute(value) for name, value in written.items()}
+    stored[checksums.ATTRIBUTE] = text = json.dumps({"attributes": own, "tables": sums})
+    return written | {checksums.ATTRIBUTE: text}
 
 
-def _stamp(file: h5py.File) -> str:
-    return " ".join(checksums.of_attribute(value) for value in file.attrs.values())
+def _stamp(attributes: Mapping[str, Any]) -> str:
+    return " ".join(checksums.of_attribute(attributes[name]) for name in sorted(attributes))
 
 
 def _from_header(path: Place, read: Callable[[h5py.File], str]) -> str | None:

@@ -33,22 +33,25 @@ class ModelFile:
 
     only_factors = skips_times = False
 
-    def __init__(self, group: Group, path: Place, file: Any, stamp: str) -> None:
-        self.group, self.path, self._file, self.stamp = group, path, file, stamp
+    def __init__(
+        self, group: Group, path: Place, file: Any, attributes: dict[str, Any], stamp: str
+    ) -> None:
+        self.group, self.path, self.stamp = group, path, stamp
+        self._file, self._attributes = file, attributes
         with reading(group, path):
-            sums = json.loads(file.attrs.get(checksums.ATTRIBUTE, "null"))
+            sums = json.loads(attributes.get(checksums.ATTRIBUTE, "null"))
             self._sums: dict[str, str] | None = sums and dict(sums["tables"])
             for name in self._sums or ():
                 _require(name in file, f"{name} is missing")
             for name, right in sums["attributes"].items() if sums else ():
-                _require(checksums.of_attribute(file.attrs[name]) == right, _changed(name))
+                _require(checksums.of_attribute(attributes[name]) == right, _changed(name))
 
     def __contains__(self, name: str) -> bool:
-        return name in self._file or name in self._file.attrs
+        return name in self._attributes or name in self._file
 
     def attribute(self, name: str) -> Any:
         with reading(self.group, self.path):
-            value = self._file.attrs[name]
+            value = self._attributes[name]
             _require(self._sums or not np.any(value != value), f"{name} is not a number")
         return value.item() if isinstance(value, np.generic) else value
 
@@ -102,14 +105,15 @@ class ModelFile:
         """This rank's rows of a sparse table. Their bounds are checked, as kernels trust them."""
         with reading(self.group, self.path):
             table = self._file[name]
-            _require(len(table["starts"]) == partition.total + 1, f"{name} has the wrong length")
-            starts = table["starts"][partition.start : partition.stop + 1].astype(np.int64)
+            all_starts, all_columns = table["starts"], table["columns"]
+            _require(len(all_starts) == partition.total + 1, f"{name} has the wrong length")
+            starts = all_starts[partition.start : partition.stop + 1].astype(np.int64)
             entries = slice(starts[0], starts[-1])
-            columns = table["columns"][entries].astype(np.int32, copy=False)
+            columns = all_columns[entries].astype(np.int32, copy=False)
             values = table["values"][entries].astype(np.float32, copy=False)
             _require(
                 len(columns) == len(values) == starts[-1] - starts[0]
-                and (table["starts"][0], table["starts"][-1]) == (0, len(table["columns"]))
+                and (all_starts[0], all_starts[-1]) == (0, len(all_columns))
                 and np.diff(starts).min(initial=0) >= 0
                 and (not len(columns) or columns.view(np.uint32).max() < width),
                 f"{name} points outside its table",

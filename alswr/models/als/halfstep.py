@@ -62,7 +62,7 @@ class HalfStep:
             ]
         else:
             self._slices = _plan(rows.counts, chosen, factors, objective, solver, threads.count)
-        self._kept = None if chosen is None else ~chosen
+        self._chosen = slice(None) if chosen is None else np.flatnonzero(chosen)
         self.cost = sum(piece.cost for piece in self._slices)
         self.is_exact = all(piece.solver is not gradient for piece in self._slices)
 
@@ -93,19 +93,22 @@ class HalfStep:
             piece.solver.solve(problem, piece.rows, solution, scratch)
             advance(piece.cost)
 
-        untouched = None if self._kept is None else solved.vectors[self._kept]
+        def rotate_chosen(matrix: np.ndarray) -> None:
+            vectors = solved.vectors[own]
+            rotate(self._threads, vectors, matrix, vectors)
+            solved.vectors[own] = vectors  # which copies nothing if all are chosen
+
+        own = self._chosen
         if regressors.basis and not self.is_exact:
-            rotate(self._threads, solved.vectors, regressors.basis[0], solved.vectors)
+            rotate_chosen(regressors.basis[0])
         if len(regressors.table):  # padding entries point at its first row
             self._threads.map(solve_slice, self._slices)
         elif prior is None:
-            solved.vectors[:], solved.bias[:] = 0, 0
+            solved.vectors[own], solved.bias[own] = 0, 0
         else:
-            solved.vectors[:], solved.bias[:] = towards.vectors, towards.bias
+            solved.vectors[own], solved.bias[own] = towards.vectors[own], towards.bias[own]
         if regressors.basis:
-            rotate(self._threads, solved.vectors, regressors.basis[1], solved.vectors)
-        if untouched is not None:
-            solved.vectors[self._kept] = untouched
+            rotate_chosen(regressors.basis[1])
         return solution.losses
 
 
@@ -161,15 +164,16 @@ def _plan(
     solver: Solver,
     threads: int,
 ) -> list[Slice]:
+    numbers = np.arange(len(counts), dtype=np.int32)
+    if chosen is not None:
+        numbers, counts = numbers[chosen], counts[chosen]
     costs = _costs(counts.astype(np.float32), factors, objective, solver)
     choices = np.argmin(list(costs.values()), axis=0)
-    if chosen is not None:
-        choices[~chosen] = -1
     total = float(np.min(list(costs.values()), axis=0).sum())
     step = min(max(total / (16 * threads), _LEAST_SLICE_COST), _SLICE_COST * (1 + factors // 128))
     slices = []
     for choice, (kernel, cost) in enumerate(costs.items()):
-        rows = np.flatnonzero(choices == choice).astype(np.int32)
+        rows = np.flatnonzero(choices == choice)
         if not len(rows):
             continue
         if kernel is dual:
@@ -181,7 +185,7 @@ def _plan(
         for start, stop in spans_by_work(before, step):
             own = rows[start * batch : stop * batch]
             slices.append(
-                Slice(kernel, own, counts[own].max(), float(before[stop] - before[start]))
+                Slice(kernel, numbers[own], counts[own].max(), float(before[stop] - before[start]))
             )
     # A slice that one very long row makes dear must not be the last to start.
     return sorted(slices, key=lambda piece: piece.cost < 2 * step)
