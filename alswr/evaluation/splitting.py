@@ -15,6 +15,7 @@ from alswr.evaluation.options import SplitOptions
 from alswr.io.spool import Spool
 from alswr.parallel.group import Group
 from alswr.parallel.ordering import common_blank
+from alswr.parallel.threads import mapped_ahead
 
 _SHOWN_ACTIONS = 100
 
@@ -60,13 +61,18 @@ class Split:
     def train(self) -> Iterator[pl.DataFrame]:
         """This rank's frames. It sets the test rows aside, so it must run first."""
         yield self._as_given(self._blank)
-        for number, frame in enumerate(self._log.frames()):
-            held = pl.Series(self._verdict(frame))
-            rows = frame.select(self._blank.columns).cast(self._blank.schema)
-            self._held_out.add((number,), test := rows.filter(held))
+        ahead = int(self._log.group.threads.count > 1)  # while the last frame is being written
+        parted = mapped_ahead(self._parted, self._log.frames(), ahead)
+        for number, (train, test) in enumerate(parted):
+            self._held_out.add((number,), test)
             if self._log.primary is not None:
                 self._followers += int((test["action"] != self._log.primary).sum())
-            yield self._as_given(rows.filter(~held))
+            yield self._as_given(train)
+
+    def _parted(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        held = pl.Series(self._verdict(frame))
+        rows = frame.select(self._blank.columns).cast(self._blank.schema)
+        return rows.filter(~held), rows.filter(held)
 
     def test(self) -> Iterator[pl.DataFrame]:
         yield self._as_given(self._blank)

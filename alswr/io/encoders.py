@@ -76,9 +76,9 @@ def write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
 
 def as_arrow(frames: Iterable[pl.DataFrame], *, is_packed: bool) -> Iterator[bytes]:
     packing: Any = "lz4" if is_packed else "uncompressed"
+    level = pl.CompatLevel.oldest()
     for frame in frames:
         for part in frame.iter_slices(_SLICE_ROWS):
-            level = pl.CompatLevel.oldest()
             yield part.write_ipc_stream(None, compression=packing, compat_level=level).getvalue()
 
 

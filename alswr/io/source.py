@@ -1,8 +1,6 @@
 """What every kind of input looks like to the readers, and how its pieces are run."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NoReturn
@@ -12,6 +10,7 @@ import polars as pl
 from alswr.errors import AlswrError, InputError
 from alswr.parallel.group import Group
 from alswr.parallel.partition import Partition, spans
+from alswr.parallel.threads import mapped_ahead
 
 SAMPLE_ROWS = 1000
 BATCH_ROWS = 1 << 20
@@ -122,7 +121,7 @@ def run_pieces[Result](
     def run(piece: Piece | None) -> list[tuple[tuple[int, ...], Result]]:
         return [] if piece is None else [(piece.order, convert(piece.load()))]
 
-    results = _mapped_ahead(run, pieces, ahead + 1) if ahead else map(run, pieces)
+    results = mapped_ahead(run, pieces, ahead)
     while True:
         failure, result = None, None
         try:
@@ -136,17 +135,3 @@ def run_pieces[Result](
         if all(done for _, done in states):
             return
         yield from result or ()
-
-
-def _mapped_ahead[Result](
-    function: Callable[[Piece | None], Result], pieces: Iterator[Piece | None], workers: int
-) -> Iterator[Result]:
-    """Like map, but other threads work ahead. Only this thread advances `pieces`, as MPI needs."""
-    with ThreadPoolExecutor(workers, thread_name_prefix="alswr-read") as pool:
-        running: deque[Future[Result]] = deque()
-        for piece in pieces:
-            running.append(pool.submit(function, piece))
-            if len(running) > workers:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()

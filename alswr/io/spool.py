@@ -31,7 +31,6 @@ class Spool(ExitStack):
         return sorted(self._frames)
 
     def add(self, key: tuple[int, ...], frame: pl.DataFrame) -> None:
-        self._types[key], frame = frame.schema, pl.DataFrame(map(_narrowed, frame))
         self.rows += len(frame)
         self._held += frame.estimated_size()
         self._frames[key] = frame
@@ -40,12 +39,13 @@ class Spool(ExitStack):
                 if self._folder is None:
                     self._folder = self.enter_context(tempfile.TemporaryDirectory(prefix="alswr-"))
                 self._frames[key] = path = Path(self._folder, "-".join(map(str, key)))
+                self._types[key], frame = frame.schema, pl.DataFrame(map(_narrowed, frame))
                 frame.write_ipc(path, compat_level=pl.CompatLevel.oldest())
 
     def get(self, key: tuple[int, ...]) -> pl.DataFrame:
-        kept = self._frames[key]
-        frame = pl.scan_ipc(kept, glob=False) if isinstance(kept, Path) else kept.lazy()
-        return frame.cast(self._types[key]).collect()
+        if isinstance(kept := self._frames[key], Path):
+            return pl.scan_ipc(kept, glob=False).cast(self._types[key]).collect()
+        return kept
 
     def frames(self) -> Iterator[pl.DataFrame]:
         return map(self.get, self.keys)

@@ -3,8 +3,9 @@
 import functools
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -29,6 +30,26 @@ class Threads:
         if process not in self._pools:
             self._pools = {process: ThreadPoolExecutor(self.count, thread_name_prefix="alswr")}
         return list(self._pools[process].map(function, tasks))
+
+
+def mapped_ahead[Task, Result](
+    function: Callable[[Task], Result], tasks: Iterable[Task], ahead: int
+) -> Iterator[Result]:
+    """Like map, while other threads work on the next tasks unless `ahead` is 0.
+
+    Only the caller's thread advances `tasks`, as MPI needs.
+    """
+    if not ahead:
+        yield from map(function, tasks)
+        return
+    with ThreadPoolExecutor(ahead + 1, thread_name_prefix="alswr-ahead") as pool:
+        running: deque[Future[Result]] = deque()
+        for task in tasks:
+            running.append(pool.submit(function, task))
+            if len(running) > ahead + 1:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
 
 
 _blas_lock = threading.Lock()

@@ -47,9 +47,7 @@ class Delimited(Reader):
             dialect = dataclasses.replace(dialect, names=like.names)
         self.text, self.dialect, self.description = text, dialect, dialect.describe()
         self.sample = pl.DataFrame(
-            pl.Series(name, [(row[at:] or [""])[0] or None for row in rows], pl.String).replace(
-                NULL, None
-            )
+            pl.Series(name, [_cell(row, at) for row in rows], pl.String)
             for at, name in enumerate(dialect.names)
         )
 
@@ -57,6 +55,10 @@ class Delimited(Reader):
         dialect, name = self.dialect, self.text.file.name
         blocks = read_blocks(group, self.text, dialect.skip, dialect.line, dialect.quoting())
         return block_pieces(blocks, lambda block: parse_fields(name, block, dialect, wanted))
+
+
+def _cell(row: list[str], at: int) -> str | None:
+    return row[at] if at < len(row) and row[at] not in ("", NULL) else None
 
 
 def _are_baskets(rows: list[list[str]]) -> bool:
