@@ -1,7 +1,5 @@
 """Sparse rows times a dense block, and their transpose times one. Dense rows fill whole vectors."""
 
-from collections.abc import Callable
-
 import numpy as np
 from llvmlite import ir
 from numba import types
@@ -10,7 +8,7 @@ from alswr.kernels import vector
 from alswr.kernels.cells import first_from
 from alswr.kernels.compiling import kernel
 from alswr.kernels.shape import CACHE_LINE_BYTES, LANES
-from alswr.kernels.vector import Pointer, Value, Variable, at, loop, splat, unrolled, when
+from alswr.kernels.vector import Pointer, Value, Variable, at, loop, splat, strips, unrolled
 
 _STRIP = 8
 """How many vectors of a dense row stay in registers."""
@@ -49,16 +47,6 @@ def add_transposed(
         _scatter(columns, values, start, stop, len(columns) - 1, at(dense, row * width), width, out)
 
 
-def _in_strips(width: Value, emit: Callable[[Value, range], None]) -> None:
-    """Call emit(first column, offsets of the vectors) for each strip of a dense row."""
-    for j in loop(0, width, _STRIP * LANES):
-        left = width - j
-        for count in range(1, _STRIP + 1):
-            size = count * LANES
-            with when(left >= size), when((left < size + LANES) if count < _STRIP else left > 0):
-                emit(j, range(0, size, LANES))
-
-
 def _prefetch(row: Pointer, strip: range) -> None:
     for line in range(0, strip.stop, CACHE_LINE_BYTES * 8 // row.dtype.bitwidth):
         row.prefetch(line)
@@ -79,7 +67,8 @@ def _gather(
     width: Value,
     out: Pointer,
 ) -> None:
-    def emit(j: Value, strip: range) -> None:
+    for j, count in strips(width, _STRIP):
+        strip = range(0, count * LANES, LANES)
         totals = [Variable(splat(0.0)) for _ in strip]
         for t in loop(start, stop):
             _prefetch(table + (_upcoming(columns, t, last) * width + j), strip)
@@ -88,8 +77,6 @@ def _gather(
                 total.value += row.load(offset) * values[t]
         for total, offset in zip(totals, strip, strict=True):
             out.store(j + offset, total.value)
-
-    _in_strips(width, emit)
 
 
 @unrolled
@@ -103,7 +90,8 @@ def _scatter(
     width: Value,
     out: Pointer,
 ) -> None:
-    def emit(j: Value, strip: range) -> None:
+    for j, count in strips(width, _STRIP):
+        strip = range(0, count * LANES, LANES)
         parts = [_like(out, own.load(j + offset)) for offset in strip]
         for t in loop(start, stop):
             _prefetch(out + (_upcoming(columns, t, last) * width + j), strip)
@@ -111,8 +99,6 @@ def _scatter(
             for part, offset in zip(parts, strip, strict=True):
                 before = Value(vector._builder.bitcast(row.load(offset).llvm, part.llvm.type))
                 row.store(offset, before + part * value)
-
-    _in_strips(width, emit)
 
 
 def _like(array: Pointer, floats: Value) -> Value:

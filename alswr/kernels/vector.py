@@ -180,13 +180,22 @@ def loop(start: Value | int, stop: Value | int, step: Value | int = 1) -> Iterat
         yield Value(at)
 
 
-def strips(width: Value, vectors: int) -> Iterator[tuple[Value, int]]:
-    """A loop over whole vectors: where each strip of so many starts, then each one left over."""
-    whole = width // (vectors * LANES) * (vectors * LANES)
-    for j in loop(0, whole, vectors * LANES):
-        yield j, vectors
-    for j in loop(whole, width, LANES):
-        yield j, 1
+def strips(width: Value, most: int) -> Iterator[tuple[Value, int]]:
+    """A loop over strips of up to so many vectors: where each starts, and how many it has.
+
+    The body is emitted for every count, so that a strip can stay in registers.
+    """
+    for j in loop(0, width, most * LANES):
+        left = (width - j) // LANES
+        for count in up_to((left < most).choose(left, most), most):
+            yield j, count
+
+
+def up_to(number: Value, most: int) -> Iterator[int]:
+    """Emits the body for each count from 1 to `most`. Only the one that equals the number runs."""
+    for count in range(1, most + 1):
+        with when(Value(_builder.icmp_signed("==", *number._pair(count)))):
+            yield count
 
 
 def when(condition: Value, likely: bool | None = None) -> Any:

@@ -34,6 +34,7 @@ from alswr.kernels.vector import (
     strips,
     transposed,
     unrolled,
+    up_to,
     when,
 )
 
@@ -215,9 +216,8 @@ def _add_gram(
         tiles = (across + (_TILE_VECTORS - 1)) // _TILE_VECTORS
         for tile in loop(0, tiles):
             wide = (across - done.value) // (tiles - tile)
-            for vectors in range(1, _TILE_VECTORS + 1):
-                with when(wide >= vectors), when(wide < vectors + 1):
-                    add_tile(i, done.value * LANES, vectors)
+            for vectors in up_to(wide, _TILE_VECTORS):
+                add_tile(i, done.value * LANES, vectors)
             done.value += wide
 
 
