@@ -146,6 +146,19 @@ def run_alswr(*words, **options):
     return run_python("-m", "alswr", *words, "--quiet", **options)
 
 
+def once_compiled(run):
+    """The result of the first run that compiles no kernel."""
+    from alswr.kernels.compiling import cache_folder
+
+    def kernels():
+        return sorted(cache_folder().parent.rglob("*.nbc"))
+
+    while True:
+        before, result = kernels(), run()
+        if kernels() == before:
+            return result
+
+
 def print_table(header, rows):
     """As Markdown for the docs, with three digits of each float."""
 

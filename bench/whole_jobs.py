@@ -12,6 +12,7 @@ from alswr.compat.spark import read_spark_sides
 from bench.common import (
     CORES,
     SCRATCH,
+    once_compiled,
     print_table,
     ratings_file,
     run_alswr,
@@ -24,9 +25,8 @@ MODEL, SPARK_RESULT = SCRATCH / "whole.h5", SCRATCH / "spark-result"
 
 
 def warmed(command, *words):
-    """One run, as for a peer. An earlier one compiles the kernels, and its time never counts."""
-    run_alswr(command, *words)
-    return run_alswr(command, *words)
+    """One run, as for a peer. One that compiles kernels does not count."""
+    return once_compiled(lambda: run_alswr(command, *words))
 
 
 def spark(job, data, *words):
@@ -40,17 +40,22 @@ def row(job, peer, seconds, peaks, accuracy):
 
 
 def als(folder):
+    def rmse(model):
+        return f"{alswr.evaluate(model, folder / 'test.csv')['rmse']:.4f}"
+
     training, settings = folder / "train.csv", ("--reg", 0.05, "--iterations", 10)
-    ours = warmed("train", training, "-o", MODEL, "--preset=spark", "--solver=cholesky", *settings)
     theirs = spark("als", training, *settings)
     assert "JNI" in theirs.facts["libraries"][0], "Spark has no native BLAS"
-    model, rival = alswr.load(MODEL), alswr.load(MODEL)
-    users, items = read_spark_sides(rival.group, SPARK_RESULT)
-    assert users.copy_to(rival.users, rival.user_side.factors).all()
-    assert items.copy_to(rival.items, rival.item_side.factors).all()
-    errors = (f"{alswr.evaluate(own, folder / 'test.csv')['rmse']:.4f}" for own in (model, rival))
-    figures = (ours.seconds, theirs.seconds), (ours.peak_bytes, theirs.facts["peak_bytes"])
-    return row("ALS-WR, 10 exact iterations", "Spark MLlib", *figures, "RMSE " + " / ".join(errors))
+    jobs = {"ALS-WR, 10 iterations": "auto", "The same with `--solver cholesky`": "cholesky"}
+    for job, solver in jobs.items():
+        words = "-o", MODEL, "--preset=spark", f"--solver={solver}", *settings
+        ours = warmed("train", training, *words)
+        model, rival = alswr.load(MODEL), alswr.load(MODEL)
+        users, items = read_spark_sides(rival.group, SPARK_RESULT)
+        assert users.copy_to(rival.users, rival.user_side.factors).all()
+        assert items.copy_to(rival.items, rival.item_side.factors).all()
+        figures = (ours.seconds, theirs.seconds), (ours.peak_bytes, theirs.facts["peak_bytes"])
+        yield row(job, "Spark MLlib", *figures, f"RMSE {rmse(model)} / {rmse(rival)}")
 
 
 def llr(folder):
@@ -64,7 +69,7 @@ def llr(folder):
     ours = warmed("cooccur", folder / "train.csv", "-o", MODEL)
     theirs = spark("llr", folder / "train.csv")
     figures = (ours.seconds, theirs.seconds), (ours.peak_bytes, theirs.facts["peak_bytes"])
-    return row("LLR indicators", "Spark SQL", *figures, f"{equal:.1%} of scores equal")
+    yield row("LLR indicators", "Spark SQL", *figures, f"{equal:.1%} of scores equal")
 
 
 def implicit(folder):
@@ -97,7 +102,7 @@ def implicit(folder):
 def headline():
     header = "Job", "Peer", "alswr, s", "Peer, s", "Ratio", "Peak GB", "Accuracy"
     folder = split_ratings()
-    print_table(header, chain((job(folder) for job in (als, llr)), implicit(folder)))
+    print_table(header, chain(als(folder), llr(folder), implicit(folder)))
 
 
 def blocks():

@@ -4,10 +4,9 @@ python -m bench.wide [SHAPE]... [--jobs JOB...]
 """
 
 import argparse
-import json
 import os
 import sys
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import polars as pl
@@ -16,6 +15,7 @@ import alswr
 from bench.common import (
     SCRATCH,
     best_seconds,
+    once_compiled,
     print_table,
     ratings_file,
     run_alswr,
@@ -29,8 +29,9 @@ AVX2 = {
     "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+lzcnt,+popcnt",
     "OPENBLAS_CORETYPE": "Haswell",
 }
-# A peer's run that is shorter than this is repeated, and the better one counts.
-_SHORT_SECONDS = 2
+# If no side's process takes longer, every side runs so many times, and its best counts.
+_SHORT_SECONDS, _SHORT_RUNS = 2.5, 3
+_MOST_ITEMS_FOR_EASE = 15_000
 
 
 class Shape(NamedTuple):
@@ -52,7 +53,7 @@ class Job(NamedTuple):
 
 
 _WITH_FACTORS = "train_implicit", "train_explicit", "recommend", "evaluate", "predict", "explain"
-_WITH_FACTORS += "fold_in", "similar_factors", "export"
+_WITH_FACTORS += "fold_in", "similar_factors", "cluster", "export", "svd"
 SHAPES = {
     "small": Shape("100,000 ratings", (700, 9_000, 100_000)),
     "text": Shape("text ids", change="text"),
@@ -94,6 +95,7 @@ def jobs_of(shape):
     explicit = {"reg": peer_jobs.EXPLICIT_REG, "output": "explicit.h5"}
     pair = {"user": "u-1", "item": "sku-1"} if shape.change == "text" else {"user": 1, "item": 1}
     table, ratings, model = {"output": "out.parquet"}, ["train.csv"], ["model.h5"]
+    clusters = {"clusters": peer_jobs.CLUSTERS, "iterations": shape.iterations}
     rivals = ["similaripy"] if shape is SHAPES["large"] else COSINE
     jobs = {
         "train_implicit": ("train", ratings, size | implicit),
@@ -104,12 +106,17 @@ def jobs_of(shape):
         "explain": ("explain", model, pair | {"top": 10}),
         "fold_in": ("fold_in", [*model, "new.csv"], {"output": "folded.h5"}),
         "similar_factors": ("similar", model, table),
+        "cluster": ("cluster", model, table | clusters),
         "export": ("export", model, table),
         "similar": ("similar", ratings, table | {"top": 50}),
         "cooccur": ("cooccur", ratings, {"output": "cooccur.h5"}),
+        "hybrid": ("hybrid", ratings, {"output": "hybrid.h5"}),
+        "svd": ("svd", ratings, {"rank": shape.factors, "output": "svd.h5"}),
         "info": ("info", ratings, {}),
         "split": ("split", ratings, {"train": "a.csv", "test": "b.csv"}),
     }
+    if shape.size[1] > _MOST_ITEMS_FOR_EASE:
+        del jobs["hybrid"]
     peers = dict.fromkeys(["similar", "cooccur"], [f"{peer}:50" for peer in rivals])  # noqa: RUF024
     return {name: Job(*jobs[name], peers.get(name, [name])) for name in shape.jobs or jobs}
 
@@ -130,22 +137,28 @@ def command(job, env):
 
 def measure(name, wanted):
     """For each job: the call's seconds, the command's, the peer's work's, and its process's."""
-    shape, peers = SHAPES[name], {}
-    jobs = {job: own for job, own in jobs_of(shape).items() if not wanted or job in wanted}
+    shape = SHAPES[name]
     os.chdir(folder_of(name))
-    calls = run_python("-m", "bench.wide", name, "--calls", "--jobs", *jobs, env=shape.env).facts
 
-    def peer_seconds(peer):
-        words = "-m", "bench.peers.jobs", peer, ".", shape.factors, shape.iterations
-        runs = [run_python(*words, env=shape.env)]
-        runs += [run_python(*words, env=shape.env)] if runs[0].seconds < _SHORT_SECONDS else []
-        return min(run.facts["seconds"] for run in runs), min(run.seconds for run in runs)
+    @cache
+    def peer(job, calls, turn):
+        words = job, ".", shape.factors, shape.iterations, calls
+        return run_python("-m", "bench.peers.jobs", *words, env=shape.env)
 
-    for job, own in jobs.items():
-        peers |= {peer: peer_seconds(peer) for peer in own.peers if peer not in peers}
-        rival = map(min, zip(*(peers[peer] for peer in own.peers), strict=True))
-        whole = min(command(own, shape.env) for _ in range(1 if name == "large" else 2))
-        seconds = calls[job], whole, *rival
+    for job, own in jobs_of(shape).items():
+        if wanted and job not in wanted:
+            continue
+        commands = [once_compiled(partial(command, own, shape.env))]
+        rival = min(own.peers, key=lambda one: peer(one, 1, 0).seconds)
+        runs = _SHORT_RUNS if max(commands[0], peer(rival, 1, 0).seconds) < _SHORT_SECONDS else 1
+        commands += [command(own, shape.env) for _ in range(runs - 1)]
+        calling = "-m", "bench.wide", name, "--calls", runs, "--jobs", job
+        seconds = (
+            run_python(*calling, env=shape.env).facts,
+            min(commands),
+            peer(rival, runs, 0).facts["seconds"],
+            min(peer(rival, 1, turn).seconds for turn in range(runs)),
+        )
         print(name, job, *(f"{own:.3f}" for own in seconds), file=sys.stderr, flush=True)
         yield job, seconds
 
@@ -154,13 +167,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="*", help=", ".join(SHAPES))
     parser.add_argument("--jobs", nargs="*", default=[])
-    parser.add_argument("--calls", action="store_true", help="time only the Python calls, as JSON")
+    parser.add_argument("--calls", type=int, help="print only the best of so many calls of one job")
     given = parser.parse_args()
     if given.calls:
-        os.chdir(folder_of(given.shapes[0]))
-        jobs = jobs_of(SHAPES[given.shapes[0]])
-        timings = {name: partial(call, jobs[name]) for name in given.jobs or jobs}
-        print(json.dumps({name: best_seconds(own, 2) for name, own in timings.items()}))
+        job = jobs_of(SHAPES[given.shapes[0]])[given.jobs[0]]
+        getattr(alswr, job.command)  # its imports
+        print(best_seconds(partial(call, job), given.calls))
         return
     results = {name: dict(measure(name, given.jobs)) for name in given.shapes or SHAPES}
     jobs = dict.fromkeys(job for own in results.values() for job in own)

@@ -110,14 +110,19 @@ def by_cmfrec(training, test):
     return (seconds[1] - seconds[0]) / (ITERATIONS - 1), predictions
 
 
-def by_alswr(training, test):
-    model = alswr.train(training, reg=EXPLICIT_REG, iterations=ITERATIONS)
+def by_cholesky(training, test):
+    return by_alswr(training, test, "cholesky")
+
+
+def by_alswr(training, test, solver="auto"):
+    model = alswr.train(training, reg=EXPLICIT_REG, iterations=ITERATIONS, solver=solver)
     return min(model.training["iteration_seconds"]), model.predict(test)["prediction"].to_numpy()
 
 
 def explicit():
     """Each program in a process of its own, for its peak memory."""
-    titles = {"alswr": "alswr, exact", "lenskit": "LensKit, exact", "cmfrec": "cmfrec, CG"}
+    titles = {"alswr": "alswr", "cholesky": "alswr, exact"}
+    titles |= {"lenskit": "LensKit, exact", "cmfrec": "cmfrec, CG"}
     runs = {
         name: run_python("-c", f"import bench.als.speed as b; b.fit(b.by_{name})")
         for name in titles
@@ -149,7 +154,7 @@ def factors():
     def row(count):
         cells = [count]
         for solver in ("cg", "cholesky"):
-            rival = peer(matrix, count, solver == "cholesky", 2 if solver == "cg" else 1)[0]
+            rival = peer(matrix, count, solver == "cholesky", 2)[0]
             seconds = ours(matrix, count, solver, iterations=2)[0]
             cells += [rival, seconds, f"{rival / seconds:.1f}x"]
         return cells

@@ -13,11 +13,15 @@ from scipy.sparse import csr_matrix
 _BLOCK = 2000
 
 
-def ease(seen, penalty):
+def ease_inverse(seen, penalty):
     """Steck's closed form, by a symmetric inverse in place and in 32 bits, which is quickest."""
     gram = (seen.T @ seen).toarray(order="F")
     gram[np.diag_indices_from(gram)] += penalty
-    inverse = _swept(gram)
+    return _swept(gram)
+
+
+def ease(seen, penalty):
+    inverse = ease_inverse(seen, penalty)
     diagonal, unmirrored = inverse.diagonal().copy(), list(range(0, len(inverse), _BLOCK))
 
     def scores(rows):

@@ -1,6 +1,6 @@
 """Each alswr command as a short script on its best peer, or on Polars alone where it has none.
 
-    python -m bench.peers.jobs JOB FOLDER [FACTORS [ITERATIONS]]
+    python -m bench.peers.jobs JOB FOLDER [FACTORS [ITERATIONS [RUNS]]]
 
 FOLDER holds train.csv, test.csv and new.csv, and gets the results. A job imports what it needs and
 returns the work, so that the work is also timed alone.
@@ -9,15 +9,14 @@ returns the work, so that the work is also timed alone.
 import json
 import os
 import sys
-import time
 from pathlib import Path
 
 import polars as pl
 
-from bench.common import CORES
+from bench.common import CORES, timed
 from bench.peers.neighbors import COSINE, import_faiss
 
-REG, EXPLICIT_REG = 10, 0.05
+REG, EXPLICIT_REG, CLUSTERS = 10, 0.05, 100
 MODEL, OUT = "peer-model.npz", "peer-out.parquet"
 
 
@@ -51,9 +50,22 @@ def save(user_factors, item_factors, seen, users, items):
     import numpy as np
 
     np.savez(MODEL, user_factors, item_factors, seen.data, seen.indices, seen.indptr)
+    save_ids("peer", users, items)
+
+
+def save_ids(model, users, items):
     for side, names in ("users", users), ("items", items):
         if names is not None:
-            names.to_frame("id").write_ipc(f"peer-{side}.arrow")
+            names.to_frame("id").write_ipc(f"{model}-{side}.arrow")
+
+
+def save_other(data, *arrays):
+    """A model that no later job reads, with the seen items and the ids, as alswr saves them."""
+    import numpy as np
+
+    seen, users, items = data
+    np.savez("peer-other.npz", *arrays, seen.data, seen.indices, seen.indptr)
+    save_ids("peer-other", users, items)
 
 
 def load(*arrays):
@@ -127,7 +139,6 @@ def train_implicit(factors, iterations):
 
 
 def train_explicit(factors, iterations):
-    import numpy as np
     from cmfrec import CMF
 
     model = CMF(
@@ -142,8 +153,46 @@ def train_explicit(factors, iterations):
     )
 
     def work():
-        model.fit(read_matrix()[0].tocoo())
-        np.savez("peer-explicit.npz", model.A_, model.B_, model.user_bias_, model.item_bias_)
+        model.fit((data := read_matrix())[0].tocoo())
+        save_other(data, model.A_, model.B_, model.user_bias_, model.item_bias_)
+
+    return work
+
+
+def hybrid(*_):
+    """One fit of EASE, whose lists come nearest to the hybrid's."""
+    from bench.peers.autoencoders import ease_inverse
+
+    def work():
+        data = read_matrix()
+        data[0].data[:] = 1
+        save_other(data, ease_inverse(data[0], 300))
+
+    return work
+
+
+def svd(factors, _):
+    from sklearn.utils.extmath import randomized_svd
+
+    def work():
+        data = read_matrix()
+        save_other(data, *randomized_svd(data[0], factors, random_state=0))
+
+    return work
+
+
+def cluster(_, iterations):
+    import numpy as np
+
+    faiss = import_faiss()
+
+    def work():
+        vectors, _, items = load(1)
+        whole = {"max_points_per_centroid": len(vectors), "min_points_per_centroid": 1}
+        kmeans = faiss.Kmeans(vectors.shape[1], CLUSTERS, niter=iterations, **whole)
+        kmeans.train(vectors)
+        distances, labels = kmeans.assign(vectors)
+        write_lists(named(items, np.arange(len(vectors))), labels, distances)
 
     return work
 
@@ -191,6 +240,8 @@ def fold_in(*_):
         model.partial_fit_users(seen.shape[0] + np.arange(new.shape[0]), new)
         arrays = model.user_factors, model.item_factors, (seen := vstack([seen, new])).data
         np.savez("peer-folded.npz", *arrays, seen.indices, seen.indptr)
+        if users is not None:
+            save_ids("peer-folded", pl.concat([users, user.unique().sort()]), items)
 
     return work
 
@@ -260,17 +311,18 @@ def split(*_):
     return work
 
 
-def main(job, folder, factors=64, iterations=15):
+def main(job, folder, factors=64, iterations=15, runs=1):
     """A job of the form similaripy:10 is that peer's nearest items by cosine."""
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as `implicit` and cmfrec ask
+    if job not in ("hybrid", "svd"):
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as `implicit` and cmfrec ask
     os.chdir(folder)
-    if ":" in job:
-        work = _cosine(job.split(":")[0], int(job.split(":")[1]))
-    else:
-        work = globals()[job](int(factors), int(iterations))
-    started = time.perf_counter()
-    work()
-    print(json.dumps({"seconds": time.perf_counter() - started}))
+
+    def work():
+        if ":" in job:
+            return _cosine(job.split(":")[0], int(job.split(":")[1]))
+        return globals()[job](int(factors), int(iterations))
+
+    print(json.dumps({"seconds": min(timed(work()).seconds for _ in range(int(runs)))}))
 
 
 if __name__ == "__main__":
