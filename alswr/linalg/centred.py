@@ -31,7 +31,8 @@ class CentredMatrix:
 
     def __init__(self, group: Group, rows: SparseRows | np.ndarray, centre: bool) -> None:
         largest = largest_value(group, rows)
-        self.group, self.height = group, group.sum(len(rows))
+        self.group, self.shards = group, group.partition(len(rows))
+        self.height = self.shards.total
         self.unit = (
             1.0 if largest == 0 or 2**-10 < largest < 2**10 else 2 ** round(math.log2(largest))
         )
@@ -75,6 +76,15 @@ class CentredMatrix:
             means = (self.means / self.unit).astype(np.float32)[own, None]
             along = tall.inner(self.group, [means], dense[own])
             tall.combined(self.group, [means], -self.height * along, product)
+        return product
+
+    def transposed_times(self, dense: np.ndarray) -> np.ndarray:
+        """All of Aᵀ·Y, given this rank's rows of Y. Only for sparse rows."""
+        assert isinstance(self._rows, SparseRows)
+        product = DistributedMatrix(self.group, self._rows, np.float32).transposed_times(dense)
+        if self.means is not None:
+            sums = self.group.sum(dense.sum(0, np.float64))
+            product -= np.outer(self.means / self.unit, sums)
         return product
 
     def times(self, dense: np.ndarray) -> np.ndarray:

@@ -1,17 +1,18 @@
-"""The leading eigenvectors of G = AᵀA, from the span of X, G·X, G²·X... for a random block X.
+"""The leading eigenvectors of G = AᵀA or AAᵀ, from the span of a random block X, G·X, G²·X...
 
 Power iteration keeps only the last of those blocks. Keeping them all takes the same passes over A,
 and converges much sooner where the values lie close together.
 """
 
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 
 from alswr import progress
 from alswr.linalg import tall
-from alswr.linalg.centred import CentredMatrix
 from alswr.parallel.group import Group
+from alswr.parallel.partition import Partition
 
 _MOST_BLOCKS = 10
 _MOST_ITERATIONS = 100
@@ -21,34 +22,36 @@ _ROUNDING = 1e-6
 
 
 def leading_subspace(
-    matrix: CentredMatrix,
+    group: Group,
+    shards: Partition,
+    multiply: Callable[[np.ndarray], np.ndarray],
     count: int,
     size: int,
     iterations: int | None,
     tolerance: float,
     seed: int,
 ) -> tuple[np.ndarray, int]:
-    """Collective. `size` orthonormal vectors, whole on every rank, and the iterations that ran.
+    """Collective. `size` orthonormal vectors, and the iterations that ran.
 
+    The vectors' rows are in `shards`, as are those of X and of G·X in `multiply`.
     The first pass is no iteration. By default they run until the first `count` values settle.
     """
-    group, columns = matrix.group, matrix.columns
     seeds = itertools.count(seed // 2 + seed % 2 * 2**62)
 
     def fresh(width: int) -> np.ndarray:
-        return tall.noise(columns.start, columns.size, width, next(seeds))
+        return tall.noise(shards.start, shards.size, width, next(seeds))
 
     blocks, projected = [tall.orthonormal(group, fresh(size), fresh)], np.zeros((0, 0))
     before, limit = np.zeros(count), _MOST_ITERATIONS if iterations is None else iterations
     with progress.task("Decomposing", None if iterations is None else limit + 1) as advance:
         for done in range(limit + 1):
-            remainder = matrix.gram_times(tall.gathered(group, blocks[-1], columns))
+            remainder = multiply(blocks[-1])
             # G·X is orthogonal to all but the last two blocks, except for rounding.
             shares, last = tall.inner(group, blocks[-2:], remainder), blocks[-1].shape[1]
             projected = np.pad(projected, (0, last))
             projected[-len(shares) :, -last:] = shares
             tall.combined(group, blocks[-2:], -shares, remainder)
-            room, is_steep = columns.total - len(projected), False
+            room, is_steep = shards.total - len(projected), False
             if iterations is None or done == 1:
                 squares = tall.eigenvalues(group, projected)[:count]
                 values = np.sqrt(np.maximum(squares, 0))
@@ -66,7 +69,7 @@ def leading_subspace(
     if iterations is None and done == limit and not has_settled:
         group.say(f"The values have not converged after {done} iterations")
     best = _improved(group, blocks, remainder, projected, size)
-    return tall.gathered(group, tall.orthonormal(group, best, fresh), columns), done
+    return tall.orthonormal(group, best, fresh), done
 
 
 def _improved(

@@ -1,5 +1,6 @@
 """The truncated singular value decomposition A ≈ U·Σ·Vᵀ of rows that are sharded over ranks."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from alswr.parallel.threads import serial_blas
 
 # Up to these sizes, forming AᵀA is about as quick as iterating, and exact.
 _EXACT_WIDTH, _EXACT_SPARSE_PRODUCTS = 1024, 1 << 31
+_WIDE = 2
 _EQUAL = 2e-6
 """Values this close count as one repeated value."""
 
@@ -45,8 +47,7 @@ def decompose(
         basis, rotation = np.ascontiguousarray(basis), np.eye(basis.shape[1])
         image = matrix.times(basis)
     else:
-        size = min(rank + oversample, width)
-        basis, iterations = leading_subspace(matrix, rank, size, iterations, tolerance, seed)
+        basis, iterations = _right_basis(matrix, rank, oversample, iterations, tolerance, seed)
         image = matrix.times(basis)
         squares, rotation = tall.eigen(group, tall.gramian(group, image))
         values = _roots(squares, 1e-6)
@@ -65,6 +66,37 @@ def decompose(
     if matrix.unit != 1:
         left *= np.float32(matrix.unit)
     return Decomposition(values[:rank] * matrix.unit, left, right, iterations)
+
+
+def _right_basis(
+    matrix: CentredMatrix,
+    rank: int,
+    oversample: int,
+    iterations: int | None,
+    tolerance: float,
+    seed: int,
+) -> tuple[np.ndarray, int]:
+    """Collective. Whole orthonormal vectors that nearly span V, and the iterations that ran."""
+    group, columns = matrix.group, matrix.columns
+    # Keeping blocks orthogonal is most of the work if their side is long.
+    is_wide = matrix.is_sparse and matrix.width > _WIDE * matrix.height
+
+    def multiply(block: np.ndarray) -> np.ndarray:
+        if is_wide:
+            return matrix.times(matrix.transposed_times(block))
+        return matrix.gram_times(tall.gathered(group, block, columns))
+
+    shards = matrix.shards if is_wide else columns
+    size = min(rank + oversample, shards.total)
+    basis, done = leading_subspace(group, shards, multiply, rank, size, iterations, tolerance, seed)
+    if is_wide:
+        seeds = itertools.count()
+        basis = tall.orthonormal(
+            group,
+            matrix.transposed_times(basis)[columns.own],
+            lambda count: tall.noise(columns.start, columns.size, count, next(seeds)),
+        )
+    return tall.gathered(group, basis, columns), done
 
 
 def _roots(squares: np.ndarray, rounding: float) -> np.ndarray:

@@ -32,6 +32,9 @@ MATRICES = {
     "tiny": with_values(1e-25 / np.arange(1, 30), (100, 60)),
     "huge": with_values(1e25 / np.arange(1, 30), (100, 60)),
 }
+# These are iterated on the side of their rows.
+MATRICES |= {f"{name}, wide": np.tile(own[:50], 2) for name, own in MATRICES.items()}
+MATRICES["repeated, wide"] = with_values([5, 3, 3, 3, 2, 2, 1, 0.5, 0.4, 0.3], (50, 120))
 
 
 @pytest.fixture(params=["exact", "iterated"])
@@ -72,7 +75,9 @@ def test_small_matrices_of_any_shape_and_rank(height, width, data):
     matrix = random.integers(-1, 2, (height, width)) * (random.random((height, width)) < 0.2) * 1.0
     rank, pca = data.draw(st.integers(1, min(height, width))), data.draw(st.booleans())
     for iterations in (None, 6):
-        assert_is_svd(alswr.svd(matrix, iterations=iterations, rank=rank, pca=pca), matrix, pca)
+        for given_as in (matrix, scipy.sparse.csr_array(matrix))[: 1 + matrix.any()]:
+            model = alswr.svd(given_as, iterations=iterations, rank=rank, pca=pca)
+            assert_is_svd(model, matrix, pca)
 
 
 def test_iterations_beat_as_many_of_plain_power_iteration():
@@ -88,7 +93,7 @@ def test_iterations_beat_as_many_of_plain_power_iteration():
 
 
 @pytest.mark.mpi
-@pytest.mark.parametrize("name", ["flat", "low rank", "repeated"])
+@pytest.mark.parametrize("name", ["flat", "low rank", "repeated", "flat, wide", "repeated, wide"])
 def test_vectors_are_the_same_on_any_ranks(name, way, comm):
     matrix = scipy.sparse.csr_array(MATRICES[name])
     model, alone = alswr.svd(matrix, rank=5, comm=comm), alswr.svd(matrix, rank=5, threads=2)
