@@ -78,11 +78,11 @@ class ItemLayout:
             entries = [whole.block(ends[n], ends[n + 1]) for n in range(len(shared))]
         first = 0
         for items, own in zip(shared, entries, strict=True):
-            solvers = Partition.even(len(items), group.rank, group.size)
+            solvers = group.share(len(items))
             self.blocks.append(SharedBlock(items, own, solvers, slice(first, first + solvers.size)))
             first += solvers.size
         owners = self._matrix.items.partition
-        solved = np.concatenate([b.items[b.solvers.start : b.solvers.stop] for b in self.blocks])
+        solved = np.concatenate([b.items[b.solvers.own] for b in self.blocks])
         self.to_solvers = UnorderedRoute(group, owners, solved)
         everyones = group.allgatherv(solved)
         returning = np.flatnonzero(owners.owners(everyones) == group.rank)

@@ -57,7 +57,7 @@ def union_of(group: Group, sides: list[tuple[Ids, np.ndarray]]) -> tuple[Ids, li
 
 
 def _counts(items: Ids, rows: SparseRows) -> np.ndarray:
-    return column_counts(items.group, rows)[items.partition.start : items.partition.stop]
+    return column_counts(items.group, rows)[items.partition.own]
 
 
 def _blocks(

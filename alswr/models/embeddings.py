@@ -11,7 +11,7 @@ from alswr.data.ids import Ids
 from alswr.datasets.options import Side
 from alswr.linalg.factors import Factors
 from alswr.models.tables import Shard, Tables
-from alswr.parallel.partition import Partition, spans
+from alswr.parallel.partition import spans
 
 _FRAME_NUMBERS, _CACHED_NUMBERS = 1 << 22, 1 << 18
 
@@ -62,7 +62,7 @@ def factor_frames(
         "item": (items.ids, items.factors, mean),
     }
     sides = {name: side for name, side in sides.items() if of in (None, f"{name}s")}
-    share = Partition.even(sum(ids.total for ids, _, _ in sides.values()), group.rank, group.size)
+    share = group.share(sum(ids.total for ids, _, _ in sides.values()))
     id_type = _common_type([ids for ids, _, _ in sides.values()])
     parts, first = [], 0
     for name, (ids, factors, offset) in sides.items():

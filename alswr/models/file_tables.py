@@ -66,7 +66,7 @@ class ModelFile:
         with reading(self.group, self.path):
             table = self._file[name]
             _require(table.ndim == 1 and table.dtype.kind in "iuOS", f"{name} holds no ids")
-            share = Partition.even(len(table), self.group.rank, self.group.size)
+            share = self.group.share(len(table))
             held = table[share.start : share.stop + 1]  # with the next rank's first
             if table.dtype.kind in "OS":
                 local = pl.Series(held.tolist(), dtype=pl.Binary).cast(pl.String)
@@ -88,7 +88,7 @@ class ModelFile:
     ) -> np.ndarray:
         """This rank's rows of a table. `out` may be wider than the table."""
         with reading(self.group, self.path):
-            table, span = self._file[name], np.s_[partition.start : partition.stop]
+            table, span = self._file[name], partition.own
             _require(len(table) == partition.total, f"{name} has the wrong length")
             _require(row_shape in (None, table.shape[1:]), f"{name} has the wrong width")
             _require(table.dtype.kind in "biuf", f"{name} holds no numbers")

@@ -92,5 +92,5 @@ class CyclicRows:
         owned = group.partition(len(self.measured.rows))
         numbers = np.empty(total, np.int64)
         numbers[self.order[self.by_holder(0, total)]] = np.arange(total)
-        wanted = numbers[owned.start : owned.stop]
+        wanted = numbers[owned.own]
         return Lists(fetch_rows(group, group.partition(len(lists)), lists.heaps, wanted))

@@ -57,7 +57,7 @@ def dense_neighbors(
     centre = np.zeros(0)
     if measure == "euclidean":
         centre = group.sum(table.sum(0, dtype=np.float64)) / max(1, shards.total)
-    even = Partition.even(shards.total, group.rank, group.size)
+    even = group.share(shards.total)
     rows, biases = prepared(table, measure, centre)
     if allowed is not None:
         biases[~allowed] = np.nan

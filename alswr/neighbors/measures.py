@@ -45,7 +45,7 @@ class Measured:
     def only(self, group: Group, kept: np.ndarray) -> Measured:
         """Collective. With every row emptied that a mask over all ranks' rows does not keep."""
         mine = group.partition(len(self.rows))
-        rows = self.rows.where(np.repeat(kept[mine.start : mine.stop], self.rows.counts))
+        rows = self.rows.where(np.repeat(kept[mine.own], self.rows.counts))
         return replace(self, rows=rows, counts=self.counts * kept)
 
 

@@ -15,7 +15,7 @@ from alswr.parallel.group import Group
 def sparse_neighbors(group: Group, rows: SparseRows, options: NeighborOptions) -> Lists:
     """Collective. For each of this rank's rows the best other rows, by number over all ranks."""
     table, mine = _dealt(group, rows, options), group.partition(len(rows))
-    own = np.arange(mine.start, mine.stop)
+    own = mine.own_numbers()
     return lists_around_crowded_columns(Product(table, table, options), options, own)
 
 

@@ -19,7 +19,6 @@ from alswr.neighbors.cosines import COSINES, corrected, rounding
 from alswr.neighbors.dense import dense_neighbors
 from alswr.neighbors.options import Measure, SimilarOptions
 from alswr.neighbors.sparse import neighbors_among, sparse_neighbors
-from alswr.parallel.partition import Partition
 
 
 def neighbors_of(
@@ -41,9 +40,9 @@ def neighbors_of(
     own = numbers if against is None else None
     is_whole = against is None and numbers is None
     if allowed is not None:
-        allowed = allowed[others.ids.partition.start : others.ids.partition.stop]
+        allowed = allowed[others.ids.partition.own]
         if is_whole:
-            own, is_whole = np.arange(table.ids.partition.start, table.ids.partition.stop), False
+            own, is_whole = table.ids.partition.own_numbers(), False
     if isinstance(rows, SparseRows):
         assert isinstance(others.rows, SparseRows)
         lenient = settings
@@ -83,7 +82,7 @@ def scored_neighbors(
     ids: Ids, options: SimilarOptions, best: Callable[[np.ndarray], Lists]
 ) -> pl.DataFrame:
     """Collective. The same table, from a function that gives the lists of some global numbers."""
-    own = np.arange(ids.partition.start, ids.partition.stop)
+    own = ids.partition.own_numbers()
     names, numbers, _ = _asked(LabeledRows(ids, own), options)
     return _frame(names, ids, best(np.asarray(numbers)).entries(), options)
 
@@ -103,8 +102,8 @@ def _asked(
     if options.id is None:
         return ids.as_given(ids.local), table.rows, None
     names = ids.as_given(typed_like(ids.local, asked_ids(group, options.id)))
-    share = Partition.even(len(names), group.rank, group.size)
-    names = names[share.start : share.stop]
+    share = group.share(len(names))
+    names = names[share.own]
     numbers = ids.numbers(names)
     with group.agreed():
         if (numbers < 0).any():

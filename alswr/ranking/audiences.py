@@ -11,7 +11,6 @@ from alswr.data.sparse import SparseRows
 from alswr.datasets.id_lists import asked_ids
 from alswr.errors import InputError
 from alswr.linalg.candidate_filter import CandidateFilter
-from alswr.parallel.partition import Partition
 from alswr.ranking.catalog import Catalog
 from alswr.ranking.options import RecommendOptions
 
@@ -37,7 +36,7 @@ def audiences(
         seen = model.seen.where((row_of >= 0)[model.seen.columns])
         left_out = marked(row_of[seen.columns], seen.entry_rows(), len(items), len(seen))
     lists = model._best_users(items, CandidateFilter(min(options.top, model.users.total), left_out))
-    share = Partition.even(len(items), group.rank, group.size)
+    share = group.share(len(items))
     best = merged_over_ranks(group, lists, share, model.users.partition.start).entries()
     items = items[share.start + best.rows]
     users = model.users.as_given(model.users.names(best.ids))

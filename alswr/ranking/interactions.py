@@ -36,5 +36,5 @@ class Interactions:
         counts = column_counts(users.group, seen)
         if not explicit:
             counts -= column_counts(users.group, seen.where(seen.values <= 0))
-        own = counts[items.partition.start : items.partition.stop]
+        own = counts[items.partition.own]
         return cls(users, items, seen, own.astype(np.int32), recent)

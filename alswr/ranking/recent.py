@@ -59,5 +59,5 @@ def recent_counts(
     counts = np.zeros(entries.items.total, np.int64)
     for items in group.threads.map(late_items, entries.blocks):
         counts += np.bincount(items, minlength=len(counts))
-    own = group.sum(counts)[entries.items.partition.start : entries.items.partition.stop]
+    own = group.sum(counts)[entries.items.partition.own]
     return Recent(own.clip(max=2**31 - 1).astype(np.int32), (since, last))

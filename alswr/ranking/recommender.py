@@ -27,7 +27,7 @@ from alswr.io.columns.choice import Known
 from alswr.io.options import ReadOptions
 from alswr.kernels.topk import Lists
 from alswr.linalg.candidate_filter import CandidateFilter
-from alswr.parallel.partition import Partition, offsets, spans
+from alswr.parallel.partition import offsets, spans
 from alswr.ranking.audiences import audiences
 from alswr.ranking.catalog import Catalog, allowed_by_rules
 from alswr.ranking.frames import lists_frame
@@ -255,6 +255,6 @@ class Recommender(ABC):
         users = typed_like(self.users.local, asked)
         users = self.users.as_given(users)
         if self.group.size > 1:
-            share = Partition.even(len(users), self.group.rank, self.group.size)
-            users = users[share.start : share.stop]
+            share = self.group.share(len(users))
+            users = users[share.own]
         return users, self.users.numbers(users)

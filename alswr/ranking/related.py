@@ -17,7 +17,6 @@ from alswr.io.options import ReadOptions
 from alswr.kernels.topk import Lists
 from alswr.neighbors.options import SimilarOptions
 from alswr.parallel.frames import gather_frame
-from alswr.parallel.partition import Partition
 from alswr.ranking.catalog import Catalog, allowed_by_rules
 from alswr.ranking.options import NeighborLimits, RuleOptions
 from alswr.ranking.reordering import FinishedLists
@@ -107,8 +106,8 @@ def _reordered(
         listed = ranked(np.arange(len(names)), top)
     else:
         listed = ruling.quotas.applied(ranked, len(names), top, _ROUND_ENTRIES)
-    share = Partition.even(len(names), group.rank, group.size)
-    best = Lists.of(*(own[share.start : share.stop] for own in listed[:2])).entries()
+    share = group.share(len(names))
+    best = Lists.of(*(own[share.own] for own in listed[:2])).entries()
     columns = {"id": names.gather(share.start + best.rows), "rank": best.ranks}
     neighbors = near.candidates.as_given(ids).gather(best.ids)
     return pl.DataFrame({**columns, "neighbor": neighbors, "score": best.scores})

@@ -102,7 +102,7 @@ def _with_priors(
     """Collective. Give the trainer its priors. Returns them, and which items are to be solved."""
     group, matrix, ids = trainer.group, trainer.matrix, trainer.matrix.items
     counts = column_counts(group, matrix.by_user)
-    own_counts = counts[ids.partition.start : ids.partition.stop]
+    own_counts = counts[ids.partition.own]
     was_cold = np.append(group.allgatherv(earlier.is_cold), True)
     was_cold = was_cold[earlier.of_items.ids.numbers(ids.local)]
     prior = moved(earlier.of_items, ids).factors

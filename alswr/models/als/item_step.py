@@ -53,7 +53,7 @@ class ItemStep:
         self._rare = PiecewiseStep(
             self.users.exchange.rows,
             piece_count(group, owners.total * work.vector_bytes, self.users.exchange.rows),
-            None if rare.all() else rare[owners.start : owners.stop],
+            None if rare.all() else rare[owners.own],
             lambda rows, own: HalfStep(
                 group.threads, rows, work.factors, objective, work.solver, own
             ),
