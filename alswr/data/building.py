@@ -39,7 +39,10 @@ class Entries:
 
 def build_matrix(group: Group, batches: Iterable[Batch], duplicates: Duplicates) -> Matrix:
     """Collective. The matrix of one action's batches. Rows without a value get 1."""
-    return assemble(group, collect(group, batches), duplicates)
+    found = _collect(group, (("", batch) for batch in batches))
+    if not found:
+        raise InputError("the input has no rows")
+    return assemble(group, found[""], duplicates)
 
 
 def build_matrices(
@@ -54,22 +57,14 @@ def build_matrices(
 
 
 def collect_actions(group: Group, sources: Mapping[str, Iterable[Batch]]) -> dict[str, Entries]:
-    """Collective. The first half of `build_matrices`."""
+    """Collective. Each action's entries, with their ids numbered, ready to `assemble`."""
     return _collect(group, (part for name in sources for part in _by_action(name, sources[name])))
-
-
-def collect(group: Group, batches: Iterable[Batch]) -> Entries:
-    """Collective. The first half of `build_matrix`, for callers that look at the values first."""
-    found = _collect(group, (("", batch) for batch in batches))
-    if not found:
-        raise InputError("the input has no rows")
-    return found[""]
 
 
 def assemble(
     group: Group, entries: Entries, duplicates: Duplicates, *, keep_times: bool = False
 ) -> Matrix:
-    """Collective. The second half of `build_matrix`. It empties `entries`.
+    """Collective. Partition the entries by user, and merge repeats. It empties `entries`.
 
     With `keep_times`, values that have times keep them.
     """

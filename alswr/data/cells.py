@@ -12,8 +12,8 @@ _CACHED_ENTRIES = 1 << 16
 
 def holds(matrix: SparseRows, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Whether the matrix has an entry in each of these cells."""
-    cells = np.append(_cells(matrix.entry_rows(), matrix.columns), np.iinfo(np.int64).max)
-    wanted = _cells(rows, columns)
+    cells = np.append(cell_keys(matrix.entry_rows(), matrix.columns), np.iinfo(np.int64).max)
+    wanted = cell_keys(rows, columns)
     return cells[np.searchsorted(cells, wanted)] == wanted
 
 
@@ -37,7 +37,7 @@ def values_at(matrix: SparseRows, cells: SparseRows) -> np.ndarray:
 
 def marked(rows: np.ndarray, columns: np.ndarray, height: int, width: int) -> SparseRows:
     """A matrix with ones in these cells, which may repeat and come in any order."""
-    (cells := _cells(rows, columns)).sort()
+    (cells := cell_keys(rows, columns)).sort()
     if (is_repeat := cells[1:] == cells[:-1]).any():
         cells = cells[np.append(True, ~is_repeat)]
     starts = np.searchsorted(cells, np.arange(height + 1) << 32)
@@ -65,7 +65,8 @@ def _with_few_cells(matrix: SparseRows, rows: np.ndarray, columns: np.ndarray) -
     return marked(rows, columns, len(matrix), matrix.width)
 
 
-def _cells(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def cell_keys(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """One integer for each cell, which sorts by row and then by column."""
     cells = rows.astype(np.int64)
     cells <<= 32
     cells |= columns

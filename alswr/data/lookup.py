@@ -69,6 +69,13 @@ def places_among(ascending: pl.Series, ids: pl.Series) -> np.ndarray:
     return positions(ascending, comparable(ids, ascending))
 
 
+def mask_of(ascending: pl.Series, ids: pl.Series) -> np.ndarray:
+    """Which of a sorted series these ids name."""
+    named = np.zeros(len(ascending) + 1, bool)  # unknown ids, -1, land in the last
+    named[places_among(ascending, ids)] = True
+    return named[:-1]
+
+
 def place_of(ascending: pl.Series, wanted: Any) -> int:
     """The same for one id, and -1 too unless it is written just as the series has it."""
     if ascending.dtype == pl.Int64 and type(wanted) in (int, np.int64):

@@ -52,6 +52,10 @@ class SparseRows:
         copy_runs(self.starts[rows], self.values.view(np.int32), starts, values.view(np.int32))
         return SparseRows(starts, columns, values, self.width)
 
+    def spread(self, places: np.ndarray) -> SparseRows:
+        """These rows where a mask is true, and empty ones where it is false."""
+        return self if places.all() else replace(self, starts=self.starts[offsets(places)])
+
     def gathered(self, group: Group) -> SparseRows:
         """Collective. Every rank's rows, in rank order."""
         if group.size == 1:

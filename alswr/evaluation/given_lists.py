@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from alswr.data.cells import holds
+from alswr.data.cells import cell_keys, holds
 from alswr.data.routing import fetch_rows
 from alswr.data.sparse import SparseRows
 from alswr.datasets.dataset import load_dataset
@@ -22,7 +22,7 @@ from alswr.io.tables import read_typed_table
 from alswr.linalg.candidate_filter import CandidateFilter
 from alswr.parallel.frames import gather_frame
 from alswr.parallel.group import Group
-from alswr.parallel.partition import offsets, spans
+from alswr.parallel.partition import spans
 
 _BLOCK_ENTRIES = 1 << 19
 _RANK_NAMES = ("rank", "ranking", "position", "pos")
@@ -67,7 +67,7 @@ class GivenLists:
         if missing := group.sum(np.count_nonzero(~listed)):
             group.say(f"{missing:,} test users have no list in --lists, and count as misses")
         rows = fetch_rows(group, dataset.users.partition, rows, numbers[listed])
-        return cls(dataset.items().gathered(), replace(rows, starts=rows.starts[offsets(listed)]))
+        return cls(dataset.items().gathered(), rows.spread(listed))
 
     def blocks(self, limits: CandidateFilter) -> Iterator[tuple[slice, np.ndarray]]:
         """Item numbers, with -1 for no item, for a repeated one and for one that is ruled out."""
@@ -77,14 +77,14 @@ class GivenLists:
             block = block.where(block.values < width)
             order = np.argsort(block.values, kind="stable")
             rows, items = block.entry_rows()[order], block.columns[order]
-            firsts = np.unique(rows.astype(np.int64) << 32 | items, return_index=True)[1]
-            kept = firsts[passes(limits.block(start, stop), rows[firsts], items[firsts])]
+            firsts = np.unique(cell_keys(rows, items), return_index=True)[1]
+            kept = firsts[_passes(limits.block(start, stop), rows[firsts], items[firsts])]
             ids = np.full((stop - start, width), -1, np.int32)
             ids[rows[kept], block.values[order[kept]].astype(np.int64)] = items[kept]
             yield slice(start, stop), ids
 
 
-def passes(limits: CandidateFilter, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+def _passes(limits: CandidateFilter, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
     keep = ~holds(limits.left_out, rows, items)
     if limits.allowed is not None:
         keep &= limits.allowed[items]

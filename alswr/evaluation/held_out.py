@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from alswr.data.building import refuse_repeat
-from alswr.data.cells import marked, shared_entries
+from alswr.data.cells import cell_keys, marked, shared_entries
 from alswr.data.events import Events
 from alswr.data.lookup import places_among
 from alswr.data.options import Duplicates
@@ -126,9 +126,9 @@ def held_out(
 
 def _latest(events: Events, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """The time of the last event of each of these pairs."""
-    cells = events.rows.entry_rows().astype(np.int64) << 32 | events.rows.columns
+    cells = cell_keys(events.rows.entry_rows(), events.rows.columns)
     order = np.argsort(cells, kind="stable")
-    wanted = rows.astype(np.int64) << 32 | columns
+    wanted = cell_keys(rows, columns)
     return events.times[order[np.searchsorted(cells[order], wanted, "right") - 1]]
 
 

@@ -31,7 +31,7 @@ class Evaluation(NamedTuple):
 
 def evaluate(models: Mapping[str, Model], dataset: Dataset, request: Request) -> Evaluation:
     """Collective. All are judged on the same users and pairs, and may list the same items."""
-    group, options = dataset.group, request.options
+    options = request.options
     test = held_out(
         list(models.values()),
         dataset,
@@ -44,15 +44,16 @@ def evaluate(models: Mapping[str, Model], dataset: Dataset, request: Request) ->
         tallies.append(tally_lists(test, own, options.tops))
     errors = _rating_errors(models, test)
     compared: dict[str, Any] = {
-        "users": int(tallies[0][0].users.sum()),
-        "pairs": int(group.sum(len(test.relevant.columns))),
+        **_sizes(test, tallies),
         "in_training": int(test.in_training),
         "include_seen": bool(options.include_seen),
-        "results": [row for rivals in zip(*tallies, strict=True) for row in _rows(test, rivals)],
+        "results": _results(test, tallies),
     }
     if errors:
         compared["ratings"] = _error_rows(errors)
-    first = _first([own[0] for own in tallies], errors if errors and _first_rates(models) else [])
+    first = _first(
+        [own[0] for own in tallies], errors if errors and _first_is_explicit(models) else []
+    )
     for name, part in cold_and_warm(list(models.values()), test).items():
         compared[name] = _of_part(models, everyone, part, options.tops)
     if (dated := first_with_recent(models)) and (recent := dated.interactions.recent):
@@ -69,19 +70,24 @@ def _of_part(
         tally_lists(test, own.among(model, trained.users, part.among(own.items)), tops)
         for model, trained, own in zip(models.values(), test.trained, everyone, strict=False)
     ]
-    figures: dict[str, Any] = {
-        **tallies[0][0].means(),
-        "users": int(tallies[0][0].users.sum()),
-        "pairs": int(test.group.sum(len(test.relevant.columns))),
-        "results": [row for rivals in zip(*tallies, strict=True) for row in _rows(test, rivals)],
-    }
+    figures = {**tallies[0][0].means(), **_sizes(test, tallies), "results": _results(test, tallies)}
     if errors := _rating_errors(models, test):
-        figures |= errors[0].means() if _first_rates(models) else {}
+        figures |= errors[0].means() if _first_is_explicit(models) else {}
         figures["ratings"] = _error_rows(errors)
     return figures
 
 
-def _first_rates(models: Mapping[str, Model]) -> bool:
+def _sizes(test: HeldOut, tallies: list[list[ListTally]]) -> dict[str, Any]:
+    pairs = test.group.sum(len(test.relevant.columns))
+    return {"users": int(tallies[0][0].users.sum()), "pairs": int(pairs)}
+
+
+def _results(test: HeldOut, tallies: list[list[ListTally]]) -> list[dict[str, Any]]:
+    """From each contender's tallies, a row for each length and contender."""
+    return [row for rivals in zip(*tallies, strict=True) for row in _rows(test, rivals)]
+
+
+def _first_is_explicit(models: Mapping[str, Model]) -> bool:
     return next(iter(models.values())).explicit
 
 

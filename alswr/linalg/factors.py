@@ -36,6 +36,10 @@ class Factors:
     def copy(self) -> Factors:
         return Factors.of(self.unpadded, self.bias)
 
+    def block(self, rows: slice) -> Factors:
+        """Consecutive rows, sharing this side's memory."""
+        return Factors(self.vectors[rows], self.bias[rows], self.count)
+
     def take(self, rows: np.ndarray) -> Factors:
         return Factors(self.vectors.take(rows, axis=0), self.bias[rows], self.count)
 

@@ -23,7 +23,7 @@ from alswr.models.explanation import explanation
 from alswr.models.file import write_model
 from alswr.models.lineage import Lineage
 from alswr.models.options import ExplainOptions
-from alswr.models.prediction import predictions
+from alswr.models.prediction import predicted, read_pairs
 from alswr.models.search_votes import SearchVotes
 from alswr.models.tables import HeldTables, Shard, State, Tables
 from alswr.neighbors.options import SimilarOptions
@@ -149,7 +149,7 @@ class Model(Recommender):
     @method_of(Predict)
     def predict(self, call: Predict) -> pl.DataFrame:
         """This rank's part of a table of user, item, prediction, known, in the order of `pairs`."""
-        return predictions(self, self.estimates, call.pairs, call.part(ReadOptions))
+        return predicted(self, self.estimates, read_pairs(self, call.pairs, call.part(ReadOptions)))
 
     @method_of(Explain)
     def explain(self, call: Explain) -> pl.DataFrame:

@@ -44,10 +44,8 @@ class FactorModel(Model):
 
     def __init__(self, known: Interactions, users: Factors, items: Factors) -> None:
         super().__init__(known)
-        self.user_side, self.item_side = (
-            Embeddings(self.users, users),
-            Embeddings(self.items, items),
-        )
+        self.user_side = Embeddings(self.users, users)
+        self.item_side = Embeddings(self.items, items)
         self._whole_items: Factors | None = None
         self._candidates: Candidates | None = None
 

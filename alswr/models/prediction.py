@@ -26,13 +26,6 @@ def uses_times(model: Recommender) -> bool:
     return bool(getattr(model, "time_weights", None))
 
 
-def predictions(
-    model: Recommender, estimate: Estimator, pairs: Any, reading: ReadOptions
-) -> pl.DataFrame:
-    """Collective. This rank's part of a table of user, item, prediction, known."""
-    return predicted(model, estimate, read_pairs(model, pairs, reading))
-
-
 def read_pairs(model: Recommender, pairs: Any, reading: ReadOptions) -> pl.DataFrame:
     """Collective. This rank's users and items, and any times that the model has a use for."""
     group = model.group
@@ -44,7 +37,7 @@ def read_pairs(model: Recommender, pairs: Any, reading: ReadOptions) -> pl.DataF
 
 
 def predicted(model: Recommender, estimate: Estimator, table: pl.DataFrame) -> pl.DataFrame:
-    """Collective. The `predictions` for what `read_pairs` gave."""
+    """Collective. The table of user, item, prediction, known for what `read_pairs` gave."""
     group, item_ids, parts = model.group, model.all_item_ids(), []
     for start, stop in spans(max(group.gather_all(len(table))), _ROUND_PAIRS):
         block = table[start:stop]

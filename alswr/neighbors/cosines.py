@@ -36,10 +36,8 @@ def corrected(
     for target in map(np.float32, {1, options.threshold or 1}):
         doubtful |= (scores < target) & (reach >= target)
     askers, places = np.nonzero(doubtful)
-    shards, spans = (
-        group.partition(len(others)),
-        list(spans_by_work(offsets(terms[askers]), _ROUND_VALUES)),
-    )
+    shards = group.partition(len(others))
+    spans = spans_by_work(offsets(terms[askers]), _ROUND_VALUES)
     for turn in range(max(group.gather_all(len(spans)))):
         part = slice(*spans[turn]) if turn < len(spans) else slice(0)
         cells = askers[part], places[part]

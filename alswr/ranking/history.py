@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from alswr.data.building import refuse_repeat
-from alswr.data.cells import holds
+from alswr.data.cells import cell_keys, holds
 from alswr.data.events import Events
 from alswr.data.ids import Ids
 from alswr.data.options import Duplicates
@@ -74,7 +74,7 @@ class History:
         if not count or rows.counts.max(initial=0) <= count:
             return rows
         # Distinct cells come in the order of the merged entries.
-        cells = events.entry_rows().astype(np.int64) << 32 | events.columns
+        cells = cell_keys(events.entry_rows(), events.columns)
         last_places = len(cells) - 1 - np.unique(cells[::-1], return_index=True)[1]
         is_last = np.zeros(len(cells), bool)
         is_last[last_places] = True

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
@@ -27,7 +27,7 @@ from alswr.io.columns.choice import Known
 from alswr.io.options import ReadOptions
 from alswr.kernels.topk import Lists
 from alswr.linalg.candidate_filter import CandidateFilter
-from alswr.parallel.partition import offsets, spans
+from alswr.parallel.partition import spans
 from alswr.ranking.audiences import audiences
 from alswr.ranking.catalog import Catalog, allowed_by_rules
 from alswr.ranking.frames import lists_frame
@@ -151,26 +151,15 @@ class Recommender(ABC):
         ruling = allowed_by_rules(group, details, rules)
         if options.is_fresh:
             history = self.read_history(options.history, options.also, reading)
-            users, known = history.users, history.has_items()
-            limits = candidate_filter_for(
-                group,
-                options,
-                users,
-                history.rows[self.primary],
-                item_ids,
-                ruling,
-                reading,
-                self.users,
-            )
-            history = history if known.all() else history.where(known)
-            blocks = self._lists(Queries(history=history), known, limits)
+            users, known, seen = history.users, history.has_items(), history.rows[self.primary]
+            queries = Queries(history=history if known.all() else history.where(known))
         else:
             users, numbers = self._asked_users(options, reading)
-            known = np.ones(len(users), bool) if numbers is None else numbers >= 0
-            limits = candidate_filter_for(
-                group, options, users, self.seen_by(numbers), item_ids, ruling, reading, self.users
-            )
-            blocks = self.stored_lists(numbers, limits)
+            (queries, known), seen = self._stored_queries(numbers), self.seen_by(numbers)
+        limits = candidate_filter_for(
+            group, options, users, seen, item_ids, ruling, reading, self.users
+        )
+        blocks = self._lists(queries, known, limits)
         if unknown := group.sum(len(known) - np.count_nonzero(known)):
             whom = "with no item" if options.is_fresh else "not among those"
             group.say(f"Users {whom} that the model knows get popular items: {unknown:,} of them")
@@ -206,8 +195,7 @@ class Recommender(ABC):
     def stored_rows(self, table: SparseRows, users: np.ndarray) -> SparseRows:
         """The same of any table that has a row for each of this rank's users."""
         known = users >= 0
-        rows = fetch_rows(self.group, self.users.partition, table, users[known])
-        return rows if known.all() else replace(rows, starts=rows.starts[offsets(known)])
+        return fetch_rows(self.group, self.users.partition, table, users[known]).spread(known)
 
     def stored_events(self, users: np.ndarray) -> dict[str, Events]:
         """These user numbers' stored events by action, which later events are added to.
@@ -227,9 +215,14 @@ class Recommender(ABC):
         self, users: np.ndarray | None, limits: CandidateFilter
     ) -> Iterator[tuple[slice, FinishedLists]]:
         """Finished lists for user numbers, in blocks of rows. Iterating is not collective."""
-        known = np.ones(len(self.seen), bool) if users is None else users >= 0
-        scored = None if users is None else users[known]
-        return self._lists(Queries(scored), known, limits)
+        return self._lists(*self._stored_queries(users), limits)
+
+    def _stored_queries(self, users: np.ndarray | None) -> tuple[Queries, np.ndarray]:
+        """The queries of those user numbers that the model knows, and a mask of which they are."""
+        if users is None:
+            return Queries(), np.ones(len(self.seen), bool)
+        known = users >= 0
+        return Queries(users[known]), known
 
     def _lists(
         self, queries: Queries, known: np.ndarray, limits: CandidateFilter

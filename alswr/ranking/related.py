@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from alswr.data.ids import Ids
-from alswr.data.lookup import places_among, places_in, typed_like
+from alswr.data.lookup import mask_of, places_among, places_in, typed_like
 from alswr.datasets.id_lists import asked_ids, id_table
 from alswr.errors import InputError
 from alswr.io.columns.choice import Known
@@ -61,11 +61,10 @@ def ruled_neighbors(
         )
         if "id" not in table.columns:
             raise InputError(f"in similar, {option} takes one item a line, as there are no users")
-        named = np.zeros(len(ids) + 1, bool)  # unknown ids, -1, land in the last
-        named[places_among(ids, table["id"])] = True
-        if not named[:-1].any():
+        named = mask_of(ids, table["id"])
+        if not named.any():
             group.say(f"{option} names none of the items")
-        passes = named[:-1] == (option == "--allow")
+        passes = named == (option == "--allow")
         ruling = ruling._replace(
             allowed=passes if ruling.allowed is None else passes & ruling.allowed
         )

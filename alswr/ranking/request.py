@@ -8,7 +8,7 @@ import polars as pl
 
 from alswr.data.cells import marked, with_cells
 from alswr.data.ids import Ids, without_decimals
-from alswr.data.lookup import finder, places_among
+from alswr.data.lookup import finder, mask_of, places_among
 from alswr.data.sparse import SparseRows
 from alswr.datasets.id_lists import id_table
 from alswr.errors import InputError
@@ -45,14 +45,11 @@ def candidate_filter_for(
     for name, data in (("allow", options.allow), ("deny", options.deny)):
         if data is None:
             continue
-        allows, table = (
-            name == "allow",
-            _listed(group, data, name, reading, users, item_ids, model_users),
-        )
+        allows = name == "allow"
+        table = _listed(group, data, name, reading, users, item_ids, model_users)
         if "id" in table.columns:
-            named = np.zeros(width + 1, bool)  # unknown ids, -1, land in the last
-            named[places_among(item_ids, table["id"])] = True
-            passes, is_used = named[:-1] == allows, named[:-1].any()
+            named = mask_of(item_ids, table["id"])
+            passes, is_used = named == allows, named.any()
             allowed = passes if allowed is None else allowed & passes
         else:
             rows, columns = _own_cells(group, table, height)
@@ -100,7 +97,7 @@ def _own_cells(group: Group, pairs: pl.DataFrame, height: int) -> tuple[np.ndarr
     """Collective. Each pair goes to the rank that serves its user."""
     share = group.partition(height)
     if group.size > 1:
-        ends, row = np.cumsum([0, *share.counts]).tolist(), pl.col("row")
+        ends, row = share.bounds.tolist(), pl.col("row")
         parts = [pairs.filter(row >= ends[n], row < ends[n + 1]) for n in range(group.size)]
         pairs = pl.concat([pairs.clear(), *exchange_frames(group, parts)])
     return pairs["row"].to_numpy() - np.int32(share.start), pairs["column"].to_numpy()

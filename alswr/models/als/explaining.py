@@ -27,7 +27,7 @@ def contributions(fold_in: FoldIn, history: SparseRows, user: Factors, item: int
 def contributions_with_priors(
     fold_in: FoldIn, history: SparseRows, user: Factors, item: int, of_prior: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The same, and how much of each comes by way of the user's or the item's.
+    """The same, and how much of each comes by way of the user's or the item's prior.
 
     `of_prior` is the part of the item's vector that its prior makes.
     """
@@ -45,10 +45,8 @@ def part_of_prior(
 ) -> np.ndarray:
     """Collective. How much of an item's factors, and then of its bias, its prior makes."""
     ids, number = priors.of_items.ids, np.array([item])
-    group, (table, place) = (
-        ids.group,
-        priors.of_items.factors.fetch(ids.group, ids.partition, number),
-    )
+    group = ids.group
+    table, place = priors.of_items.factors.fetch(group, ids.partition, number)
     prior = table.take(place)
     wide = np.append(prior.unpadded[0], prior.bias).astype(np.float64)
     if fetch_rows(group, ids.partition, priors.is_cold, number)[0]:
@@ -85,10 +83,8 @@ def _gram(
     design = _design(own)
     if not objective.implicit:
         return design.T @ design
-    weights, others = (
-        objective.least_confidence - 1 + objective.alpha * abs(values),
-        _design(everything),
-    )
+    weights = objective.least_confidence - 1 + objective.alpha * abs(values)
+    others = _design(everything)
     return (design.T * weights) @ design + others.T @ others
 
 

@@ -101,9 +101,9 @@ class PiecewiseStep:
             nothing = Factors.zeros(1, solved.count)
             regressors = replace(regressors, table=nothing.vectors, bias=nothing.bias)
         for piece, (span, step) in enumerate(zip(self._spans, self._steps, strict=True)):
-            towards = None if prior is None else rows_of(prior, span)
+            towards = None if prior is None else prior.block(span)
             if step.cost:
-                loss += step.solve(regressors, rows_of(solved, span), advance, towards).sum()
+                loss += step.solve(regressors, solved.block(span), advance, towards).sum()
             if onward is not None:
                 onward.send(solved, piece, len(self._steps))
         return loss
@@ -122,10 +122,6 @@ def piece_count(group: Group, side_bytes: int, rows: SparseRows) -> int:
     room = len(rows.columns) // (group.threads.count * int(rows.counts.max(initial=0)) + 1)
     wanted = side_bytes // (group.size * _PIECE_BYTES)
     return max(1, min(wanted, _MOST_PIECES, max(group.gather_all(room))))
-
-
-def rows_of(side: Factors, span: slice) -> Factors:
-    return Factors(side.vectors[span], side.bias[span], side.count)
 
 
 def _checksum(side: Factors) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from alswr.data.cells import marked
+from alswr.data.cells import cell_keys, marked
 from alswr.data.conversions import from_lists, from_scipy, to_lists, to_scipy
 from alswr.data.ids import Ids
 from alswr.data.matrix import transpose
@@ -89,18 +89,15 @@ class VoteScorer(Scorer):
 
     def top_k(self, rows: slice, allowed: CandidateFilter) -> Lists:
         """Only positive scores are listed."""
-        voting, limits = (
-            replace(self, histories=self.histories.block(rows.start, rows.stop)),
-            allowed,
-        )
-        if limits.only is not None:
-            scored = voting._scored(limits.permitted())
-            return to_lists(scored.where(scored.values > 0), limits.top)
-        lists = Lists.empty(len(voting.histories), limits.top)
-        mask = np.zeros(0, bool) if limits.allowed is None else np.array(limits.allowed)
+        voting = replace(self, histories=self.histories.block(rows.start, rows.stop))
+        if allowed.only is not None:
+            scored = voting._scored(allowed.permitted())
+            return to_lists(scored.where(scored.values > 0), allowed.top)
+        lists = Lists.empty(len(voting.histories), allowed.top)
+        mask = np.zeros(0, bool) if allowed.allowed is None else np.array(allowed.allowed)
 
         def choose(rows: slice, tally: kernels.Tally) -> None:
-            histories, left_out = runs(voting.histories, rows), runs(limits.left_out, rows)
+            histories, left_out = runs(voting.histories, rows), runs(allowed.left_out, rows)
             kernels.best_voted(histories, left_out, mask, self.vote_table, tally, lists.heaps[rows])
 
         voting._each_task(choose)
@@ -109,7 +106,7 @@ class VoteScorer(Scorer):
     def score(self, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
         """An item with no votes scores 0, and a mean of fewer than two votes is NaN."""
         wanted = marked(rows, items, len(self.histories), self.vote_table.items)
-        _, places = np.unique(rows.astype(np.int64) << 32 | items, return_inverse=True)
+        _, places = np.unique(cell_keys(rows, items), return_inverse=True)
         return self._scored(wanted).values[places]
 
     def _scored(self, wanted: SparseRows) -> SparseRows:
