@@ -32,18 +32,18 @@ def grouped(
                 frame = pl.concat(received) if received else None
             with group.agreed():
                 if frame is not None:
-                    _deal(piles, number, frame, part)
+                    _scatter(piles, number, frame, part)
         with group.agreed():
             yield from _sorted_out(piles, part, parts)
 
 
-def _deal(piles: Spool, number: int, frame: pl.DataFrame, part: pl.Expr) -> None:
+def _scatter(piles: Spool, number: int, frame: pl.DataFrame, part: pl.Expr) -> None:
     for pile, rows in _parted(frame, part % PILES).items():
         piles.add((pile, number), rows)
 
 
 def _sorted_out(piles: Spool, part: pl.Expr, parts: int) -> Iterator[pl.DataFrame]:
-    """Each part's rows. A pile of several parts is dealt again."""
+    """Each part's rows. A pile of several parts is scattered again."""
     for _, keys in groupby(piles.keys, lambda own: own[0]):
         frames = map(piles.get, keys)
         if parts <= PILES:
@@ -51,7 +51,7 @@ def _sorted_out(piles: Spool, part: pl.Expr, parts: int) -> Iterator[pl.DataFram
             continue
         with Spool() as smaller:
             for number, first in enumerate(frames):
-                _deal(smaller, number, pl.concat([first, *islice(frames, PILES)]), part // PILES)
+                _scatter(smaller, number, pl.concat([first, *islice(frames, PILES)]), part // PILES)
             yield from _sorted_out(smaller, part // PILES, -(-parts // PILES))
 
 

@@ -11,8 +11,8 @@ import polars as pl
 
 from alswr.io.places import explained
 from alswr.io.spreadsheets import guarded
-from alswr.io.text.blocks import send_bytes
 from alswr.parallel.group import Group
+from alswr.parallel.messages import send_bytes
 
 _SEPARATORS = {"csv": ",", "tsv": "\t"}
 _SLICE_ROWS = 1 << 19

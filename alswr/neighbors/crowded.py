@@ -43,9 +43,9 @@ def lists_around_crowded_columns(
         return whole.lists()
 
     def lists(left: Measured, right: Measured, settings: NeighborOptions = options) -> Lists:
-        dealt = CyclicRows.of(group, left)
-        others = dealt if right is left else CyclicRows.of(group, right)
-        return Product(dealt, others, settings, own).lists()
+        cyclic = CyclicRows.of(group, left)
+        others = cyclic if right is left else CyclicRows.of(group, right)
+        return Product(cyclic, others, settings, own).lists()
 
     asked = offered if whole.symmetric else _split(group, queries, columns)
     others = lists(asked, offered).heaps

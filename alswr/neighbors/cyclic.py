@@ -1,4 +1,4 @@
-"""Rows put in order of length and dealt to the ranks like cards, which evens out skewed work."""
+"""Rows in order of length, distributed cyclically over the ranks to even out skewed work."""
 
 from dataclasses import dataclass
 
@@ -87,7 +87,7 @@ class CyclicRows:
         return Lists(first).merged(Lists(np.hstack(others)))
 
     def returned(self, lists: Lists) -> Lists:
-        """Collective. From the lists of the rows dealt to this rank, those of the rows it owns."""
+        """Collective. From the lists of the rows that this rank holds, those of the rows it owns."""
         group, total = self.group, len(self.order)
         owned = group.partition(len(self.measured.rows))
         numbers = np.empty(total, np.int64)

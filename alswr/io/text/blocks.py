@@ -1,7 +1,7 @@
 """Cuts a text file into blocks of whole records, in rounds of one block for each rank.
 
 Each rank reads a range of bytes, and hands the unfinished record at its end to the next block.
-A stream that cannot be entered in the middle is read by the root and dealt out.
+A stream that cannot be entered in the middle is read by the root and scattered.
 """
 
 import codecs
@@ -18,6 +18,7 @@ from alswr.io.file import File
 from alswr.io.source import Location
 from alswr.io.text.quotes import NEWLINE, last_record_ends, record_ends
 from alswr.parallel.group import Group
+from alswr.parallel.messages import send_bytes
 
 BLOCK_BYTES = 12 << 20
 LINE_LIMIT = 16 << 20
@@ -104,7 +105,7 @@ def read_blocks(
     name = text.file.name
     with group.agreed():
         streams = group.is_root and (text.encoding or text.file.private or text.file.compression())
-    ranges = _dealt if group.broadcast(bool(streams)) else _sliced
+    ranges = _scattered if group.broadcast(bool(streams)) else _sliced
     lines, records = _Carry(group), _Carry(group)
     for raw in ranges(group, text, skip):
         whole, too_large = lines.cut_lines(raw)
@@ -175,7 +176,7 @@ def _sliced(group: Group, text: Text, skip: int) -> Iterator[bytes]:
         yield raw
 
 
-def _dealt(group: Group, text: Text, skip: int) -> Iterator[bytes]:
+def _scattered(group: Group, text: Text, skip: int) -> Iterator[bytes]:
     stream = _streamed(text, skip)
     while True:
         mine = b""
@@ -196,13 +197,3 @@ def _streamed(text: Text, skip: int) -> Iterator[bytes]:
         stream.read(skip)
         while raw := stream.read(BLOCK_BYTES):
             yield raw
-
-
-def send_bytes(group: Group, message: bytes, sender: int, receiver: int) -> bytes:
-    """Collective. The sender's message on the receiver, and nothing on the other ranks."""
-    if sender == receiver:
-        return message if group.rank == receiver else b""
-    counts = np.zeros(group.size, np.int64)
-    counts[receiver] = len(message) if group.rank == sender else 0
-    sent = np.frombuffer(message, np.uint8)[: counts[receiver]]
-    return group.alltoallv(sent, counts, group.alltoall(counts)).tobytes()

@@ -24,7 +24,7 @@ from alswr.models.factor_model import FactorModel
 from alswr.models.features.listed_items import listed_ids, with_items
 
 
-class _Folder(Trainer):
+class _FixedPriorTrainer(Trainer):
     """Its priors are given, and do not change."""
 
     of_users: Factors | None = None
@@ -52,7 +52,7 @@ def fold_in(
     matrix = merged(model.users, model.items, model.seen, times, fresh, merged_by)
     matrix = matrix if model.explicit else matrix.without_zeros()
 
-    trainer = _Folder(matrix, TrainOptions(factors=model.item_side.factors.count))
+    trainer = _FixedPriorTrainer(matrix, TrainOptions(factors=model.item_side.factors.count))
     known_users = model.user_side.copy_to(matrix.users, trainer.users)
     known_items = model.item_side.copy_to(matrix.items, trainer.items)
     changed, unsolved = np.zeros_like(known_users), ~known_items
@@ -97,7 +97,7 @@ def _fresh(
 
 
 def _with_priors(
-    trainer: _Folder, earlier: Priors, known: np.ndarray, details: pl.DataFrame | None
+    trainer: _FixedPriorTrainer, earlier: Priors, known: np.ndarray, details: pl.DataFrame | None
 ) -> tuple[Priors, np.ndarray]:
     """Collective. Give the trainer its priors. Returns them, and which items are to be solved."""
     group, matrix, ids = trainer.group, trainer.matrix, trainer.matrix.items

@@ -76,11 +76,11 @@ class ItemStep:
         layout = self.layout
         if layout.blocks:
 
-            def dealt(side: Factors) -> Factors:
+            def at_solvers(side: Factors) -> Factors:
                 fetch = layout.to_solvers.array
                 return Factors(fetch(side.vectors), fetch(side.bias), side.count)
 
-            own, towards = dealt(items), prior and dealt(prior)
+            own, towards = at_solvers(items), prior and at_solvers(prior)
             given = self._matrix.group, self._objective, gramian, users, own
             shared = SharedProblem(*given, layout.to_solvers.array(penalties), towards)
             solve = solve_by_gradient if self._work.by_gradient else solve_by_grams

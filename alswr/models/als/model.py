@@ -147,13 +147,13 @@ class AlsModel(FactorModel):
         score = float(score_pairs(self.group.threads, solved, items, *pair)[0] + self.mean)
         table = self.all_item_ids(as_given=True).gather(rows.columns).to_frame("item")
         if self.priors is None:
-            shares = contributions(self._folder(), rows, solved, item)
+            shares = contributions(self._user_solver(), rows, solved, item)
             return table.with_columns(contribution=shares), score
         of_prior = part_of_prior(
             self.priors, self.objective, self.user_side.factors, self.seen, item
         )
         shares, by_prior = contributions_with_priors(
-            self._folder(), rows, solved, item, of_prior[:-1]
+            self._user_solver(), rows, solved, item, of_prior[:-1]
         )
         table = table.with_columns(contribution=shares, prior=by_prior)
         return pl.concat([table, pl.DataFrame({"prior": of_prior[-1:]})], how="diagonal"), score
@@ -224,9 +224,9 @@ class AlsModel(FactorModel):
         return type(self)(known, *factors, self.objective, training)
 
     def solved_for(self, rows: SparseRows) -> Factors:
-        return self._folder().solve(rows)
+        return self._user_solver().solve(rows)
 
-    def _folder(self) -> FoldIn:
+    def _user_solver(self) -> FoldIn:
         if self._fold_in is None:
             group, priors = self.group, self.priors
             ratings = priors.ratings if priors else None
