@@ -9,7 +9,7 @@ from uuid import UUID
 import numpy as np
 import polars as pl
 
-from alswr.data.ids import asked_integers, comparable, positions
+from alswr.data.ids import asked_integers, comparable, positions, without_decimals
 from alswr.errors import InputError
 
 # One cell that is not UTF-8 fails Polars' whole cast to text, so those are picked out first.
@@ -101,10 +101,11 @@ def places_in(distinct: pl.Series, ids: pl.Series) -> np.ndarray:
 
 def typed_like(known: pl.Series, ids: pl.Series) -> pl.Series:
     """The different ids in their order, in the model's type unless one of them cannot be."""
-    if ids.dtype != known.dtype:
+    if known.dtype != pl.Int64:
+        ids = ids.cast(pl.String)
+    elif ids.dtype != pl.Int64:
         integers = asked_integers(ids)
-        fits = known.dtype == pl.Int64 and not integers.has_nulls()
-        ids = integers if fits else ids.cast(pl.String)
+        ids = without_decimals(ids) if integers.has_nulls() else integers
     return ids.unique(maintain_order=True) if len(ids) > 1 else ids
 
 

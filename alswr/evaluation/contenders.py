@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
+from alswr.data.ids import Ids
 from alswr.evaluation.given_lists import GivenLists
 from alswr.evaluation.held_out import HeldOut
 from alswr.evaluation.options import EvaluateOptions
@@ -53,8 +54,8 @@ class Request(NamedTuple):
     items: object = None
     """The table of details that the rules are judged on."""
 
-    def limits(self, test: HeldOut, items: pl.Series) -> CandidateFilter:
-        """Collective."""
+    def limits(self, test: HeldOut, items: pl.Series, users: Ids | None = None) -> CandidateFilter:
+        """Collective. What the test users' lists of these items may hold. `users` are a model's."""
         group, own = test.group, self.options
         details = None
         if self.items is not None:
@@ -64,7 +65,7 @@ class Request(NamedTuple):
         )
         allowed = allowed_by_rules(group, details, self.rules)
         return candidate_filter_for(
-            group, asked, test.users, test.seen_among(items), items, allowed, self.reading
+            group, asked, test.users, test.seen_among(items), items, allowed, self.reading, users
         )
 
 
@@ -80,7 +81,7 @@ def contenders(
     baselines = []
     dated = first_with_recent(models)
     for (name, model), trained in zip(models.items(), test.trained, strict=True):
-        limits = request.limits(test, trained.items)
+        limits = request.limits(test, trained.items, model.users)
         yield Contender(name, "model", trained.items, _stored(model, trained.users, limits), limits)
         if trained is test.trained[0]:
             popular = _stored(model, np.full_like(trained.users, -1), limits)

@@ -74,9 +74,10 @@ def _listed(
 ) -> pl.DataFrame:
     """Collective. Ids, or some of the pairs as places among all ranks' users and the items."""
     served = users if group.size == 1 else pl.concat(group.gather_all(users), how="vertical")
-    # Beside a new user's name, a model's integer ids are text, in which 7.0 must still be 7.
-    is_mixed = model_users is not None and model_users.local.dtype != served.dtype == pl.String
     find_users: Callable[[], Callable[[pl.Series], np.ndarray]] = cache(partial(finder, served))
+    # A model's integer ids may be served as text, beside a new user's name. 7.0 is then still 7.
+    has_integers = model_users is not None and model_users.local.dtype == pl.Int64
+    are_integers_as_text = has_integers and not served.dtype.is_signed_integer()
 
     def any_user(ids: pl.Series) -> np.ndarray:
         places = find_users()(ids)
@@ -84,7 +85,7 @@ def _listed(
 
     def numbered(pairs: pl.DataFrame) -> pl.DataFrame:
         rows, columns = find_users()(pairs["user"]), places_among(item_ids, pairs["item"])
-        if is_mixed:
+        if are_integers_as_text:
             rows = np.where(rows < 0, find_users()(without_decimals(pairs["user"])), rows)
         known = (rows >= 0) & (columns >= 0)
         return pl.DataFrame({"row": rows[known], "column": columns[known]})

@@ -97,13 +97,19 @@ def test_refusals(details, rules, message):
 
 
 @pytest.mark.mpi
-@pytest.mark.parametrize("users", [["1.0"], [1], [1, "new"]])
+@pytest.mark.parametrize("users", [["1.0"], [1], [1, "new"], ["1.0", "new"]])
 def test_an_id_may_be_asked_for_as_its_file_spelt_it(users, write, comm, group):
     path = write("r.csv", "user,item\n1.0,5.0\n2.0,5.0\n2.0,6.0\n3.0,7.0\n")
     model = alswr.cooccur(path, comm=comm)
-    for deny, best in ({}, 6), ({"1.0": ["6.0"]}, 7), (["6.0"], 7):
+    for deny, best in ({}, 6), ({"1.0": ["6.0"]}, 7), ({1: [6]}, 7), (["6.0"], 7):
         found = gather_frame(group, model.recommend(users, top=1, deny=deny or None))
         assert found["item"][0] == best
+
+
+def test_an_evaluation_denies_a_pair_in_any_spelling():
+    model = alswr.cooccur({"user": [1, 2, 2, 3], "item": [5, 5, 6, 7]})
+    test = {"user": ["1", "new"], "item": [6, 7]}
+    assert alswr.evaluate(model, test=test, top=1, deny={"1.0": [6]})["hit_rate"] == 0
 
 
 def test_an_id_may_be_asked_for_with_a_decimal_comma(write):
