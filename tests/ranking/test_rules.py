@@ -83,6 +83,10 @@ def test_distance():
         (DETAILS, {"near": "91,2", "within": 1}, "LAT,LON"),
         (DETAILS.drop("location"), {"near": "1,2", "within": 1}, "needs the columns"),
         (DETAILS.with_columns(location="genres"), {"near": "1,2", "within": 1}, "item a is at"),
+        (DETAILS.with_columns(available_from="tags"), {}, "available_from holds List"),
+        (DETAILS.with_columns(available_until=pl.struct("year")), {}, "until holds Struct"),
+        (DETAILS.with_columns(lat="tags", lon="tags"), {"near": "1,2", "within": 1}, "lat holds"),
+        (DETAILS.with_columns(available_from=pl.lit("01/02/2026")), {}, "is the day; write"),
         (DETAILS.with_columns(available_from="genres"), {}, "item a: .* is not a time; write"),
         (
             DETAILS.with_columns(available_until=pl.lit("46193")),
