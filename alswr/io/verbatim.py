@@ -8,6 +8,7 @@ import polars as pl
 from alswr.data.batch import TICK
 from alswr.errors import InputError
 from alswr.io.columns.layout import Layout
+from alswr.io.columns.values import to_numbers
 from alswr.io.options import ReadOptions
 from alswr.io.ratings import Ratings, read_ratings
 from alswr.io.source import Rows
@@ -51,8 +52,5 @@ class _Verbatim(Layout):
         cells = rows.frame[self.columns["value"]]
         if cells.dtype.is_numeric():
             return cells
-        thousands = "." if self.decimal == "," else ","
-        text = cells.cast(pl.String).str.strip_chars().str.replace_all(thousands, "", literal=True)
-        exact = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        agrees = exact.cast(pl.Float32).eq_missing(rounded)
-        return exact.zip_with(agrees, rounded.cast(pl.String).cast(pl.Float64))
+        # Words such as yes are values too, and have no digits to lose.
+        return to_numbers(cells, self.decimal, pl.Float64).fill_null(rounded.cast(pl.Float64))

@@ -166,6 +166,7 @@ def test_users_with_one_event_keep_it(group):
             {"date_format": "%d/%m/%Y", "decimal": ",", "sep": ";"},
             "u,i,1234.56789012,2024-01-02T00:00:00.000000",
         ),
+        ("u,i,−1.23456789012,1700000000", {}, "u,i,-1.23456789012,1700000000"),
     ],
 )
 def test_no_digit_is_lost(group, write, folder, text, options, expected):
