@@ -7,6 +7,7 @@ from typing import Final
 
 import polars as pl
 
+from alswr.data.ids import in_type
 from alswr.parallel.group import Group
 from alswr.parallel.ordering import common_blank, in_key_order
 
@@ -48,12 +49,8 @@ def common_id_types(group: Group, id_types: Iterable[Mapping[str, str]]) -> dict
 
 def with_id_types(frame: pl.DataFrame, id_types: Mapping[str, str]) -> pl.DataFrame:
     """The frame with its Int64 or String id columns in the types that the input gave them."""
-    for role, name in id_types.items():
-        if role in frame.columns:
-            # Polars would take integers for the codes of categories.
-            ids = pl.col(role).cast(pl.String) if name == "Categorical" else pl.col(role)
-            frame = frame.with_columns(ids.cast(getattr(pl, name)))
-    return frame
+    given = (in_type(frame[role], name) for role, name in id_types.items() if role in frame.columns)
+    return frame.with_columns(given)
 
 
 def in_input_order(group: Group, batches: Iterable[Batch], columns: Sequence[str]) -> pl.DataFrame:

@@ -67,22 +67,32 @@ class Ids:
         return fetch_rows(self.group, self.partition, self.local, numbers)
 
     def as_given(self, ids: pl.Series) -> pl.Series:
-        """Ids for a result, in the input's type, so that they join back to it."""
-        return _in_type(ids, self.given_type)
+        """Ids for a result, in the input's type, so that they join back to it.
+
+        Integers beyond Int64 stay text, as databases and search engines could not hold them.
+        """
+        is_parsed = ids.dtype == pl.String and self.given_type not in (None, *_TEXT_TYPES)
+        if is_parsed and as_integers(ids).null_count() > ids.null_count():
+            return ids
+        return in_type(ids, self.given_type)
 
     def gathered(self) -> pl.Series:
         """Collective. All the ids, on every rank."""
         return gather_frame(self.group, self.local.to_frame()).to_series()
 
 
-def _in_type(ids: pl.Series, name: str | None) -> pl.Series:
+def in_type(ids: pl.Series, name: str | None) -> pl.Series:
     """The ids in the Polars type of that name, unless one of them cannot be."""
     if name is None or ids.dtype == (dtype := getattr(pl, name)):
         return ids
-    if name in _TEXT_TYPES:
+    if name in _TEXT_TYPES:  # by way of text, as Polars takes integers for codes of categories
         return ids.cast(pl.String).cast(dtype)
-    narrowed = as_integers(ids).cast(dtype, strict=False)
-    return ids if narrowed.null_count() > ids.null_count() else narrowed
+    if ids.dtype.is_integer():
+        narrowed = ids.cast(dtype, strict=False)
+        return ids if narrowed.null_count() > ids.null_count() else narrowed
+    text = ids.cast(pl.String)  # which is how integers beyond Int64 are held
+    parsed = text.cast(dtype, strict=False)
+    return parsed if parsed.cast(pl.String).eq_missing(text).all() else ids
 
 
 def common_type(names: Sequence[str | None]) -> str | None:

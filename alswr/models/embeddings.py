@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from alswr.data.ids import Ids
+from alswr.data.ids import Ids, in_type
 from alswr.datasets.options import Side
 from alswr.linalg.factors import Factors
 from alswr.models.tables import Shard, Tables
@@ -68,17 +67,7 @@ def factor_frames(
     for name, (ids, factors, offset) in sides.items():
         numbers = np.arange(*np.clip([share.start - first, share.stop - first], 0, ids.total))
         table, rows = factors.fetch(group, ids.partition, numbers)
-        parts.append(
-            (
-                name,
-                ids.names(numbers)
-                .cast(pl.Int64 if id_type.is_integer() else pl.String)
-                .cast(id_type),
-                table,
-                rows,
-                np.float32(offset),
-            )
-        )
+        parts.append((name, in_type(ids.names(numbers), id_type), table, rows, np.float32(offset)))
         first += ids.total
 
     def frames() -> Iterator[pl.DataFrame]:
@@ -95,8 +84,10 @@ def factor_frames(
     return frames()
 
 
-def _common_type(dictionaries: list[Ids]) -> Any:
-    types = {ids.as_given(ids.local.clear()).dtype for ids in dictionaries}
+def _common_type(dictionaries: list[Ids]) -> str:
+    """Collective. The name of a Polars type that holds the ids of them all."""
+    mine = {ids.as_given(ids.local).dtype.base_type() for ids in dictionaries}
+    types = mine.union(*dictionaries[0].group.gather_all(mine))
     if len(types) == 1:
-        return types.pop()
-    return pl.Int64 if all(dtype.is_integer() for dtype in types) else pl.String
+        return types.pop().__name__
+    return "Int64" if all(dtype.is_integer() for dtype in types) else "String"

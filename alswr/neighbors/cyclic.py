@@ -87,7 +87,7 @@ class CyclicRows:
         return Lists(first).merged(Lists(np.hstack(others)))
 
     def returned(self, lists: Lists) -> Lists:
-        """Collective. From the lists of the rows that this rank holds, those of the rows it owns."""
+        """Collective. From the lists of the rows that this rank holds, those of its own rows."""
         group, total = self.group, len(self.order)
         owned = group.partition(len(self.measured.rows))
         numbers = np.empty(total, np.int64)

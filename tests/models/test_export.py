@@ -52,6 +52,16 @@ def test_tables_and_spark_folders_give_the_model_s_scores(group, folder, options
     assert metadata["rank"] == users.count == (5 if model.explicit else 3)
 
 
+@pytest.mark.parametrize("kind", [pl.UInt64, pl.Int128])
+def test_ids_beyond_int64_are_exported_as_text(group, kind):
+    ratings = RATINGS.with_columns((pl.col("user") + 2).cast(kind) + pl.lit(2**63 - 4, kind))
+    model = trained(group.comm, ratings, explicit=True)
+    users = sorted(map(str, set(ratings["user"])))
+    for of in "users", None:
+        assert gather_frame(group, alswr.export(model, of=of))["id"][:3].to_list() == users
+    assert gather_frame(group, model.predict(ratings))["user"].equals(ratings["user"])
+
+
 @pytest.mark.parametrize("odd", ["007", "ann", "2147483648"])
 def test_spark_gets_only_ids_that_it_can_hold(group, folder, odd):
     ratings = RATINGS.with_columns(pl.col("item").cast(pl.String).replace("20", odd))
