@@ -60,6 +60,7 @@ class Request(NamedTuple):
         details = None
         if self.items is not None:
             details = Catalog.read(group, self.items, self.reading, items)
+            details.show(group)
         asked = RecommendOptions(
             top=max(own.tops), allow=own.allow, deny=own.deny, include_seen=own.include_seen
         )

@@ -51,6 +51,8 @@ def _nearest_moment(log: Log, fraction: float) -> int:
     """Collective. If rows are many, a sample decides."""
     group = log.group
     limit = min(_LAST_KEY, _LAST_KEY * SAMPLE_ROWS // group.sum(log.spool.rows))
+    if limit < _LAST_KEY:
+        group.detail(f"The moment of the cut is found from about {SAMPLE_ROWS:,} sampled rows")
     samples = [np.zeros(0, np.int64)]
     for frame in log.spool.frames():
         keys = log.keys(frame)["pair"].to_numpy(writable=True)

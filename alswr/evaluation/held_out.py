@@ -19,6 +19,7 @@ from alswr.evaluation.hits import NET
 from alswr.models.prediction import uses_times
 from alswr.parallel.group import Group
 from alswr.ranking.recommender import Recommender
+from alswr.ranking.unknown import show_unknown
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ def held_out(
 
     @cache
     def merged(rule: Duplicates) -> SparseRows:
+        group.detail(f"Repeated test pairs follow the rule {rule}")
         rows, repeat = events.merged(group, rule)
         if rule == "error":
             refuse_repeat(users, dataset.items(), repeat)
@@ -90,8 +92,11 @@ def held_out(
         liked = relevant.values > 0
         if NET in dataset.actions:
             liked &= dataset.events(NET).merged(group, "sum")[0].values > 0
+        if misses := group.sum(np.count_nonzero(~liked)):
+            group.detail(f"{misses:,} test pairs are dislikes or 0, and are no hits")
         relevant = relevant.where(liked)
     else:
+        group.detail("The models predict ratings, so every rated test pair is a hit")
         relevant = ratings
     if not group.sum(len(relevant.columns)):
         raise InputError("every test pair is a dislike or 0, so a list has nothing to find")
@@ -103,6 +108,10 @@ def held_out(
     users, relevant = users.gather(active), relevant.take(active)
     ratings = None if ratings is None else ratings.take(active)
     trained = [_trained(model, users) for model in models]
+    for own in trained:
+        show_unknown(group, "Unknown test users, who get popular items", users, own.users < 0)
+        is_new = places_among(own.items, items) < 0
+        show_unknown(group, "Unknown test items, which no list can hold", items, is_new)
     repeated = _in_training(group, trained, items, relevant)
     count = group.sum(np.count_nonzero(repeated))
     if not include_seen:

@@ -55,8 +55,10 @@ def evaluate(models: Mapping[str, Model], dataset: Dataset, request: Request) ->
         [own[0] for own in tallies], errors if errors and _first_is_explicit(models) else []
     )
     for name, part in cold_and_warm(list(models.values()), test).items():
+        test.group.detail(f"The {name} items are also ranked among themselves")
         compared[name] = _of_part(models, everyone, part, options.tops)
     if (dated := first_with_recent(models)) and (recent := dated.interactions.recent):
+        test.group.detail(f"The recent baseline counts the last {recent.days:.3g} days of training")
         compared["recent_days"] = recent.days
     return Evaluation(first, compared)
 

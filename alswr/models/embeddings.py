@@ -63,6 +63,10 @@ def factor_frames(
     sides = {name: side for name, side in sides.items() if of in (None, f"{name}s")}
     share = group.share(sum(ids.total for ids, _, _ in sides.values()))
     id_type = _common_type([ids for ids, _, _ in sides.values()])
+    biases = "the model has no biases"
+    if has_bias:
+        biases = f"the items' biases include the mean, {mean:.6g}"
+    group.detail(f"Exporting each {' and '.join(sides)}, with ids as {id_type}; {biases}")
     parts, first = [], 0
     for name, (ids, factors, offset) in sides.items():
         numbers = np.arange(*np.clip([share.start - first, share.stop - first], 0, ids.total))

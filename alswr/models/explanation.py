@@ -30,6 +30,10 @@ def explanation(
     parts = parts.drop_nulls("contribution")  # a row may hold only the prior's share of the rest
     by_size = parts.sort(pl.col("contribution").abs(), descending=True, maintain_order=True)
     shown = by_size[: options.top].sort("contribution", descending=True, maintain_order=True)
+    model.group.detail(
+        f"The score is {score:.6g}; of {len(parts):,} contributions the largest {len(shown):,} "
+        "are shown, and the last row holds the rest"
+    )
     rest = shown.select(contribution=score - pl.col("contribution").sum())
     if priors is not None:
         rest = rest.with_columns(prior=priors - shown["prior"].sum())  # type: ignore[operator]
@@ -54,6 +58,7 @@ def _the_user(model: Recommender, options: ExplainOptions, reading: ReadOptions)
         for name, own in named_sources(model.primary, options.history, options.also).items()
     }
     history = model.read_history(sources.pop(model.primary, None), sources, reading)
+    model.show_history(history, reading)
     if (users := model.group.sum(len(history.users))) > 1:
         raise InputError(f"--history must be that of one user, and it has {users:,}")
     return Queries(history=next(own for own in model.group.gather_all(history) if len(own.users)))

@@ -46,6 +46,7 @@ def write_parts(group: Group, path: str, parts: list[Part], writing: Writing) ->
                         _write(file, part, part.partition.start + start, part.rows[start:stop])
                 _finish(file, syncs=not group.is_root)  # the root syncs as it renames
             return
+        group.detail("Not every rank sees the file, so its rows pass through the first")
         for part in parts:
             for start, stop in _blocks(part, part.partition.total):
                 block = _at_root(group, part, start, stop)

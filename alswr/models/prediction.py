@@ -14,6 +14,7 @@ from alswr.io.options import ReadOptions
 from alswr.io.ratings import read_ratings
 from alswr.parallel.partition import spans
 from alswr.ranking.recommender import Recommender
+from alswr.ranking.unknown import show_unknown
 
 _ROUND_PAIRS = 1 << 21
 
@@ -39,15 +40,27 @@ def read_pairs(model: Recommender, pairs: Any, reading: ReadOptions) -> pl.DataF
 def predicted(model: Recommender, estimate: Estimator, table: pl.DataFrame) -> pl.DataFrame:
     """Collective. The table of user, item, prediction, known for what `read_pairs` gave."""
     group, item_ids, parts = model.group, model.all_item_ids(), []
+    unknown = np.zeros((2, len(table)), bool)
+    if uses_times(model):
+        has_times = "time" in table.columns
+        group.detail(
+            "Time effects are " + ("added" if has_times else "left out, for lack of times")
+        )
     for start, stop in spans(max(group.gather_all(len(table))), _ROUND_PAIRS):
         block = table[start:stop]
         users = _numbers(block["user"], model.users.numbers)
         items = _numbers(block["item"], lambda ids: places_among(item_ids, ids))
+        unknown[:, start:stop] = users < 0, items < 0
         scores, known = estimate(users, items, *(own.to_numpy() for own in block[:, 2:]))
         parts.append(
             block[:, :2].with_columns(prediction=pl.Series(scores), known=pl.Series(known))
         )
-    return pl.concat(parts)
+    found = pl.concat(parts)
+    for role, is_unknown in zip(("user", "item"), unknown, strict=True):
+        show_unknown(group, f"Unknown {role}s", table[role], is_unknown)
+    known_pairs, pairs = group.sum(np.array([found["known"].sum(), len(found)]))
+    group.detail(f"{pairs - known_pairs:,} of {pairs:,} predictions are fallbacks")
+    return found
 
 
 def _numbers(ids: pl.Series, look_up: Callable[[pl.Series], np.ndarray]) -> np.ndarray:

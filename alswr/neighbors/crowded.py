@@ -41,6 +41,7 @@ def lists_around_crowded_columns(
         columns = columns[: len(columns) // 2]
     else:
         return whole.lists()
+    group.detail(f"Very full columns, which get a shorter way to the same lists: {len(columns)}")
 
     def lists(left: Measured, right: Measured, settings: NeighborOptions = options) -> Lists:
         cyclic = CyclicRows.of(group, left)

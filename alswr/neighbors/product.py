@@ -47,6 +47,8 @@ class Product:
         self.group, self.queries, self.candidates = queries.group, queries, candidates
         self.top, self.symmetric = options.top, queries is candidates
         self.formula, self.dtype = choose_formula(options, queries.measured, candidates.measured)
+        if self.dtype is np.float64:
+            self.group.detail("Products are summed in 64 bits, as 32 would round these too much")
         self.left_out = np.full(len(queries.held), -1, np.int32)
         if own is not None:
             self.left_out = self.group.allgatherv(own.astype(np.int32))[queries.mine]

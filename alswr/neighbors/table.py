@@ -36,6 +36,7 @@ def neighbors_of(
         raise InputError("--action needs the items of a cooccurrence model")
     group, settings = table.ids.group, options.neighbors(usual)
     names, rows, numbers = _asked(table, options)
+    group.detail(f"Neighbours are ranked by {settings.measure}")
     others = against or table
     own = numbers if against is None else None
     is_whole = against is None and numbers is None

@@ -67,6 +67,11 @@ class Catalog:
     def masks(self) -> RuleMasks:
         return RuleMasks(self.judged(), self.item_ids.cast(pl.String), self.key)
 
+    def show(self, group: Group) -> None:
+        """Tell --verbose how the table was matched to the model."""
+        found = f"{np.count_nonzero(self.rows >= 0):,} of the model's {len(self.rows):,} items"
+        group.detail(f"The details' column {self.key} names {found}")
+
     def judged(self) -> pl.DataFrame:
         """The given rows, and an empty one for each of the model's items that has none."""
         absent = self.item_ids.filter(self.rows < 0).cast(pl.String).to_frame("item")

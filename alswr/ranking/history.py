@@ -1,7 +1,7 @@
 """Fresh interactions, put in a model's item numbers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,8 @@ class History:
     rows: dict[str, SparseRows]
     """With repeated pairs merged."""
     events: dict[str, Events]
+    unknown: dict[str, tuple[pl.Series, np.ndarray]] = field(default_factory=dict)
+    """For each action that was given, this rank's ids, and a mask of those that were dropped."""
 
     @classmethod
     def of(
@@ -48,7 +50,9 @@ class History:
             events, ids, has_values = given.actions[name]
             if explicit and not all(items.group.gather_all(has_values)):
                 raise InputError("the model was trained on ratings, so a history needs ratings too")
-            events = events.renumbered(items.numbers(ids), items.total)
+            numbers = items.numbers(ids)
+            history.unknown[name] = ids, numbers < 0
+            events = events.renumbered(numbers, items.total)
             counts = events.rows.columns >= 0
             if not explicit:  # unless it is a rating, 0 is no interaction
                 counts &= events.rows.values != 0

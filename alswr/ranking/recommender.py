@@ -41,6 +41,7 @@ from alswr.ranking.popular import Popular
 from alswr.ranking.reordering import FinishedLists
 from alswr.ranking.request import candidate_filter_for, refuse_missing_user
 from alswr.ranking.scorer import Queries, Scorer
+from alswr.ranking.unknown import show_unknown
 
 _BLOCK_ENTRIES = 1 << 19
 _BLOCK_ROWS = 1 << 15
@@ -144,6 +145,8 @@ class Recommender(ABC):
         """The table of `recommend` in one or more bounded frames. Iterating is not collective."""
         group, item_ids = self.group, self.all_item_ids()
         details = None if options.items is None else self.read_catalog(options.items, reading)
+        if details is not None:
+            details.show(group)
         if options.for_item is not None:
             if rules.need_details:
                 raise InputError("--for-item cannot be combined with rules on items")
@@ -151,6 +154,7 @@ class Recommender(ABC):
         ruling = allowed_by_rules(group, details, rules)
         if options.is_fresh:
             history = self.read_history(options.history, options.also, reading)
+            self.show_history(history, reading)
             users, known, seen = history.users, history.has_items(), history.rows[self.primary]
             queries = Queries(history=history if known.all() else history.where(known))
         else:
@@ -163,6 +167,7 @@ class Recommender(ABC):
         if unknown := group.sum(len(known) - np.count_nonzero(known)):
             whom = "with no item" if options.is_fresh else "not among those"
             group.say(f"Users {whom} that the model knows get popular items: {unknown:,} of them")
+            show_unknown(group, f"Users {whom} that the model knows", users, ~known)
         shown_ids = self.all_item_ids(as_given=True)
         return (
             lists_frame(users.slice(rows.start, len(listed.ids)), shown_ids, listed, details)
@@ -187,6 +192,15 @@ class Recommender(ABC):
         return History.of(
             self.weighting.histories(given), actions, duplicates, explicit=self.explicit
         )
+
+    def show_history(self, history: History, reading: ReadOptions) -> None:
+        """Tell --verbose what `read_history` made of it."""
+        rule = reading.duplicates or self.duplicates
+        why = "as was asked" if reading.duplicates else "as in training"
+        self.group.detail(f"Repeated pairs in the history follow the rule {rule}, {why}")
+        for action, (ids, is_unknown) in history.unknown.items():
+            what = f"Unknown ids of the action {action}, which are left out of the history"
+            show_unknown(self.group, what, ids, is_unknown)
 
     def seen_by(self, users: np.ndarray | None) -> SparseRows:
         """The stored rows of these user numbers. An unknown user, -1, has an empty one."""
@@ -243,9 +257,11 @@ class Recommender(ABC):
     ) -> tuple[pl.Series, np.ndarray | None]:
         """This rank's share of the users to serve, and their numbers unless they are its own."""
         if options.user is None and options.users is None:
+            self.group.detail(f"No user is named, so all {self.users.total:,} get a list")
             return self.users.as_given(self.users.local), None
         asked = asked_ids(self.group, options.user, options.users, reading, self.known())
         users = typed_like(self.users.local, asked)
+        self.group.detail(f"Different users among the {len(asked):,} asked for: {len(users):,}")
         users = self.users.as_given(users)
         if self.group.size > 1:
             share = self.group.share(len(users))

@@ -49,17 +49,22 @@ def candidate_filter_for(
         table = _listed(group, data, name, reading, users, item_ids, model_users)
         if "id" in table.columns:
             named = mask_of(item_ids, table["id"])
-            passes, is_used = named == allows, named.any()
+            passes, used = named == allows, np.count_nonzero(named)
             allowed = passes if allowed is None else allowed & passes
         else:
             rows, columns = _own_cells(group, table, height)
-            is_used = group.sum(len(rows))
+            used = group.sum(len(rows))
             if allows:
                 only = marked(rows, columns, height, width)
             else:
                 left_out = with_cells(left_out, rows, columns)
-        if allows and not is_used:
+        what = "items" if "id" in table.columns else "pairs"
+        group.detail(f"Known {what} in the {name} list: {used:,}")
+        if allows and not used:
             group.say("The model knows none of the items in --allow, so every list is empty")
+    count = width if allowed is None else np.count_nonzero(allowed)
+    own = "" if options.include_seen else ", but none that the user already has"
+    group.detail(f"A list holds up to {min(options.top, count):,} of {count:,} allowed items{own}")
     return Limits(min(options.top, width), left_out, allowed, only, ruling.boosts, ruling.quotas)
 
 

@@ -60,10 +60,13 @@ def fold_in(
         changed = fresh.users.numbers(matrix.users.local) >= 0
     if priors is not None:
         priors, unsolved = _with_priors(trainer, priors, known_items, details)
+    solved_users, solved_items = (group.sum(np.count_nonzero(own)) for own in (changed, unsolved))
+    group.detail(f"Repeated pairs follow the rule {merged_by}")
+    group.detail(f"Only {solved_users:,} users and {solved_items:,} items get new vectors")
     # Users are placed first, as new items are found from their users' vectors.
     trainer.set_objective(objective, "cholesky", users=changed, items=unsolved)
     trainer.solve_users()
-    if group.sum(np.count_nonzero(unsolved)):
+    if solved_items:
         trainer.iterate("Folding in")
     if priors is not None:
         cold, prior = priors.is_cold, priors.of_items.factors

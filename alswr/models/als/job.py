@@ -44,6 +44,7 @@ class TrainingJob:
         self._features, matrix = own.features, own.matrix
         if own.features and own.implicit and options.factors is None:
             options = replace(options, factors=FACTORS_WITH_FEATURES)
+            group.detail(f"Implicit data with item features gets {FACTORS_WITH_FEATURES} factors")
         check_fits(matrix, options)
         self._space = space = SearchSpace.of(matrix, options, implicit=self._data.implicit)
         with self._phases.timing("partitioning"), task("Partitioning by item"):

@@ -217,6 +217,7 @@ class AlsModel(FactorModel):
         """With the stored values as much older as the clock has moved on."""
         if (age := (later.latest or 0) - (self.weighting.latest or 0)) == 0:
             return self
+        self.group.detail("The new rows are later, so the stored values fade by the half-life")
         values = later.faded(self.seen.values, age)
         known = replace(self.interactions, seen=replace(self.seen, values=values))
         factors = self.user_side.factors, self.item_side.factors

@@ -83,6 +83,8 @@ class TrainingData:
         drops_zeros = implicit or is_mahout
         if drops_zeros and size.value_min == size.value_max == 0:
             raise InputError("every value is 0, which means no interaction")
+        if drops_zeros and size.value_min <= 0 <= size.value_max:
+            group.detail("A value of 0 is taken as no interaction")
         self.matrix = matrix.without_zeros() if drops_zeros else matrix
 
     def validation(self, data: Any) -> Holdout:

@@ -25,6 +25,9 @@ def fit_cooccurrence(
         action: duplicates or ("sum" if has_returns(dataset, action) else "last")
         for action in dataset.actions
     }
+    for action, rule in rules.items():
+        why = ", as some values are returns" * (rule == "sum" and not duplicates)
+        group.detail(f"{action}: repeated pairs follow the rule {rule}{why}")
     matrices = {action: dataset.matrix(rule, action) for action, rule in rules.items()}
     for action, matrix in matrices.items():
         summary = matrix.summary
@@ -40,6 +43,9 @@ def fit_cooccurrence(
     weights = actions.weights()
     if unknown := sorted(weights.keys() - events.keys()):
         raise InputError(f"--weight names {unknown[0]!r}; the actions are {', '.join(events)}")
+    weighed = ", ".join(f"{action} {weights.get(action, 1):g}" for action in events)
+    group.detail(f"Each item keeps {options.top:,} indicators by {options.measure}")
+    group.detail(f"The actions' votes weigh {weighed}")
     found, primary = find_indicators(group, dataset.users, events, options), matrices[name]
     known = Interactions.of(
         primary.users, primary.items, primary.by_user, explicit=explicit, recent=recent

@@ -56,6 +56,8 @@ def find_indicators(
         same_items = same_items_of(group, primary, other)
         if group.sum(np.count_nonzero(same_items >= 0)):
             group.say(f"{name} has the primary action's items, so each also votes for itself")
+        elif other.of_items is None:
+            group.detail(f"{name}: its ids are taken to be other things than the primary items")
         actions[name] = Action(
             other,
             from_lists(forward, other.ids.total),
@@ -73,8 +75,10 @@ def _counted(
     if options.measure in IGNORE_VALUES and options.votes != "mean":
         # Beside likes, a return or a dislike would count as one of them.
         liked = rows.values > 0
-        if group.sum(np.count_nonzero(liked)) and not liked.all():
-            rows = rows.where(liked)
+        likes, entries = group.sum(np.array([np.count_nonzero(liked), len(liked)]))
+        if 0 < likes < entries:
+            group.detail(f"{name}: {entries - likes:,} pairs with negative values are not counted")
+            rows = rows if liked.all() else rows.where(liked)
     if cap and (long := group.sum(np.count_nonzero(rows.counts > cap))):
         group.say(f"{name}: counting a sample of {cap:,} from {long:,} longer histories")
     rows = sampled(group.threads, rows, users.partition.start, cap, options.seed)

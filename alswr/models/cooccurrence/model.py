@@ -159,6 +159,9 @@ class CooccurrenceModel(Model):
             raise InputError(
                 "a cooccurrence model stores indicators for items only; leave out --of"
             )
+        self.group.detail(
+            f"Exporting up to {self.options.top:,} indicators an item in {', '.join(self.actions)}"
+        )
         tables = {
             name: self.neighbors(SimilarOptions(top=self.options.top, action=name))
             for name in self.actions
