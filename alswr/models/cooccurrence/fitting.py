@@ -27,7 +27,8 @@ def fit_cooccurrence(
     }
     for action, rule in rules.items():
         why = ", as some values are returns" * (rule == "sum" and not duplicates)
-        group.detail(f"{action}: repeated pairs follow the rule {rule}{why}")
+        used = dataset.merged_by(rule, action)
+        group.detail(f"{action}: repeated pairs follow the rule {used}{why}")
     matrices = {action: dataset.matrix(rule, action) for action, rule in rules.items()}
     for action, matrix in matrices.items():
         summary = matrix.summary
