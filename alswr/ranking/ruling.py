@@ -14,11 +14,11 @@ from alswr.data.lookup import places_in
 from alswr.errors import InputError
 from alswr.io.columns.names import find_column
 from alswr.parallel.partition import offsets
+from alswr.ranking.availability import coordinates, kilometres, schedule
 from alswr.ranking.details import Detail
 from alswr.ranking.filters import tests_of, unmatched
 from alswr.ranking.options import Condition, RuleOptions
 from alswr.ranking.reordering import Boosts, Quotas
-from alswr.ranking.rules import coordinates, kilometres, schedule
 
 _KEPT_CELLS, _KEPT_RULINGS = 1 << 25, 256
 _NEVER = np.iinfo(np.int64).max

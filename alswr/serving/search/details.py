@@ -5,10 +5,10 @@ import polars as pl
 
 from alswr.data.batch import TICKS_PER_SECOND
 from alswr.data.lookup import places_among
+from alswr.ranking.availability import coordinates, schedule
 from alswr.ranking.catalog import Catalog
 from alswr.ranking.detail_types import DetailType, as_timestamps
 from alswr.ranking.details import Detail, categories
-from alswr.ranking.rules import coordinates, schedule
 from alswr.serving.search.layout import MOST_CHARACTERS, SEPARATOR, amount_field, key_field
 
 _MILLISECOND = TICKS_PER_SECOND // 1000  # the engines keep nothing finer
