@@ -17,7 +17,9 @@ import textwrap
 from collections.abc import Callable
 from typing import Any, Concatenate
 
+from alswr import needs
 from alswr.errors import InputError
+from alswr.inputs import FittedModel
 from alswr.parallel import forks
 from alswr.settings import declarations, fields_for, flag, is_of_type
 
@@ -76,7 +78,11 @@ def _published(
         call = binder.bind(values[is_method:], keywords)
         if forks.is_forked():
             return forks.call_in_stand_in(public, values, keywords)
-        return function(*values[:is_method], call)
+        waiting = needs.unmet(call, binder.with_needs)
+        if not (waiting and _is_root(call, values[:is_method])):
+            return function(*values[:is_method], call)
+        with needs.watching(waiting):
+            return function(*values[:is_method], call)
 
     functools.update_wrapper(public, function)
     vars(public).pop("__wrapped__")  # editors would follow it to the inner signature
@@ -91,12 +97,25 @@ def _published(
     return public
 
 
+def _is_root(call: Call, owner: tuple[Any, ...]) -> bool:
+    """A model keeps its own ranks. Other calls run on those of `comm`."""
+    for own in (*owner, call.given.get("model"), call.given.get("source")):
+        first = own[0] if isinstance(own, list | tuple) and own else own
+        if isinstance(first, FittedModel) and hasattr(first, "group"):
+            return first.group.is_root
+    comm = call.given.get("comm")
+    return not hasattr(comm, "Get_rank") or call.given["comm"].Get_rank() == 0
+
+
 class _Binder:
     """Checks one function's arguments, and makes its `Call`."""
 
     def __init__(self, kind: Any, name: str) -> None:
         self.kind, self.name = kind, name
         self.types = {field.name: field.type for field in fields_for(name, kind)}
+        self.with_needs = {
+            own.name: own for own in fields_for(name, kind) if "need" in own.metadata
+        }
         bases = [base for base in kind.__bases__ if base is not Call and not base.__match_args__]
         self.defaults = {base: base() for base in bases}  # the classes of keywords alone
         declared = inspect.signature(kind).parameters

@@ -28,12 +28,8 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def not_for(*commands: str) -> Any:
-    """A setting, None by default, which these commands leave out as they cannot use it."""
-    return dataclasses.field(default=None, metadata={"not_for": commands})
-
-
 def fields_for(command: str, kind: Any) -> list[dataclasses.Field]:
+    """Without those that `only_for` marks as of no use to that command."""
     fields = dataclasses.fields(kind)
     return [own for own in fields if command not in own.metadata.get("not_for", ())]
 

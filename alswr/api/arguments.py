@@ -21,8 +21,14 @@ class OnModel:
     """A model, or the path of one."""
 
 
-def refuse_given(settings: Any, why: str) -> None:
+def refuse_given(settings: Any, why: str, *, only: tuple[str, ...] = ()) -> None:
     """For settings that would have no effect in this call, and so must keep their defaults."""
     for own in fields(settings):
-        if getattr(settings, own.name) != own.default:
+        if (own.name in only or not only) and getattr(settings, own.name) != own.default:
             raise InputError(f"{flag(own.name)} {why}", option=own.name)
+
+
+def check_stopping(settings: Any) -> None:
+    """For settings that stop after some `iterations`, or else at a `tolerance`."""
+    if settings.iterations is not None:
+        refuse_given(settings, "has no say beside --iterations; leave one out", only=("tolerance",))

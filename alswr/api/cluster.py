@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from alswr.api.arguments import check_stopping
 from alswr.api.cluster_jobs import ClusterJob
 from alswr.api.outputs import TableOutput, in_slices, table_writer
 from alswr.api.rows import group_for, is_array, with_models
@@ -115,6 +116,7 @@ def cluster(call: Cluster) -> Clusters:
 
 
 def _check(group: Group, call: Cluster) -> None:
+    check_stopping(call.part(ClusterOptions))
     if call.init is None and call.clusters is None:
         raise InputError("give the number of clusters with --clusters")
     if call.method == "spectral" and (call.init is not None or call.centroids is not None):

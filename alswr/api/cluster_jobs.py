@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from alswr.api.rows import check_layout, is_array, is_dense, labeled_rows
+from alswr.api.arguments import refuse_given
+from alswr.api.rows import check_layout, is_array, is_dense, labeled_rows, refuse_vector_col
 from alswr.clustering import streaming
 from alswr.clustering.centroids import CentroidTable, SavedCentroids
 from alswr.clustering.graph import given_graph, neighbor_graph
@@ -77,6 +78,7 @@ class ClusterJob:
     def _rows(self) -> LabeledRows:
         group, source, layout, text = self.group, self.source, self.layout, self.text
         if self.saved is not None and text.text_columns and not isinstance(source, Model):
+            refuse_vector_col(layout)
             vocabulary = self.saved.vocabulary()
             return documents(group, [source], self.reading, layout, text, vocabulary)[0]
         is_plain = layout == TableOptions() and text == TextOptions()
@@ -176,6 +178,10 @@ class ClusterJob:
             )
         elif asked is None:
             return None
+        why = "is for rows to compare, and the source is a given graph"
+        refuse_given(self.options, why, only=("of", "measure", "normalize", "neighbors"))
+        for unused in self.layout, self.text:
+            refuse_given(unused, why)
         group.say("Taking the pairs as the edges of a graph")
         return pair_rows(group, source, reading)[0]
 

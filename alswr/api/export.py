@@ -10,8 +10,10 @@ from alswr.compat.spark import write_spark_model
 from alswr.datasets.origin import with_origins
 from alswr.errors import InputError
 from alswr.inputs import Place
+from alswr.io.options import REPLACEABLE
 from alswr.models.factor_model import FactorModel
 from alswr.models.options import ExportOptions
+from alswr.needs import meet
 from alswr.parallel.options import RankOptions
 
 
@@ -31,5 +33,6 @@ def export(call: Export) -> pl.DataFrame:
     allowed = TableOutput(output=call.output, replace=call.replace)
     if call.output is None or call.output == "-" or writing != allowed:
         raise InputError("--format spark writes a folder of Parquet files: give only -o FOLDER")
+    meet(writing, REPLACEABLE)
     write_spark_model(model, call.output, with_origins([call.model, model]), replace=call.replace)
     return row_count(model.users.total + model.items.total)

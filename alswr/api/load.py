@@ -5,8 +5,9 @@ from alswr.calls import Call, function_of
 from alswr.inputs import Place
 from alswr.models.base import Model
 from alswr.models.registry import load_model
+from alswr.needs import meet
 from alswr.parallel.group import Group
-from alswr.parallel.options import RankOptions
+from alswr.parallel.options import NEW_RANKS, RankOptions
 from alswr.parallel.world import join
 
 
@@ -24,6 +25,7 @@ def load(call: Load) -> Any:
 
 def group_of(ranks: RankOptions) -> Group:
     """Collective. The ranks and threads that a call asks for."""
+    meet(ranks, NEW_RANKS)
     return join(ranks.comm, ranks.threads)
 
 

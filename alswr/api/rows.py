@@ -56,6 +56,7 @@ def labeled_rows(
     kind = "documents" if text.text_columns else "vectors" if all(are_dense) else "interactions"
     group.detail(f"The source is taken as {kind}")
     if text.text_columns:
+        refuse_vector_col(layout)
         return documents(group, given, reading, layout, text)
     if all(are_dense):
         check_layout(given, layout)
@@ -68,6 +69,11 @@ def refuse_id_col(layout: TableOptions) -> None:
     """For a source of interactions."""
     if layout.id_col is not None:
         raise InputError("--id-col names documents or embeddings; give --text-col or --vector-col")
+
+
+def refuse_vector_col(layout: TableOptions) -> None:
+    """For a source of documents."""
+    refuse_given(layout, "has no say beside --text-col; leave one out", only=("vector_col",))
 
 
 def check_layout(given: Sequence[Any], layout: TableOptions) -> None:

@@ -12,8 +12,9 @@ from alswr.datasets.histories import read_histories
 from alswr.errors import InputError
 from alswr.inputs import Table
 from alswr.io.options import ReadOptions
+from alswr.needs import meet
 from alswr.parallel.group import Group
-from alswr.parallel.options import RankOptions
+from alswr.parallel.options import NEW_RANKS, RankOptions
 from alswr.parallel.world import join
 from alswr.ranking.filters import unmatched
 from alswr.ranking.options import RuleOptions
@@ -44,6 +45,7 @@ def search(call: Search) -> pl.DataFrame:
     `history` is a path, a table, {user: [item, ...]} or {user: {item: value}}. With show_query=True
     the table has user, method, url and body instead. The connection stays open for the next call.
     """
+    meet(call, NEW_RANKS)
     group = _alone(call.threads, os.getpid()) if call.comm is None else group_of(call)
     inputs = [call.history, *other_actions(call.also), call.part(ReadOptions)]
     write = table_writer(group, call.part(TableOutput), inputs)

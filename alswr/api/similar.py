@@ -2,9 +2,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from alswr.api.load import group_of
 from alswr.api.outputs import TableOutput, in_slices, table_writer
-from alswr.api.rows import check_text_options, labeled_rows, with_models
+from alswr.api.rows import check_layout, check_text_options, group_for, labeled_rows, with_models
 from alswr.calls import Call, function_of
 from alswr.datasets.options import TableOptions, TextOptions
 from alswr.inputs import Table
@@ -39,23 +38,19 @@ class Similar(
 @function_of(Similar)
 def similar(call: Similar) -> pl.DataFrame:
     """Each row's exact nearest neighbours: this rank's part of id, rank, neighbor, score."""
-    group = call.source.group if isinstance(call.source, Model) else group_of(call)
-    options, text, reading = (
-        call.part(SimilarOptions),
-        call.part(TextOptions),
-        call.part(ReadOptions),
-    )
+    group = group_for(call.source, call)
+    options, reading = call.part(SimilarOptions), call.part(ReadOptions)
+    layout, text = call.part(TableOptions), call.part(TextOptions)
     given = with_models(group, [own for own in (call.source, call.against) if own is not None])
     inputs = [call.source, call.against, *given, call.allow, call.deny, call.items, reading]
     write = table_writer(group, call.part(TableOutput), inputs)
     limits, rules = call.part(NeighborLimits), call.part(ListRules)
     if len(given) == 1 and isinstance(given[0], Model):
         check_text_options(given, text)
+        check_layout(given, layout)
         found = given[0].related(options, limits, rules, reading)
     else:
-        rows, *against = labeled_rows(
-            group, given, options.of, call.part(TableOptions), text, reading
-        )
+        rows, *against = labeled_rows(group, given, options.of, layout, text, reading)
         others = against[0] if against else None
         candidates = (others or rows).ids
         near = Neighborhood(

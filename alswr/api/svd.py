@@ -1,6 +1,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from alswr.api.arguments import check_stopping
 from alswr.api.outputs import ModelOutput, model_writer
 from alswr.api.rows import (
     check_text_options,
@@ -37,6 +38,7 @@ class Svd(
 @function_of(Svd)
 def svd(call: Svd) -> SvdModel:
     """The largest singular values of a matrix and their vectors, as a model."""
+    check_stopping(call.part(SvdOptions))
     group = group_for(call.source, call)
     layout, text, reading = call.part(TableOptions), call.part(TextOptions), call.part(ReadOptions)
     save = model_writer(group, call.output, [call.source, call.items, call.report])

@@ -12,12 +12,13 @@ from alswr.errors import InputError
 from alswr.io.options import ReadOptions
 from alswr.models.als.job import TrainingJob
 from alswr.models.als.model import AlsModel
-from alswr.models.als.options import TrainFiles, TrainOptions
+from alswr.models.als.options import BIASES, TrainFiles, TrainOptions
 from alswr.models.als.warm_start import WarmStart
 from alswr.models.base import Model
 from alswr.models.checkpoint import check_checkpoint
 from alswr.models.features.options import FeatureOptions
 from alswr.models.registry import load_model
+from alswr.needs import meet
 from alswr.parallel import stopping
 from alswr.parallel.group import Group
 from alswr.parallel.options import RankOptions
@@ -51,6 +52,8 @@ def train(call: Train) -> AlsModel:
         model = job.train(files, start)
         if start is not None:
             model.lineage.larger = start.losses(model.users, model.training["ratings"])
+        if model.explicit and call.preset is None:
+            meet(call, BIASES)
         return save(model)
 
 

@@ -11,8 +11,9 @@ from alswr.evaluation.report.page import reporting
 from alswr.io.options import ReadOptions
 from alswr.models.als.job import TrainingJob
 from alswr.models.als.model import AlsModel
-from alswr.models.als.options import TrainOptions, TuneOptions
+from alswr.models.als.options import BIASES, TrainOptions, TuneOptions
 from alswr.models.features.options import FeatureColumns
+from alswr.needs import meet
 from alswr.parallel.options import RankOptions
 
 
@@ -46,5 +47,7 @@ def tune(call: Tune) -> AlsModel:
         import_extra("optuna", "tune")
     job = TrainingJob(group, call.data, reading, call.part(TrainOptions), call.validation, features)
     model = save(job.tune(call.part(TuneOptions), started))
+    if model.explicit and call.preset is None:
+        meet(call, BIASES)
     report(model, None)
     return model

@@ -6,6 +6,7 @@ from typing import Literal
 from alswr.datasets.options import Side
 from alswr.errors import InputError
 from alswr.inputs import Place, Table
+from alswr.needs import Need, only_for
 from alswr.settings import check_choice, check_number, flag
 
 Method = Literal["kmeans", "streaming", "spectral"]
@@ -13,6 +14,8 @@ Method = Literal["kmeans", "streaming", "spectral"]
 Measure = Literal["euclidean", "cosine"]
 
 Affinity = Literal["neighbors", "given"]
+
+_SEEDING = Need("first centroids to choose", lambda call: call.init is None)
 
 _METHOD_OF = {
     "sketch": "streaming",
@@ -49,14 +52,14 @@ class ClusterOptions:
     restarts: int | None = None
     """Keep the best of this many runs from different seeds: 1 for kmeans, and else 4."""
 
-    seed: int = 0
+    seed: int = only_for(_SEEDING, 0)
     """The same seed gives the same clusters on any ranks and threads."""
 
-    sketch: int | None = None
+    sketch: int | None = only_for(_SEEDING)
     """For streaming, how many weighted points stand for each block of rows. By default 16 for each
     cluster, and at least 1,024."""
 
-    trim: float = 0.9
+    trim: float = only_for(_SEEDING, 0.9)
     """For streaming, the radius of a centroid's ball, as a share of the way to the next one."""
 
     neighbors: int = 10

@@ -7,6 +7,7 @@ from typing import Literal
 
 from alswr.errors import InputError
 from alswr.inputs import Actions, OneOrMore
+from alswr.needs import Need, only_for
 from alswr.settings import as_list, check_choice, check_number, flag
 
 
@@ -44,6 +45,9 @@ Token = Literal["word", "char"]
 
 _LONGEST_NGRAM = 16
 
+# Saved centroids bring their own terms.
+_VOCABULARY = Need("terms to choose", lambda call: call.given.get("init") is None)
+
 
 @dataclass(frozen=True, kw_only=True)
 class TableOptions:
@@ -68,13 +72,13 @@ class TextOptions:
     weighting: TermWeighting = "tfidf"
     """How a term's count in a document becomes its weight."""
 
-    min_df: int = 1
+    min_df: int = only_for(_VOCABULARY, 1)
     """Leave out terms that are in fewer documents than this."""
 
-    max_df: float = 1.0
+    max_df: float = only_for(_VOCABULARY, 1.0)
     """Leave out terms that are in more than this share of the documents."""
 
-    max_terms: int | None = None
+    max_terms: int | None = only_for(_VOCABULARY)
     """Keep only this many terms, those in the most documents."""
 
     def __post_init__(self) -> None:

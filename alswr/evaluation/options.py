@@ -7,9 +7,12 @@ from typing import Literal
 
 from alswr.errors import InputError
 from alswr.inputs import Id, OneOrMore, Place, Table
+from alswr.needs import Need, only_for
 from alswr.settings import as_list, check_choice, check_number
 
 By = Literal["random", "user", "last", "time"]
+
+_RANDOM = Need("random split", lambda call: call.part(SplitOptions).way in ("random", "user"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +30,7 @@ class SplitOptions:
     fraction: float = 0.1
     """The share that goes to the test side."""
 
-    seed: int = 0
+    seed: int = only_for(_RANDOM, 0)
     """Another seed gives another random split."""
 
     def __post_init__(self) -> None:

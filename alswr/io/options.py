@@ -4,12 +4,14 @@ import codecs
 import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from typing import Literal
+from os import PathLike
+from typing import Any, Literal
 
 from alswr.data.options import Duplicates
 from alswr.errors import InputError
 from alswr.inputs import OneOrMore
-from alswr.settings import as_list, check_choice, not_for
+from alswr.needs import Need, only_for
+from alswr.settings import as_list, check_choice
 
 Decimal = Literal[".", ","]
 Format = Literal[
@@ -30,64 +32,91 @@ FirstColumn = Literal["ids", "counts", "values"]
 _SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "spaces": " ", "\\s+": " "}
 
 
+def _has_history(call: Any) -> bool:
+    return any(call.given.get(name) is not None for name in ("history", "also"))
+
+
+def _has_keyed_tables(call: Any) -> bool:
+    tables = (text.partition("=")[0] for text in as_list(call.key_col))
+    return all(call.given.get(table) is not None for table in tables)
+
+
+INTERACTIONS = Need("interactions to read")
+# Histories in dicts pass no reader, and yet their repeats are merged.
+PAIRS = Need("pairs to merge", _has_history)
+VALUES = Need("column of values to read from text")
+TIMES = Need("column of times to read from text")
+FILES = Need("main input in a file")
+DELIMITED = Need("main input of delimited text")
+DATABASE = Need("main input in a database")
+# A model keeps its last table of items, so that one need not be read again.
+TEXT = Need("text file to read", lambda call: isinstance(call.given.get("items"), str | PathLike))
+READING = INTERACTIONS, PAIRS, VALUES, TIMES, FILES, DELIMITED, DATABASE, TEXT
+_KEYED_TABLES = Need(
+    "table", _has_keyed_tables, "Did not use {flags} for a {what} that this call lacks"
+)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    user_col: str | int | None = None
+    user_col: str | int | None = only_for(INTERACTIONS)
     """The user column: a name, or a position from 0."""
 
-    item_col: str | int | None = None
+    item_col: str | int | None = only_for(INTERACTIONS)
     """The item column: a name, or a position from 0."""
 
-    value_col: str | int | None = None
+    value_col: str | int | None = only_for(INTERACTIONS)
     """The column of ratings or counts: a name, a position from 0, or none."""
 
-    time_col: str | int | None = None
+    time_col: str | int | None = only_for(INTERACTIONS)
     """The column of times: a name, a position from 0, or none."""
 
-    action_col: str | int | None = None
+    action_col: str | int | None = only_for(INTERACTIONS)
     """The column that names each row's action, such as view or buy; or none."""
 
-    key_col: OneOrMore[str] | None = not_for("info", "predict", "search", "split")
+    key_col: OneOrMore[str] | None = only_for(
+        _KEYED_TABLES, not_for=("info", "predict", "search", "split")
+    )
     """TABLE=COLUMN: the column of ids in items, users, allow or deny, such as items=sku. Pairs have
     two, as in deny=0,1. May be repeated."""
 
-    sep: str | None = None
+    sep: str | None = only_for(DELIMITED)
     """The separator, such as ';', '::', tab or space. By default the content decides."""
 
-    header: bool | None = None
+    header: bool | None = only_for(DELIMITED)
     """Whether the first row names the columns. By default the content decides."""
 
-    encoding: str = "utf-8"
+    encoding: str = only_for(TEXT, "utf-8")
     """The text's encoding, such as latin-1 or utf-16."""
 
-    decimal: Decimal | None = None
+    decimal: Decimal | None = only_for(VALUES)
     """The decimal mark. The other mark then groups thousands."""
 
-    date_format: str | None = None
+    date_format: str | None = only_for(TIMES)
     """How times are written, such as %d/%m/%Y. ISO dates and epoch times need none."""
 
-    format: Format | None = None
+    format: Format | None = only_for(FILES)
     """The file format. The content decides, except for basket, adjacency and matrix."""
 
-    missing: str | float | None = None
+    missing: str | float | None = only_for(FILES)
     """What marks a missing cell in a matrix, such as 99, or none. Empty cells always are."""
 
-    first_column: FirstColumn | None = None
+    first_column: FirstColumn | None = only_for(FILES)
     """What a matrix's first column holds. Counts are skipped. By default the content decides."""
 
-    quotes: bool | None = None
+    quotes: bool | None = only_for(DELIMITED)
     """Whether quotes enclose fields, or are text. By default the content decides."""
 
-    duplicates: Duplicates | None = not_for("predict", "split")
+    duplicates: Duplicates | None = only_for(PAIRS, not_for=("predict", "split"))
     """What a repeated pair becomes. By default explicit keeps the last, and implicit sums."""
 
-    since: str | int | date | None = None
+    since: str | int | date | None = only_for(INTERACTIONS)
     """Keep only the rows from this date on, such as 2024-01-31 (UTC unless it names a zone)."""
 
-    table: str | None = None
+    table: str | None = only_for(DATABASE)
     """The table to read, when the input is a database URL."""
 
-    query: str | None = None
+    query: str | None = only_for(DATABASE)
     """The SELECT statement to read, when the input is a database URL."""
 
     def __post_init__(self) -> None:
@@ -145,16 +174,19 @@ class ReadOptions:
 
 OutFormat = Literal["csv", "tsv", "parquet", "jsonl"]
 
+OUT_FILE = Need("file to write")
+REPLACEABLE = Need("folder or database table to write")
+
 
 @dataclass(frozen=True, kw_only=True)
 class WriteOptions:
-    out_format: OutFormat | None = None
+    out_format: OutFormat | None = only_for(OUT_FILE)
     """The output's format, where no ending tells it. Folders and pipes get CSV by default."""
 
     out_table: str | None = None
     """The table to write, when the output is a database URL."""
 
-    replace: bool = False
+    replace: bool = only_for(REPLACEABLE, False)
     """Replace the folder or the database table even though alswr did not make it."""
 
     def __post_init__(self) -> None:

@@ -19,8 +19,9 @@ from alswr.inputs import Place
 from alswr.io import encoders, folders
 from alswr.io.files import check_table_output, replacing
 from alswr.io.listing import is_stream
-from alswr.io.options import OutFormat, WriteOptions
+from alswr.io.options import OUT_FILE, REPLACEABLE, OutFormat, WriteOptions
 from alswr.io.places import is_database, shown
+from alswr.needs import meet
 from alswr.parallel.group import Group
 
 Frames = Iterable[pl.DataFrame]
@@ -48,11 +49,13 @@ def open_output(
         import_extra("sqlalchemy", "sql")
         from alswr.io.sql.writing import TableWriter
 
+        meet(options, REPLACEABLE)
         with group.agreed():
             writer = TableWriter(str(out), options, inputs) if group.is_root else None
         return _as_frames(group, writer.save if writer else lambda frames: None)
     if options.out_table is not None:
         raise InputError("--out-table needs a database URL as the output")
+    meet(options, OUT_FILE)
     if out is None or out == "-":
         if options.out_format == "parquet":
             raise InputError("Parquet needs a file; give one with -o")
@@ -76,6 +79,7 @@ def open_output(
                 )
             check_table_output(out, inputs)
     if group.broadcast(is_folder):
+        meet(options, REPLACEABLE)
         folders.check_folder(group, out, inputs, replace=options.replace)
         return _Parts(group, out, format or "csv")
     if format == "parquet":

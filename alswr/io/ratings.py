@@ -13,8 +13,9 @@ from alswr.io.columns.layout import Layout, find_layout
 from alswr.io.columns.roles import given_columns
 from alswr.io.formats.base import Request
 from alswr.io.opening import open_source
-from alswr.io.options import ReadOptions
+from alswr.io.options import INTERACTIONS, PAIRS, TIMES, VALUES, ReadOptions
 from alswr.io.source import Rows, Source, run_pieces
+from alswr.needs import meet
 from alswr.parallel.group import Group
 
 
@@ -28,6 +29,12 @@ def read_ratings(group: Group, data: Any, options: ReadOptions, known: Known = K
         raise InputError(
             f"--since needs times, and {source.name} has none; give --time-col", file=source.file
         )
+    meet(options, INTERACTIONS, PAIRS)
+    types = {role: source.sample[column].dtype for role, column in layout.columns.items()}
+    if "value" in types and not types["value"].is_numeric():
+        meet(options, VALUES)
+    if "time" in types and not types["time"].is_temporal():
+        meet(options, TIMES)
     group.say(f"Reading {source.name} ({source.description}): {layout.describe(source.sample)}")
     return Ratings(group, source, layout, options)
 

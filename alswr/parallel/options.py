@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from alswr.errors import InputError
+from alswr.needs import Need, only_for
+
+NEW_RANKS = Need("threads to start: a model keeps those that it was made or loaded with")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,7 +15,7 @@ class RankOptions:
     comm: Any = None
     """An mpi4py communicator, whose ranks all make this call. A model keeps its own."""
 
-    threads: int | None = None
+    threads: int | None = only_for(NEW_RANKS)
     """Threads for each rank. By default the ranks of a host share its cores."""
 
 

@@ -16,9 +16,11 @@ from alswr.io.formats.matrix_market import MatrixMarket
 from alswr.io.formats.npz import Npz
 from alswr.io.formats.parquet import Parquet
 from alswr.io.formats.workbook import is_workbook, sheet_as_csv
+from alswr.io.options import DELIMITED, FILES, TEXT
 from alswr.io.source import Location
 from alswr.io.text import blocks
 from alswr.io.text.blocks import Block, Text
+from alswr.needs import meet
 
 _MARKS = {b"PAR1\x15": "parquet", b"PAR1\x19": "parquet", b"PK\x03\x04": "npz"}
 _STARTS = {
@@ -39,6 +41,7 @@ _TEXT_READERS: dict[str, Callable[[Text, str], Reader]] = {
 def inspect(file: File, request: Request, first: Reader | None = None) -> Reader:
     """The reader of one file. `first` is that of the first file, if this is a later part."""
     options = request.options
+    meet(options, FILES)
     with file.open() as stream:
         start = stream.read(16)
     if is_workbook(file, start):
@@ -52,12 +55,14 @@ def inspect(file: File, request: Request, first: Reader | None = None) -> Reader
     content = head.removeprefix("\ufeff")
     if format is None and options.sep is None:
         format = next((name for name, start in _STARTS.items() if start.match(content)), None)
+    meet(options, TEXT)
+    if format in _TEXT_READERS and content.strip():
+        return _TEXT_READERS[format](text, head)
+    meet(options, DELIMITED)
     if format in ("basket", "adjacency"):
         return Baskets(text, head, request, first)
     if format == "matrix" and content.strip():
         return Matrix(text, head, request, first)
-    if format in _TEXT_READERS and content.strip():
-        return _TEXT_READERS[format](text, head)
     return Delimited(text, head, request, first)
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 from alswr.data.options import ExchangeMethod
 from alswr.errors import InputError
 from alswr.inputs import FittedModel, Place, Table, Weights
+from alswr.needs import Need, only_for
 from alswr.settings import check_choice, check_number, named_numbers, seconds_in
 
 MAX_FACTORS = 1024
@@ -14,6 +15,9 @@ FACTORS_WITH_FEATURES = 128
 
 Solver = Literal["auto", "cholesky", "cg"]
 Preset = Literal["spark", "mahout", "implicit"]
+
+BIASES = Need("biases to leave out: implicit models and presets have none")
+_SEVERAL_RANKS = Need("second rank", lambda call: call.comm is not None and call.comm.size > 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +58,7 @@ class TrainOptions:
     solver: Solver = "auto"
     """Exact Cholesky, three conjugate-gradient steps, or for each row whichever is sooner."""
 
-    bias: bool = True
+    bias: bool = only_for(BIASES, True)
     """Give an explicit model a mean and user and item biases. --no-bias is the paper's model."""
 
     nonnegative: bool = False
@@ -66,7 +70,7 @@ class TrainOptions:
     seed: int = 0
     """Decides the starting vectors and the held-out data."""
 
-    exchange: ExchangeMethod = "auto"
+    exchange: ExchangeMethod = only_for(_SEVERAL_RANKS, "auto")
     """How ranks solve items: from all users' vectors, from those needed, or from sums that leave
     users at home. By default the shape and the link decide."""
 

@@ -6,10 +6,13 @@ from typing import Literal
 from alswr.datasets.options import OtherActions
 from alswr.errors import InputError
 from alswr.inputs import OneOrMore, Table, Weights
+from alswr.needs import Need, only_for
 from alswr.neighbors.options import Measure, NeighborOptions
 from alswr.settings import check_choice, check_number, named_numbers
 
 Votes = Literal["shared", "sum", "mean"]
+
+_SAMPLING = Need("histories to sample", lambda call: call.max_history > 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +26,7 @@ class CooccurOptions(NeighborOptions):
     max_history: int = 500
     """For counting, sample a user's longer history down to this. 0 samples nothing."""
 
-    seed: int = 0
+    seed: int = only_for(_SAMPLING, 0)
     """Chooses the samples."""
 
     votes: Votes = "shared"

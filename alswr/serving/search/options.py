@@ -3,17 +3,23 @@
 from dataclasses import dataclass
 
 from alswr.inputs import Actions, Place, Table, Weights
+from alswr.needs import Need, only_for
 from alswr.settings import check_number, named_numbers
 
 MOST_RESULTS = 10_000  # OpenSearch's own limit
 
+_HTTPS = Need(
+    "https URL",
+    lambda call: str(call.given.get("url") or call.given["to"]).lower().startswith("https:"),
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ConnectOptions:
-    ca_cert: Place | None = None
+    ca_cert: Place | None = only_for(_HTTPS)
     """A PEM file of the authorities to trust for https, instead of the usual ones."""
 
-    client_cert: Place | None = None
+    client_cert: Place | None = only_for(_HTTPS)
     """A PEM file with a certificate and its key, for a server that asks for one."""
 
     timeout: float = 120
