@@ -26,6 +26,11 @@ def test_the_tutorials_command_runs_as_it_is(tmp_path, ranks):
     assert done.stderr.count("bare --booleanData as true") == 1
 
 
+def test_verbose_shows_decisions(tmp_path):
+    (tmp_path / "in").write_text("1,1\n1,2\n2,1\n")
+    assert "Ranks: 1" in run_alswr("mahout", *JOB.split(), "--verbose", cwd=tmp_path).stderr
+
+
 def test_each_job_has_its_own_help():
     assert "-mxp" in run_alswr("mahout", "recommenditembased", "--help").stdout
 

@@ -19,7 +19,8 @@ def mahout(job: str, /, *flags: str) -> None:
     """
     parser = Parser(job)
     given = parse(parser, job, flags)
-    with started(RunOptions(threads=given.threads, quiet=given.quiet)) as run:
+    running = RunOptions(threads=given.threads, quiet=given.quiet, verbose=given.verbose)
+    with started(running) as run:
         if not given.help:
             run_job(run.group, job, given)
         elif run.group.is_root:

@@ -58,6 +58,7 @@ class Parser(argparse.ArgumentParser):
         self.flag("--threads", "threads for each rank", _whole())
         self.switch("--replace", "replace an output folder even though alswr did not write it")
         self.switch("--quiet -q", "show only errors")
+        self.switch("--verbose -v", "also show each decision, and the seconds since the start")
         self.switch("--help -h", "show this")
 
     def flag(
