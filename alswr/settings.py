@@ -79,11 +79,14 @@ class Declaration(NamedTuple):
 
 
 def declarations(kind: type) -> dict[str, Declaration]:
-    """Those of a dataclass and its bases. Python drops the text under a field, so it is parsed."""
+    """Those of a dataclass and its bases. Python drops the text under a field, so it is parsed.
+
+    A field that is declared again without a text keeps its base's.
+    """
     found: dict[str, Declaration] = {}
     for base in reversed(kind.__mro__[:-1]):
         for name, own in _declared_in(base.__module__).get(base.__name__, {}).items():
-            found[name] = own._replace(help=found[name].help) if name in found else own
+            found[name] = own._replace(help=own.help or found.get(name, own).help)
     return found
 
 

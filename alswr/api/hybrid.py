@@ -6,7 +6,7 @@ from alswr.api.outputs import ModelOutput, model_writer, other_actions
 from alswr.calls import Call, function_of
 from alswr.datasets.dataset import load_dataset, primary_name
 from alswr.datasets.options import OtherActions
-from alswr.evaluation.options import ReportOptions
+from alswr.evaluation.options import FitReportOptions
 from alswr.evaluation.report.page import reporting
 from alswr.io.options import ReadOptions
 from alswr.models.checkpoint import check_checkpoint
@@ -25,7 +25,7 @@ class Hybrid(
     HybridFiles,
     OtherActions,
     FeatureColumns,
-    ReportOptions,
+    FitReportOptions,
     ReadOptions,
     ModelOutput,
     RankOptions,
@@ -40,7 +40,7 @@ def hybrid(call: Hybrid) -> HybridModel:
     group, files, reading = group_of(call), call.part(HybridFiles), call.part(ReadOptions)
     inputs = [call.data, files.validation, *other_actions(call.also)]
     save = model_writer(group, call.output, [*inputs, call.items, files.checkpoint])
-    report = reporting(group, call.part(ReportOptions), reading, [*inputs, call.output])
+    report = reporting(group, call.part(FitReportOptions), reading, [*inputs, call.output])
     check_checkpoint(group, files.checkpoint, [*inputs, call.items])
     features = call.part(FeatureColumns).of_table(call.items, call.report)
     primary = primary_name(call.primary, reading)

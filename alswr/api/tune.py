@@ -6,7 +6,7 @@ from alswr.api.load import group_of
 from alswr.api.outputs import ModelOutput, model_writer
 from alswr.calls import Call, function_of
 from alswr.errors import import_extra
-from alswr.evaluation.options import ReportOptions
+from alswr.evaluation.options import FitReportOptions
 from alswr.evaluation.report.page import reporting
 from alswr.io.options import ReadOptions
 from alswr.models.als.job import TrainingJob
@@ -23,7 +23,7 @@ class Tune(
     TuneOptions,
     TrainOptions,
     FeatureColumns,
-    ReportOptions,
+    FitReportOptions,
     ReadOptions,
     ModelOutput,
     RankOptions,
@@ -42,7 +42,7 @@ def tune(call: Tune) -> AlsModel:
     features = call.part(FeatureColumns).of_table(call.items, call.report)
     inputs = [call.data, call.validation]
     save = model_writer(group, call.output, [*inputs, call.items])
-    report = reporting(group, call.part(ReportOptions), reading, [*inputs, call.output])
+    report = reporting(group, call.part(FitReportOptions), reading, [*inputs, call.output])
     with group.agreed():
         import_extra("optuna", "tune")
     job = TrainingJob(group, call.data, reading, call.part(TrainOptions), call.validation, features)

@@ -1,5 +1,6 @@
 """The entry point: finds the ranks, runs one command, and turns failures into exit statuses."""
 
+import ast
 import errno
 import gc
 import importlib
@@ -73,12 +74,17 @@ def application(asked: str | None = None) -> App:
         if asked in (name, None):
             app.command(with_flags(getattr(importlib.import_module(module), name)))
         else:  # importing every command's settings would slow --help
-            source = Path(commands.__path__[0], f"{name}.py").read_text("utf-8")
-            summary = source.partition(f"def {name}(")[2].split('"""')[1].partition("\n")[0]
-            app.command(f"{module}:{name}", name=name.replace("_", "-"), help=summary)
+            app.command(f"{module}:{name}", name=name.replace("_", "-"), help=_summary(name))
     if asked not in names:
         app.register_install_completion_command(help="Install completion for your shell.")
     return app
+
+
+def _summary(command: str) -> str:
+    """The first line of its docstring, from its source."""
+    module = ast.parse(Path(commands.__path__[0], f"{command}.py").read_text("utf-8"))
+    functions = {own.name: own for own in module.body if isinstance(own, ast.FunctionDef)}
+    return (ast.get_docstring(functions[command]) or "").partition("\n")[0]
 
 
 def _run(words: Sequence[str], *, speaks: bool) -> None:

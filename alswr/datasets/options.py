@@ -61,7 +61,7 @@ class TableOptions:
 @dataclass(frozen=True, kw_only=True)
 class TextOptions:
     text_col: OneOrMore[str | int] | None = None
-    """Compare documents: a column of text, by name or position from 0. Repeat it for several."""
+    """Take the rows as documents: a column of text, by name or position from 0. May be repeated."""
 
     token: Token = "word"
     """What n-grams are made of."""

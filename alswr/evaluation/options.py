@@ -55,7 +55,13 @@ class ReportOptions:
     """Also write one self-contained HTML page, with charts and sample recommendations."""
 
     items: Table | None = None
-    """A table of item ids and details, such as the titles that the report shows."""
+    """A table of item ids and details, for the report to show and for the rules to test."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitReportOptions(ReportOptions):
+    items: Table | None = None
+    """A table of item ids and details: their features, and the titles that the report shows."""
 
 
 @dataclass(frozen=True, kw_only=True)

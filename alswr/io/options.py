@@ -181,7 +181,7 @@ REPLACEABLE = Need("folder or database table to write")
 @dataclass(frozen=True, kw_only=True)
 class WriteOptions:
     out_format: OutFormat | None = only_for(OUT_FILE)
-    """The output's format, where no ending tells it. Folders and pipes get CSV by default."""
+    """The output's format, whatever its ending. Folders and pipes get CSV by default."""
 
     out_table: str | None = None
     """The table to write, when the output is a database URL."""

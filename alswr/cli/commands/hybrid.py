@@ -3,7 +3,7 @@ from typing import Annotated
 import alswr
 from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, started
 from alswr.datasets.options import OtherActions
-from alswr.evaluation.options import ReportOptions
+from alswr.evaluation.options import FitReportOptions
 from alswr.io.options import ReadOptions
 from alswr.models.features.options import FeatureColumns
 from alswr.models.hybrid.options import HybridFiles, HybridOptions
@@ -18,7 +18,7 @@ def hybrid(
     actions: Annotated[OtherActions, flags("Other actions", 2)] = OtherActions(),
     columns: Annotated[FeatureColumns, flags("Features of items", 3)] = FeatureColumns(),
     files: Annotated[HybridFiles, flags("Other files", 4)] = HybridFiles(),
-    page: Annotated[ReportOptions, flags("Report", 5)] = ReportOptions(),
+    page: Annotated[FitReportOptions, flags("Report", 5)] = FitReportOptions(),
     reading: Reading = ReadOptions(),
     running: Running = RunOptions(),
 ) -> None:

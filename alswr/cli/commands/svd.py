@@ -25,8 +25,8 @@ def svd(
     Example: alswr svd articles.csv --text-col body --rank 100 -o topics.h5
 
     Args:
-        source: Interactions or a sparse matrix, documents (with --text-col), or vectors (.npy, or a
-            column of lists).
+        source: Interactions or a sparse matrix, documents (with --text-col), or vectors (.npy, a
+            column of lists, or a model's items).
     """
     with started(running) as run:
         run.model(alswr.svd, source, options, page, layout, text, reading, output=output)

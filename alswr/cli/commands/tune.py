@@ -2,7 +2,7 @@ from typing import Annotated
 
 import alswr
 from alswr.cli.common import ModelOut, Reading, Running, RunOptions, flags, started
-from alswr.evaluation.options import ReportOptions
+from alswr.evaluation.options import FitReportOptions
 from alswr.io.options import ReadOptions
 from alswr.models.als.options import TrainOptions, TuneOptions
 from alswr.models.features.options import FeatureColumns
@@ -16,7 +16,7 @@ def tune(
     tuning: Annotated[TuneOptions, flags("Search")] = TuneOptions(),
     options: Annotated[TrainOptions, flags("Model: what is given stays fixed", 2)] = TrainOptions(),
     columns: Annotated[FeatureColumns, flags("Features of items", 3)] = FeatureColumns(),
-    page: Annotated[ReportOptions, flags("Report", 4)] = ReportOptions(),
+    page: Annotated[FitReportOptions, flags("Report", 4)] = FitReportOptions(),
     reading: Reading = ReadOptions(),
     running: Running = RunOptions(),
 ) -> None:

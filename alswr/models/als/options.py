@@ -29,8 +29,8 @@ class TrainOptions:
     """Values are ratings to be predicted."""
 
     factors: int | None = None
-    """The length of each vector, from 1 to 1,024. By default that of the --init model, or 128 for
-    implicit feedback with --items, or else 64."""
+    """The length of each vector, from 1 to 1,024. By default tune searches for it, and train
+    takes 128 for implicit feedback with features, and else 64."""
 
     reg: float | Literal["auto"] = "auto"
     """The penalty λ, or auto to choose it on held-out data. With auto, a model of ratings also
@@ -131,7 +131,8 @@ class TrainFiles:
     """Held-out rows. Training stops when the error on them rises, and keeps the best iteration."""
 
     init: Place | FittedModel | None = None
-    """Start from this model, or from a folder that Spark's ALSModel saved. Ids may have changed."""
+    """Start from this model, or from a folder that Spark's ALSModel saved, and take its number of
+    factors. Ids may have changed."""
 
     checkpoint: Place | None = None
     """Save progress here. The same command resumes from it, on any number of ranks."""

@@ -23,6 +23,9 @@ class CooccurOptions(NeighborOptions):
     measure: Measure = "llr"
     """How the strength of a pair is measured."""
 
+    threshold: float | None = None
+    """Keep only indicators of at least this strength. By default all positive ones may stay."""
+
     max_history: int = 500
     """For counting, sample a user's longer history down to this. 0 samples nothing."""
 
