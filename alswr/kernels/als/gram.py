@@ -183,7 +183,7 @@ def _add_gram(
 ) -> None:
     """Add the lower half of leftᵀ·right, while prefetching the vectors of the next panel."""
     # Every tile fetches its share of the rows, so that the requests never queue up.
-    fetched, bands = Variable(count * 0), size // _TILE_ROWS
+    fetched, bands = Variable(count * 0), (size + (_TILE_ROWS - 1)) // _TILE_ROWS
     per_tile = count // (bands + bands * (size // (_TILE_VECTORS * LANES)) // 2) + 1
 
     def add_tile(i: Value, j: Value, vectors: int) -> None:
