@@ -73,7 +73,7 @@ def cluster(call: Cluster) -> Clusters:
     group = group_for(call.source, call)
     options, reading = call.part(ClusterOptions), call.part(ReadOptions)
     _check(group, call)
-    (source,) = with_models(group, [call.source])
+    (source,) = with_models(group, [call.source], options.of)
     inputs = [call.source, source, call.init, call.items, reading]
     write = table_writer(group, call.part(TableOutput), inputs)
     save = table_writer(group, TableOutput(output=call.centroids), inputs)

@@ -30,11 +30,10 @@ def group_for(source: object, ranks: RankOptions) -> Group:
     return source.group if isinstance(source, Model) else group_of(ranks)
 
 
-def with_models(group: Group, sources: Sequence[Any]) -> list[Any]:
-    """Collective. The sources, with each model's path replaced by the model."""
-    return [
-        load_model(group, own, only_factors=True) if is_model_file(own) else own for own in sources
-    ]
+def with_models(group: Group, sources: Sequence[Any], of: Side) -> list[Any]:
+    """Collective. The sources, with each model's path replaced by as much of it as `of` needs."""
+    needed = {"only_factors": True, "skips_users": of == "items"}
+    return [load_model(group, own, **needed) if is_model_file(own) else own for own in sources]
 
 
 def labeled_rows(

@@ -41,7 +41,8 @@ def similar(call: Similar) -> pl.DataFrame:
     group = group_for(call.source, call)
     options, reading = call.part(SimilarOptions), call.part(ReadOptions)
     layout, text = call.part(TableOptions), call.part(TextOptions)
-    given = with_models(group, [own for own in (call.source, call.against) if own is not None])
+    sources = [own for own in (call.source, call.against) if own is not None]
+    given = with_models(group, sources, options.of)
     inputs = [call.source, call.against, *given, call.allow, call.deny, call.items, reading]
     write = table_writer(group, call.part(TableOutput), inputs)
     limits, rules = call.part(NeighborLimits), call.part(ListRules)

@@ -43,7 +43,7 @@ def svd(call: Svd) -> SvdModel:
     layout, text, reading = call.part(TableOptions), call.part(TextOptions), call.part(ReadOptions)
     save = model_writer(group, call.output, [call.source, call.items, call.report])
     report = components_page(group, call.part(PageOptions), reading, [call.source, call.output])
-    (source,) = given = with_models(group, [call.source])
+    (source,) = given = with_models(group, [call.source], "items")
     check_text_options(given, text)
     described: dict[str, Any] = {"kind": "vectors", "layout": asdict(layout)}
     dataset = None

@@ -32,6 +32,8 @@ class ModelFile:
     """The `Tables` of an open file. Creating it is collective."""
 
     only_factors = skips_times = False
+    nobody: Partition | None = None
+    """If set, the model is read as one without users, and their tables as empty."""
 
     def __init__(
         self, group: Group, path: Place, file: Any, attributes: dict[str, Any], stamp: str
@@ -63,6 +65,8 @@ class ModelFile:
 
     def ids(self, name: str) -> Ids:
         """A dictionary, in even shards."""
+        if name == "users/id" and self.nobody is not None:
+            return Ids(self.group, pl.Series("id", [], pl.Int64), self.nobody)
         with reading(self.group, self.path):
             table = self._file[name]
             _require(table.ndim == 1 and table.dtype.kind in "iuOS", f"{name} holds no ids")
@@ -89,6 +93,8 @@ class ModelFile:
         """This rank's rows of a table. `out` may be wider than the table."""
         with reading(self.group, self.path):
             table, span = self._file[name], partition.own
+            if partition is self.nobody:
+                return table[:0] if out is None else out
             _require(len(table) == partition.total, f"{name} has the wrong length")
             _require(row_shape in (None, table.shape[1:]), f"{name} has the wrong width")
             _require(table.dtype.kind in "biuf", f"{name} holds no numbers")
@@ -103,6 +109,8 @@ class ModelFile:
 
     def sparse(self, name: str, partition: Partition, width: int) -> SparseRows:
         """This rank's rows of a sparse table. Their bounds are checked, as kernels trust them."""
+        if partition is self.nobody:
+            return SparseRows.empty(0, width)
         with reading(self.group, self.path):
             table = self._file[name]
             all_starts, all_columns = table["starts"], table["columns"]

@@ -38,13 +38,20 @@ def kinds() -> list[str]:
 
 
 def load_model(
-    group: Group, path: Place, *, only_factors: bool = False, skips_times: bool = False
+    group: Group,
+    path: Place,
+    *,
+    only_factors: bool = False,
+    skips_times: bool = False,
+    skips_users: bool = False,
 ) -> Model:
     """Collective. Open a saved model. One that lacks a part must never reach a caller."""
     with open_model(group, path) as file:
         kind = _class_of(str(file.attribute("kind")), path)
         file.only_factors = only_factors and kind.scores_without_seen
         file.skips_times = skips_times or only_factors
+        if skips_users and file.only_factors:
+            file.nobody = group.share(0)
         try:
             model = kind.restored(file)
         except MISREAD as error:  # attributes are the same on all ranks, so all of them fail
