@@ -53,7 +53,7 @@ class Job(NamedTuple):
 
 
 _WITH_FACTORS = "train_implicit", "train_explicit", "recommend", "evaluate", "predict", "explain"
-_WITH_FACTORS += "fold_in", "similar_factors", "cluster", "export", "svd"
+_WITH_FACTORS += "fold_in", "similar_factors", "cluster", "export"
 SHAPES = {
     "small": Shape("100,000 ratings", (700, 9_000, 100_000)),
     "text": Shape("text ids", change="text"),

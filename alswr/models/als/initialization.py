@@ -135,12 +135,13 @@ class SearchSpace:
 
     def initialize(self, trainer: Trainer) -> None:
         """Start the users at a size that suits the data. Early iterations balance the two sides."""
-        factors = trainer.options.factor_count
+        factors, shared = trainer.options.factor_count, 0.0
         if self.implicit:
             variance = (self.summary.ratings / factors) ** 0.5 / self.summary.users / 16
         else:
-            variance = float(np.hypot(self.deviation, self.mean - self.at({}).mean)) / factors
-        trainer.add_noise(variance**0.5, self.options.seed)
+            # Without biases the vectors carry the mean. Fitted to noise, it would fade slowly.
+            variance, shared = self.deviation / factors, abs(self.mean - self.at({}).mean) / factors
+        trainer.add_noise(variance**0.5, self.options.seed, shared**0.5)
 
 
 def _by_length(usual_count: float, values: tuple[float, ...]) -> float:

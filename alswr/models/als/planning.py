@@ -22,6 +22,10 @@ from alswr.parallel.link import SHARED_MEMORY, Link, measure_link
 from alswr.parallel.memory import memory_per_rank, readable_bytes
 
 _ASSUMED_BYTES_PER_SECOND = 1.25e9
+_THIN_RATINGS = 16
+"""With fewer for each user or item, gradient steps save less than their change of basis costs."""
+_WEAK_PENALTY = 0.006
+"""For each rating, over their span. Under it three steps leave short rows far from solved."""
 _WORTHWHILE = 0.7
 """Ranks are worth having while an iteration is this efficient."""
 
@@ -38,6 +42,16 @@ class Planner:
         self.link: Link | None = None if self._group.host_count() > 1 else SHARED_MEMORY
         """Between hosts it is measured when a choice first depends on it."""
         self._announced = 0
+        self._span = matrix.summary.value_max - matrix.summary.value_min
+
+    def solver_for(self, asked: Solver, factors: int, objective: Objective) -> Solver:
+        """`auto` is exact for explicit data on which gradient steps would not pay."""
+        if asked != "auto" or objective.implicit:
+            return asked
+        rows = self._users.total + np.count_nonzero(self.item_counts)
+        is_thin = factors <= 64 and self._users.entries < _THIN_RATINGS * rows
+        penalty = objective.penalties_of(np.array([factors]))[0] / factors
+        return "cholesky" if is_thin or penalty < _WEAK_PENALTY * self._span else "auto"
 
     def workload(
         self, factors: int, objective: Objective, solver: Solver, chosen: np.ndarray | None = None
@@ -72,7 +86,7 @@ def typical_objective(*, implicit: bool, nonnegative: bool = False) -> Objective
     """One that costs what most do."""
     bias_reg = float(not implicit)
     return Objective(
-        implicit=implicit, reg=1, reg_power=0, alpha=1, bias_reg=bias_reg, nonnegative=nonnegative
+        implicit=implicit, reg=1, reg_power=1, alpha=1, bias_reg=bias_reg, nonnegative=nonnegative
     )
 
 
@@ -156,9 +170,12 @@ def _refusal(cause: str, memory: float, ranks: int | None, certainty: str) -> In
 
 
 def _objective(options: TrainOptions) -> Objective:
-    return typical_objective(implicit=bool(options.wants_implicit), nonnegative=options.nonnegative)
+    implicit = bool(options.wants_implicit)
+    usual = typical_objective(implicit=implicit, nonnegative=options.nonnegative)
+    return usual if implicit or options.reg == "auto" else replace(usual, reg=options.reg)
 
 
 def _workload(matrix: Matrix, options: TrainOptions) -> Workload:
     planner = Planner(matrix, options.exchange)
-    return planner.workload(options.factor_count, _objective(options), options.solver)
+    problem = options.factor_count, _objective(options)
+    return planner.workload(*problem, planner.solver_for(options.solver, *problem))

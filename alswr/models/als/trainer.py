@@ -67,13 +67,14 @@ class Trainer:
         self._chosen_items = items
         self._set_item_step()
 
-    def add_noise(self, scale: float, seed: int) -> None:
+    def add_noise(self, scale: float, seed: int, mean: float = 0) -> None:
         """Randomise the users, from which the items are solved first."""
         first, users = self.matrix.users.partition.start, self.users
 
         def add(span: tuple[int, int]) -> None:
             block = users.vectors[slice(*span)]
             hashing.add_noise(block, users.count, first + span[0], seed, scale)
+            block[:, : users.count] += mean
             if self.options.nonnegative:
                 np.abs(block, out=block)
 
@@ -126,8 +127,9 @@ class Trainer:
     def _set_user_step(
         self, objective: Objective, solver: Solver, chosen: np.ndarray | None
     ) -> None:
-        self.objective, self._solver, self._is_item_step_stale = objective, solver, True
         group, rows, factors = self.group, self._items.exchange.rows, self.options.factor_count
+        solver = self.planner.solver_for(solver, factors, objective)
+        self.objective, self._solver, self._is_item_step_stale = objective, solver, True
         self._user_step = PiecewiseStep(
             rows,
             piece_count(group, 4 * factors * self.matrix.users.total, rows),

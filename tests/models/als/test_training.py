@@ -206,3 +206,22 @@ def test_folding_in_text_ids_keeps_the_rows_that_training_on_all_would(comm, rat
     own = right.seen.block(folded.users.partition.start, folded.users.partition.stop)
     for name in "starts", "columns", "values":
         np.testing.assert_array_equal(getattr(folded.seen, name), getattr(own, name))
+
+
+@pytest.mark.parametrize(
+    ("users", "options", "is_exact"),
+    [
+        (150, {"reg": 0.05}, False),
+        (150, {"preset": "spark"}, False),
+        (3000, {"reg": 0.05}, True),
+        (150, {"reg": 0.01, "bias": False, "factors": 96}, True),
+    ],
+)
+def test_auto_reaches_the_exact_solvers_loss_on_explicit_ratings(users, options, is_exact):
+    ratings = alswr.generate(users=users, items=200, ratings=12_000)
+    auto, exact = (
+        alswr.train(ratings, iterations=8, solver=solver, **options).training["loss"]
+        for solver in ("auto", "cholesky")
+    )
+    assert auto[-1] == pytest.approx(exact[-1], rel=2e-3)
+    assert (auto == exact) == is_exact
