@@ -165,6 +165,7 @@ def factors():
 
 def ranks():
     words = "train", ratings_file(), "-o", SCRATCH / "model.h5", "--iterations", 5, "--json"
+    words += "--solver", "cholesky"
     rows, alone = [], None
     for count, threads in dict.fromkeys([(1, 1), (CORES, 1), (1, CORES)]):
         run = run_alswr(*words, "--reg", 0.05, "--threads", threads, ranks=count)

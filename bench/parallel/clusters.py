@@ -20,9 +20,8 @@ def train(shape, factors, iterations, ranks=None, *more):
     data = ratings_file(*shape)
     with tempfile.TemporaryDirectory() as folder:
         words = "train", data, "-o", Path(folder, "model.h5"), "--explicit", "--reg", 0.1, "--json"
-        return run_alswr(
-            *words, "--factors", factors, "--iterations", iterations, *more, ranks=ranks
-        )
+        settings = "--factors", factors, "--iterations", iterations
+        return run_alswr(*words, *settings, *more, ranks=ranks)
 
 
 def plan(shape, factors, ranks, running=None):
@@ -78,8 +77,9 @@ def checkpoints(iterations=30):
 
     data, fingerprints, saves = ratings_file(*MOVIELENS), [], []
     with tempfile.TemporaryDirectory() as folder:
-        alswr.train(small_ratings(), reg=0.1, checkpoint=f"{folder}/warm-up")
+        alswr.train(small_ratings(), reg=0.1, solver="cholesky", checkpoint=f"{folder}/warm-up")
         options = {"reg": 0.1, "iterations": iterations, "checkpoint": f"{folder}/saved"}
+        options["solver"] = "cholesky"
         with (
             watched(checkpoint.CheckpointFile, "__init__", fingerprints),
             watched(checkpoint, "write_model", saves),
@@ -93,7 +93,7 @@ def checkpoints(iterations=30):
 def large(factors=64):
     own, rows = own_bytes(factors), []
     for shape in LARGE:
-        run, ratings = train(shape, factors, 3), shape[2]
+        run, ratings = train(shape, factors, 3, None, "--solver", "cholesky"), shape[2]
         seconds = statistics.median(run.facts["iteration_seconds"])
         per_rating = seconds / ratings * 1e9, (run.peak_bytes - own) / ratings
         rows.append([f"{ratings:,}", run.seconds, seconds, run.peak_bytes / 1e9, *per_rating])
@@ -101,12 +101,12 @@ def large(factors=64):
     print_table(header, rows)
 
 
-def even_workload(users, items, ratings, ranks, implicit, threads):
+def even_workload(users, items, ratings, ranks, solver, threads):
     from alswr.models.als.costs import Lengths, Workload
     from alswr.models.als.planning import typical_objective
 
     sides = Lengths.even(users, ratings), Lengths.even(items, ratings)
-    return Workload(*sides, ranks, 64, typical_objective(implicit=implicit), threads=threads)
+    return Workload(*sides, ranks, 64, typical_objective(implicit=False), solver, threads=threads)
 
 
 def projection():
@@ -116,23 +116,25 @@ def projection():
 
     rows = []
     for ranks in (64, 256, 1024):
-        for kind in "explicit", "implicit":
-            work = even_workload(1e9, 1e7, 1e11, ranks, kind == "implicit", 16)
+        for solver in "auto", "cholesky":
+            work = even_workload(1e9, 1e7, 1e11, ranks, solver, 16)
             costs = choose(work, Link(1.25e9))
             sizes = costs.memory_per_rank / 1e9, costs.traffic_per_iteration / ranks / 1e9
-            rows.append([ranks, kind, costs.exchange["users"], *sizes, costs.seconds_per_iteration])
-    header = ["Ranks", "Kind", "Users", "GB a rank", "GB into a rank an iteration", "Seconds"]
+            rows.append(
+                [ranks, solver, costs.exchange["users"], *sizes, costs.seconds_per_iteration]
+            )
+    header = ["Ranks", "Solver", "Users", "GB a rank", "GB into a rank an iteration", "Seconds"]
     print_table(header, rows)
 
 
 def hosts():
-    """Arithmetic only: how many hosts of 16 cores are worth having, explicit / implicit."""
+    """Arithmetic only: how many hosts of 16 cores are worth having, by `auto` / `cholesky`."""
     from alswr.models.als.costs import Speeds
     from alswr.models.als.planning import ranks_worth_having
     from alswr.parallel.link import Link
 
     def worth(shape, gigabits):
-        works = (even_workload(*shape, 1, implicit, 16) for implicit in (False, True))
+        works = (even_workload(*shape, 1, solver, 16) for solver in ("auto", "cholesky"))
         counts = (ranks_worth_having(work, Link(gigabits * 125e6), Speeds()) for work in works)
         return " / ".join(f"{count:,}" for count in counts)
 

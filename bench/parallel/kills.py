@@ -25,7 +25,7 @@ from bench.processes import PATIENCE_SECONDS, is_alive, kill_and_wait, ranks_amo
 OLD_TABLE = b"an,earlier\nwhole,table\n"
 _FIT = "--iterations 6 --exchange home --checkpoint saved -o out.h5"
 COMMANDS = {
-    "train, by Gram matrices": f"train ../ratings.csv --reg 0.1 {_FIT}",
+    "train, by Gram matrices": f"train ../ratings.csv --reg 0.1 --solver cholesky {_FIT}",
     "train, by gradients": f"train ../ratings.csv --implicit --reg 10 --alpha 1 {_FIT}",
     "hybrid": "hybrid ../few.csv --parts indicators --checkpoint saved -o out.h5",
     "cooccur": "cooccur ../ratings.csv -o out.h5",

@@ -54,6 +54,7 @@ def measure(point, given):
         words = "als", data, given.folder / "spark-model", *settings, *master
         return {"seconds": run_python("-m", "bench.peers.spark", *words).seconds}
     words = "train", data, "-o", given.folder / "model.h5", "--no-bias", "--json", *settings
+    words += "--solver", "cholesky"  # as Spark solves
     run = run_alswr(*words, "--threads", point.threads, ranks=point.ranks, threads=point.threads)
     spent = {
         name: statistics.mean(rank[key] for rank in run.facts["rank_seconds"])
