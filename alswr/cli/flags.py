@@ -3,8 +3,10 @@
 import dataclasses
 import functools
 import operator
+import os
 import typing
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -20,7 +22,16 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
         kind, *marks = typing.get_args(annotation) or [None]
         if isinstance(kind, type) and dataclasses.is_dataclass(kind):
             command.__annotations__[name] = Annotated[(_as_flags(kind, command.__name__), *marks)]
+        elif annotation in (str, str | None):
+            command.__annotations__[name] = _with_paths(annotation)
+        elif marks and kind in (str, str | None):
+            command.__annotations__[name] = Annotated[(_with_paths(kind), *marks)]
     return command
+
+
+def _with_paths(annotation: Any) -> Any:
+    """The shell then completes the names of files. The value stays text, as that comes first."""
+    return annotation | Path
 
 
 @functools.cache
@@ -48,4 +59,5 @@ def _spelt(annotation: Any) -> Any:
     if typing.get_origin(members[0]) is Iterable:
         return list[str] | None
     kept = [own for own in members if (typing.get_origin(own) or own) in (*_SPELT, Annotated)]
-    return functools.reduce(operator.or_, kept)
+    spelt = functools.reduce(operator.or_, kept)
+    return _with_paths(spelt) if os.PathLike[str] in members else spelt

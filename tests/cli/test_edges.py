@@ -59,13 +59,23 @@ def test_verbose_shows_decisions_that_are_otherwise_silent(write, capsys):
     assert main([*words, "-v", "-q"]) == 2
 
 
-def test_completion_installs_and_completes_a_flag(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("words", "completed"),
+    [
+        ("hybrid --hori", "--horizon"),
+        ("train rat", "ratings.csv"),
+        ("train r.csv -o rat", "ratings.csv"),
+        ("recommend m.h5 --items rat", "ratings.csv"),
+    ],
+)
+def test_completion_installs_and_completes_flags_and_files(words, completed, tmp_path, monkeypatch):
+    (tmp_path / "ratings.csv").touch()
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("XDG_DATA_HOME", raising=False)
     assert main(["--install-completion", "--shell", "bash"]) == 0
-    typed = "COMP_WORDS=(alswr hybrid --hori); COMP_CWORD=2; _alswr; echo $COMPREPLY"
-    done = in_shell(f'source "$2"; {typed}', *tmp_path.rglob("completions/alswr"))
-    assert done.stdout == "--horizon\n"
+    typed = f"COMP_WORDS=(alswr {words}); COMP_CWORD={len(words.split())}; _alswr; echo $COMPREPLY"
+    done = in_shell(f'cd; source "$2"; {typed}', *tmp_path.rglob("completions/alswr"))
+    assert done.stdout == f"{completed}\n"
 
 
 def test_a_command_lacks_the_options_that_it_cannot_use(capsys):
