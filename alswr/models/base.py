@@ -193,7 +193,7 @@ class Model(Recommender):
 
     def vectors(self, of: Side) -> LabeledRows:
         """The embeddings of this rank's users or items."""
-        self._refuse("be compared by vectors, or used with --against, as it has none")
+        self._refuse("be compared, clustered or decomposed by its vectors, as it has none")
 
     def neighbors(self, options: SimilarOptions, allowed: np.ndarray | None = None) -> pl.DataFrame:
         """The best neighbours among those that a mask over all of `neighbor_ids` allows."""

@@ -59,8 +59,10 @@ def load_model(
                 raise
             raise damaged(path, repr(error)) from error
     model.lineage.note(path, file.stamp)
-    sizes = f"{model.users.total:,} users and {model.items.total:,} items"
-    skipped = "; its users' histories are not needed, and were not read" * file.only_factors
+    sizes = f"{model.users.total:,} users and " * (file.nobody is None)
+    sizes += f"{model.items.total:,} items"
+    unread = "users' histories" if file.nobody is None else "users"
+    skipped = f"; its {unread} are not needed, and were not read" * file.only_factors
     group.detail(f"{shown(path)} is a model of the kind {model.kind}, with {sizes}{skipped}")
     return model
 

@@ -105,7 +105,7 @@ def to_times(rows: Rows, column: str, formats: list[str]) -> pl.Series:
             return "the time is missing; --time-col none reads the rows without times"
         return (
             f"{str(cells[row])[:60]!r} is not a time; "
-            "give --date-format, or --time-col with another column or none"
+            "give --date-format with its format, or --time-col with another column or none"
         )
 
     if times.null_count():

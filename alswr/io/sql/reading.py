@@ -38,7 +38,9 @@ def open_database(group: Group, url: str, options: ReadOptions) -> Source:
     database = Database(url)
     if options.table is None and options.query is None:
         raise InputError(
-            f"{database.name} is a database; give --table or --query", file=database.name
+            f"{database.name} is a database; give --table or --query if it is a main input. "
+            "Tables of items, users or pairs to allow or deny must be files or frames",
+            file=database.name,
         )
     name = f"{f'table {options.table}' if options.table else 'the query'} of {database.name}"
     file = database.name

@@ -46,7 +46,7 @@ def fit(
     """Collective. Every rank sees the same loss, so all of them stop together."""
     group, wanted = trainer.group, trainer.options.iterations
     trainer.set_objective(state.objective)
-    while not _is_finished(state, wanted):
+    while not (reason := _reason_to_stop(state, wanted)):
         number = len(state.loss) + 1
         may_undo = validate and wanted is None and number > _LEAST_ITERATIONS
         go_back = trainer.snapshot() if may_undo else None
@@ -62,26 +62,33 @@ def fit(
             if go_back and error > state.validation_error[-1]:
                 group.say(f"{message}, which is worse: keeping iteration {number - 1}")
                 go_back()
+                reason = "as the validation error rose"
                 break
             state.validation_error.append(error)
         group.say(message)
         state.loss.append(loss)
         state.iteration_seconds.append(seconds)
         observe(state)
-    group.detail(f"Stopped after {len(state.loss)} iterations; {trainer.describe()}")
+    group.detail(f"Stopped after {len(state.loss)} iterations, {reason}; {trainer.describe()}")
     if (loss := trainer.settle_users()) is not None:  # type: ignore[assignment]
         check_falls(trainer, loss, state.loss)
         state.loss[-1] = loss
     check_errors(trainer, state.loss[-1])
 
 
-def _is_finished(state: FitState, wanted: int | None) -> bool:
+def _reason_to_stop(state: FitState, wanted: int | None) -> str | None:
     done = len(state.loss)
-    if wanted is not None or done >= MAX_ITERATIONS:
-        return done >= (wanted or MAX_ITERATIONS)
-    if done < _LEAST_ITERATIONS:
+    if wanted is not None:
+        return "as asked" if done >= wanted else None
+    if done >= MAX_ITERATIONS:
+        return "which is the most by default"
+    return f"as the loss falls by under {TOLERANCE:.1%}" if _has_converged(state.loss) else None
+
+
+def _has_converged(losses: list[float]) -> bool:
+    if len(losses) < _LEAST_ITERATIONS:
         return False
-    earlier, previous, last = state.loss[-3:]
+    earlier, previous, last = losses[-3:]
     if last > previous * (1 + _ROUNDING):
         return False
     # While small vectors are still growing, the falls are slight but get larger.

@@ -49,7 +49,8 @@ def choose(
     if holdout.size < LEAST_HIDDEN:
         trainer.group.say(TOO_FEW)
         return
-    trainer.group.detail(f"Choosing {space.free_hyperparameters} on {holdout.size:,} hidden rows")
+    names = ", ".join(space.free_hyperparameters)
+    trainer.group.detail(f"Choosing {names} on {holdout.size:,} hidden rows")
     walk = _walk(space)
     multipliers = next(walk)
     trainer.set_objective(state.objective)

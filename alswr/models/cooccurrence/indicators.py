@@ -11,7 +11,8 @@ from alswr.data.ids import Ids
 from alswr.data.matrix import transpose
 from alswr.data.sampling import sampled
 from alswr.data.sparse import SparseRows
-from alswr.models.cooccurrence.options import CooccurOptions
+from alswr.models.cooccurrence.options import SAMPLING, CooccurOptions
+from alswr.needs import meet
 from alswr.neighbors.measures import IGNORE_VALUES, without_zeros
 from alswr.neighbors.sparse import mutual_neighbors, sparse_neighbors
 from alswr.parallel.group import Group
@@ -81,6 +82,7 @@ def _counted(
             rows = rows if liked.all() else rows.where(liked)
     if cap and (long := group.sum(np.count_nonzero(rows.counts > cap))):
         group.say(f"{name}: counting a sample of {cap:,} from {long:,} longer histories")
+        meet(options, SAMPLING)
     rows = sampled(group.threads, rows, users.partition.start, cap, options.seed)
     return transpose(group, rows, users.partition, events.ids.partition)
 

@@ -12,7 +12,7 @@ from alswr.settings import check_choice, check_number, named_numbers
 
 Votes = Literal["shared", "sum", "mean"]
 
-_SAMPLING = Need("histories to sample", lambda call: call.max_history > 0)
+SAMPLING = Need("histories to sample")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,7 @@ class CooccurOptions(NeighborOptions):
     max_history: int = 500
     """For counting, sample a user's longer history down to this. 0 samples nothing."""
 
-    seed: int = only_for(_SAMPLING, 0)
+    seed: int = only_for(SAMPLING, 0)
     """Chooses the samples."""
 
     votes: Votes = "shared"

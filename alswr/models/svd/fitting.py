@@ -17,7 +17,8 @@ from alswr.linalg.factors import Factors
 from alswr.linalg.rows import largest_value, rows_named, unit_rows
 from alswr.linalg.svd import decompose
 from alswr.models.svd.model import SvdModel
-from alswr.models.svd.options import SvdOptions
+from alswr.models.svd.options import ITERATED, SvdOptions
+from alswr.needs import meet
 from alswr.ranking.interactions import Interactions
 
 _USUAL_RANK = 64
@@ -47,14 +48,17 @@ def fit_svd(table: LabeledRows, options: SvdOptions, source: dict[str, Any]) -> 
     if total > float(np.finfo(np.float32).max) ** 2:
         raise InputError("the values are too large for the model's float32; scale them down")
     found = decompose(matrix, rank, oversample, options.iterations, options.tolerance, options.seed)
+    if found.iterations is not None:
+        meet(options, ITERATED)
+        group.detail(f"The block Krylov method ran with {oversample} more vectors than the rank")
     share = min(float((found.values**2).sum() / total), 1.0) if total else 1.0
     how = "exactly" if found.iterations is None else f"in {found.iterations} iterations"
     group.say(
         f"Found values from {found.values[0]:.6g} to {found.values[-1]:.6g} {how}. "
         f"They hold {share:.1%} of the {'variance' if options.pca else 'sum of squares'}"
     )
-    if zeros := rank - np.count_nonzero(found.values):
-        group.say(f"The last {zeros:,} are 0: the matrix has no more independent directions")
+    if (nonzero := np.count_nonzero(found.values)) < rank:
+        group.say(f"The matrix has the rank {nonzero:,}, so any further values are 0")
 
     numbers = pl.Series(matrix.columns.own_numbers())
     items = table.columns or Ids.from_shards(group, numbers)

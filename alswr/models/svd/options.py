@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+from alswr.needs import Need, only_for
 from alswr.settings import check_number
+
+ITERATED = Need("need to iterate: the matrix is small enough to solve exactly")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,17 +19,17 @@ class SvdOptions:
     normalize: bool = False
     """Scale each row to length 1 first, so that long documents count as much as short ones."""
 
-    oversample: int | None = None
+    oversample: int | None = only_for(ITERATED)
     """How many more vectors than --rank to work with. By default at least 10, up to a multiple of
     16, which costs no more."""
 
     iterations: int | None = None
     """Run exactly this many power iterations. By default they run until the values converge."""
 
-    tolerance: float = 0.001
+    tolerance: float = only_for(ITERATED, 0.001)
     """Stop when an iteration changes no value by more than this share."""
 
-    seed: int = 0
+    seed: int = only_for(ITERATED, 0)
     """Chooses the random vectors to start from."""
 
     def __post_init__(self) -> None:

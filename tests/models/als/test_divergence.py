@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import alswr
-from alswr.models.als.fitting import FitState, _is_finished
+from alswr.models.als.fitting import FitState, _reason_to_stop
 from alswr.models.als.objective import Objective
 
 
@@ -27,5 +27,5 @@ def test_a_ruined_fit_is_never_saved(reg, iterations, folder):
 
 def test_a_rising_loss_has_not_converged():
     objective = Objective(implicit=False, reg=1, reg_power=1)
-    assert not _is_finished(FitState(objective, loss=[120, 100, 100.5]), None)
-    assert _is_finished(FitState(objective, loss=[120, 100, 99.99]), None)
+    assert not _reason_to_stop(FitState(objective, loss=[120, 100, 100.5]), None)
+    assert _reason_to_stop(FitState(objective, loss=[120, 100, 99.99]), None)
