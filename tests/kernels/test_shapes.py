@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from alswr.kernels.shape import SHAPE, SHAPES
@@ -11,7 +13,13 @@ CHOSEN = "test_vector or test_halfstep or full_sort or grouping"
 
 
 @pytest.mark.parametrize("suite", SUITES)
-@pytest.mark.parametrize("shape", [name for name in SHAPES if SHAPES[name] != SHAPE])
-def test_the_other_processors_shapes(shape, suite):
+def test_the_other_processors_shapes(suite):
+    """Side by side, as most of the time is compiling, which takes one core."""
     words = "-m", "pytest", "-x", "-k", CHOSEN, *SUITES[suite].split()
-    assert " passed" in run_python(*words, env={"ALSWR_SHAPE": shape}, cwd=ROOT).stdout
+
+    def run(shape):
+        return run_python(*words, env={"ALSWR_SHAPE": shape}, cwd=ROOT).stdout
+
+    with ThreadPoolExecutor() as pool:
+        printed = list(pool.map(run, [name for name in SHAPES if SHAPES[name] != SHAPE]))
+    assert [" passed" in own for own in printed] == [True, True]
