@@ -110,7 +110,7 @@ def cluster(call: Cluster) -> Clusters:
         f"{found.iterations:,} iterations, with an inertia of {result.inertia:.6g}"
     )
     if call.centroids is not None and centroids is not None:
-        save(centroids.frames(Partition.even(found.count, group.rank, group.size)))
+        save(centroids.frames(group.share(found.count)))
     page.write(result.facts, inertias, centroids, options.of)
     return result
 

@@ -17,7 +17,7 @@ from alswr.io.columns.choice import Known
 from alswr.io.columns.names import role_of
 from alswr.io.options import ReadOptions
 from alswr.parallel.group import Group
-from alswr.parallel.partition import Partition, offsets
+from alswr.parallel.partition import offsets
 
 
 class NamedEvents(NamedTuple):
@@ -132,8 +132,8 @@ def _from_dicts(group: Group, sources: Mapping[str, Any]) -> Histories:
     if len(keys) > 1 and users.n_unique() < len(keys):
         raise InputError(f"the history names user {users.filter(users.is_duplicated())[0]} twice")
     if group.size > 1:
-        share = Partition.even(len(keys), group.rank, group.size)
-        keys, users = keys[share.start : share.stop], users.slice(share.start, share.size)
+        share = group.share(len(keys))
+        keys, users = keys[share.own], users.slice(share.start, share.size)
     with group.agreed():
         actions = {
             name: _named_events([source.get(key, ()) for key in keys])

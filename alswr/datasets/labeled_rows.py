@@ -41,7 +41,7 @@ def row_ids(
     content = f"rows by the column{'s' * (len(taken) > 1)} {', '.join(taken)}"
     if name is None:
         group.say(f"Comparing {content}. Rows are numbered from 0; --id-col would name them")
-        return number_ids(group, pl.Series(np.arange(share.start, share.stop)), work)
+        return number_ids(group, pl.Series(share.own_numbers()), work)
     group.say(f"Comparing {content}: id = {name}")
     cells = table[name] if table[name].dtype == pl.Binary else cell_texts(table[name])
     is_text = is_typed and not table[name].dtype.is_numeric()

@@ -97,13 +97,13 @@ def matrix_rows(group: Group, matrix: Any, of: Side) -> LabeledRows:
     height, width = matrix.shape
     work = matrix.indptr + _ROW_WORK * np.arange(height + 1)
     users = Partition(work.searchsorted(np.linspace(0, work[-1], group.size + 1)), group.rank)
-    items = Partition.even(width, group.rank, group.size)
+    items = group.share(width)
     starts = matrix.indptr[users.start : users.stop + 1].astype(np.int64)
     own = slice(starts[0], starts[-1])
     with np.errstate(over="ignore"):  # infinity is refused later, with its row
         entries = matrix.indices[own].astype(np.int32), matrix.data[own].astype(np.float32)
     rows = SparseRows(starts - starts[0], *entries, width)
-    ids = [Ids.from_shards(group, pl.Series(np.arange(p.start, p.stop))) for p in (users, items)]
+    ids = [Ids.from_shards(group, pl.Series(p.own_numbers())) for p in (users, items)]
     if of == "users":
         return LabeledRows(ids[0], rows, ids[1])
     return LabeledRows(ids[1], transpose(group, rows, users, items), ids[0])

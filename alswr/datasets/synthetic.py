@@ -10,7 +10,7 @@ import polars as pl
 from alswr.datasets.options import GenerateOptions
 from alswr.kernels import synthetic
 from alswr.parallel.group import Group
-from alswr.parallel.partition import Partition, offsets, spans
+from alswr.parallel.partition import offsets, spans
 from alswr.progress import task
 
 _BLOCK_RATINGS = 1 << 19
@@ -20,7 +20,7 @@ _ACTIVITY_SPREAD = 1.1  # of the logarithm of a user's number of ratings, as in 
 def generate_ratings(group: Group, size: GenerateOptions) -> Iterator[pl.DataFrame]:
     """This rank's consecutive share of the user, item, rating rows. Ids count from 1."""
     blocks = min(size.users, -(-size.ratings // _BLOCK_RATINGS))
-    share = Partition.even(blocks, group.rank, group.size)
+    share = group.share(blocks)
     if not share.size:
         yield pl.DataFrame(schema={"user": pl.Int64, "item": pl.Int64, "rating": pl.Float32})
     with task("Generating", share.size) as advance:

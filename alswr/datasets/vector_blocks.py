@@ -45,7 +45,7 @@ def array_blocks(group: Group, source: Any, least_rows: int) -> Iterator[VectorB
             whole = stack.enter_context(opened_array(source))
             array = whole()
         cuts = list(spans(len(array), max(least_rows, _BLOCK_FLOATS // array.shape[1])))
-        share = Partition.even(len(cuts), group.rank, group.size)
+        share = group.share(len(cuts))
 
         def read() -> Iterator[Block]:
             for number in range(share.start, share.stop):
@@ -71,7 +71,7 @@ def table_blocks(
         def pieces(start: int = 0, stop: int | None = None) -> Iterator[Piece]:
             return islice(filter(None, source.pieces(wanted)), start, stop)
 
-        share = Partition.even(sum(1 for _ in pieces()), group.rank, group.size)
+        share = group.share(sum(1 for _ in pieces()))
         counted = pieces(share.start, share.stop) if key is None and group.size > 1 else ()
         height = sum(len(piece.load().frame) for piece in counted)
     group.say(f"Reading {source.name} ({source.description}): id = {key or 'the row number'}")

@@ -17,16 +17,15 @@ from alswr.io.options import ReadOptions
 from alswr.io.places import explained
 from alswr.io.tables import read_typed_table
 from alswr.parallel.group import Group
-from alswr.parallel.partition import Partition
 
 
 def array_embeddings(group: Group, source: Any) -> LabeledRows:
     """Collective. The rows of an array or of a .npy file, named by their numbers."""
     with group.agreed(), opened_array(source) as whole:
         array = whole()
-        share = Partition.even(len(array), group.rank, group.size)
-        rows = as_floats(array[share.start : share.stop])
-    return LabeledRows(Ids.from_shards(group, pl.Series(np.arange(share.start, share.stop))), rows)
+        share = group.share(len(array))
+        rows = as_floats(array[share.own])
+    return LabeledRows(Ids.from_shards(group, pl.Series(share.own_numbers())), rows)
 
 
 @contextmanager

@@ -147,7 +147,7 @@ def combined(dataset: Dataset, weights: Mapping[str, float], name: str) -> Datas
         counts, share = np.zeros(own.items.total, np.int64), own.items.partition
         for block in own.blocks:
             counts += np.bincount(block.fields["column"], minlength=len(counts))
-        sides.append((own.items, group.sum(counts)[share.start : share.stop]))
+        sides.append((own.items, group.sum(counts)[share.own]))
     items, numbers = union_of(group, sides)
     blocks = []
     for place, (action, own) in enumerate(zip(sorted(weights), actions, strict=True)):

@@ -9,7 +9,7 @@ import polars as pl
 
 from alswr.errors import AlswrError, InputError
 from alswr.parallel.group import Group
-from alswr.parallel.partition import Partition, spans
+from alswr.parallel.partition import spans
 from alswr.parallel.threads import mapped_ahead
 
 SAMPLE_ROWS = 1000
@@ -108,7 +108,7 @@ def numbered_rows(name: str, first: int, file: str | None = None) -> Callable[[i
 
 def share_of_rows(group: Group, total: int) -> Iterator[tuple[int, int]]:
     """This rank's contiguous share of that many rows, as bounded (start, stop) pairs."""
-    share = Partition.even(total, group.rank, group.size)
+    share = group.share(total)
     return ((share.start + a, share.start + b) for a, b in spans(share.size, BATCH_ROWS))
 
 

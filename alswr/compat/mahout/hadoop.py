@@ -162,7 +162,7 @@ def _request(data: Preferences, flags: Flags) -> tuple[pl.Series, SparseRows, Ca
     if not flags.usersFile:
         return data.users.local, data.rows, limits
     mine = data.users.partition
-    asked = np.flatnonzero(_listed(data.users, flags.usersFile)[mine.start : mine.stop])
+    asked = np.flatnonzero(_listed(data.users, flags.usersFile)[mine.own])
     return data.users.local.gather(asked), data.rows.take(asked), limits.take(asked)
 
 

@@ -149,7 +149,7 @@ class Trainer:
         if self.objective.implicit and self.objective.reg_power and matrix.summary.value_min <= 0:
             disliked = matrix.by_user.where(matrix.by_user.values <= 0)
             counts = counts - column_counts(self.group, disliked)
-        likes = offsets(counts[owners.start : owners.stop])
+        likes = offsets(counts[owners.own])
         self._item_penalties = self.objective.penalties(
             replace(SparseRows.empty(0, 0), starts=likes)
         )
